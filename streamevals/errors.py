@@ -1,0 +1,35 @@
+"""The errors that streamevals raises. Each leaves the accumulator as it was."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class StreamevalsError(ValueError):
+    """Base of the errors below; the command line prints these without a traceback."""
+
+
+class InputError(StreamevalsError):
+    """A row, option or file cannot be used."""
+
+
+class MergeError(StreamevalsError):
+    """Two accumulators do not measure the same thing."""
+
+
+class StateError(StreamevalsError):
+    """Saved state is damaged, too large, or from a newer version."""
+
+
+def suggest(name: str, known: Iterable[str], most: int = 12) -> str:
+    """A sentence that offers the known names closest to a mistyped one.
+
+    >>> suggest("rocauc", ["f1", "roc_auc"])
+    "Did you mean 'roc_auc'?"
+    """
+    names = list(known)
+    close = get_close_matches(name, names, cutoff=0.5)
+    if close:
+        return f"Did you mean {' or '.join(map(repr, close))}?"
+    if not names:
+        return "There are none."
+    return f"Choose from {', '.join(map(repr, names[:most]))}{', ...' * (len(names) > most)}."
