@@ -1,0 +1,80 @@
+"""Between Arrow and NumPy. Arrow's own conversions import pandas, which takes 0.3 s."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamevals.columns import Array
+
+Column = Any  # a pyarrow.Array
+
+
+def to_numpy(column: Column) -> Array:
+    """A view of numbers or booleans. What stands in place of a null is arbitrary."""
+    if pa.types.is_boolean(column.type):
+        bits = np.frombuffer(column.buffers()[1] or b"", np.uint8)
+        flags = np.unpackbits(bits, count=column.offset + len(column), bitorder="little")
+        return flags[column.offset :].view(bool)
+    dtype = np.dtype(column.type.to_pandas_dtype())
+    data = column.buffers()[1] or b""
+    return np.frombuffer(data, dtype, len(column), column.offset * dtype.itemsize)
+
+
+def from_numpy(values: Array, valid: Array | None = None) -> Column:
+    data = _bitmap(values) if values.dtype == bool else pa.py_buffer(np.ascontiguousarray(values))
+    buffers = [None if valid is None else _bitmap(valid), data]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_texts(texts: Sequence[str | None]) -> Column:
+    parts = [(text or "").encode(errors="replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, parts)])
+    valid = np.array([text is not None for text in texts], bool)
+    return cut_text(b"".join(parts), offsets, valid)
+
+
+def cut_text(data: bytes, offsets: Array, valid: Array | None = None) -> Column:
+    buffers = [pa.py_buffer(offsets.astype(np.int32)), pa.py_buffer(data)]
+    validity = None if valid is None else _bitmap(valid)
+    return pa.Array.from_buffers(pa.string(), len(offsets) - 1, [validity, *buffers])
+
+
+def nulls(column: Column) -> Array:
+    return to_numpy(column.is_null()) if column.null_count else np.zeros(len(column), bool)
+
+
+def holds(condition: Column) -> Array:
+    """Where a boolean column is true, and not null."""
+    return to_numpy(condition) & ~nulls(condition)
+
+
+def take(column: Column, rows: Array, valid: Array | None = None) -> Column:
+    return column.take(from_numpy(rows, valid))
+
+
+def only(column: Column, valid: Array) -> Column:
+    """The column with nulls where it is not `valid`."""
+    return column if valid.all() else take(column, np.arange(len(column)), valid)
+
+
+def is_text(column: Column) -> bool:
+    return bool(pa.types.is_string(column.type))
+
+
+def plain(column: Column) -> Column:
+    """One array, in the simplest of the types that Arrow has for the same values."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if isinstance(column, pa.ExtensionArray) and column.type != pa.uuid():
+        return plain(column.storage)
+    if pa.types.is_dictionary(column.type):
+        return plain(column.dictionary_decode())
+    if column.type in (pa.large_string(), pa.string_view(), pa.null()):
+        return column.cast(pa.string())
+    return column
+
+
+def _bitmap(flags: Array) -> Any:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))

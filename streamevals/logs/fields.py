@@ -1,0 +1,60 @@
+"""What to read from a log: for each role in a row, where its values are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Literal
+
+from streamevals.errors import InputError
+from streamevals.logs.arrays import Column
+from streamevals.logs.spec import LogSpec
+
+Side = Literal["rows", "predictions", "labels"]
+
+
+@dataclass(frozen=True)
+class Field:
+    role: str  # an attribute of `Rows`
+    name: str  # as the user knows it
+    # A preset builds a field from the columns at several paths, each None if it is absent.
+    sources: tuple[str, ...] = ()
+    build: Callable[..., Column | None] | None = None
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return self.sources or (self.name,)
+
+
+def fields_of(spec: LogSpec, side: Side) -> list[Field]:
+    if side != "rows" and not (spec.id or spec.preset):
+        raise InputError("--labels needs --id, the column that joins labels to predictions.")
+    names: dict[str, list[str | None]] = {}
+    if side != "predictions":
+        names["label"] = [spec.label]
+    if side == "labels":
+        names |= {"id": [spec.label_id or spec.id], "label_time": [spec.label_time]}
+    else:
+        names |= {
+            "prediction": [*spec.probs] or [spec.score or spec.pred],
+            "second": [spec.second],
+            "weight": [spec.weight],
+            "time": [spec.time],
+            "by": [*spec.by],
+        }
+    if side == "predictions":
+        names["id"] = [spec.id]
+    return [
+        field
+        for role, listed in names.items()
+        for name in listed
+        if (field := _field(spec, side, role, name))
+    ]
+
+
+def _field(spec: LogSpec, side: Side, role: str, name: str | None) -> Field | None:
+    if spec.preset:  # a module of `presets`
+        preset = import_module(f"streamevals.logs.presets.{spec.preset}")
+        supplied: Field | None = preset.supply(spec, side, role, name)
+        if supplied:
+            return supplied
+    return Field(role, name) if name else None

@@ -1,0 +1,21 @@
+"""A stretch of a log's records, with their values still as the file has them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from streamevals.logs.arrays import Column
+
+
+@dataclass(frozen=True)
+class Block:
+    size: int
+    columns: dict[str, Column]  # by path; a path that leads nowhere is left out
+    place: Callable[[int], str]  # of a record, as in "line 12"; may be slow
+    names: Callable[[], Sequence[str]]  # of the columns that there are; may be slow
+    stored: int  # bytes of the file that this block accounts for
+    has_header: bool = True  # so that a column not among `names` is nowhere in the file
+    damaged: Sequence[tuple[Callable[[], str], str]] = ()  # place and fault of each lost record
+    decimal_comma: bool = False  # whether "1,234" is likelier a fraction than a thousand
+
+
+Job = Callable[[], Block]

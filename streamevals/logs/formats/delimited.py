@@ -1,0 +1,181 @@
+"""CSV and its kin. Every cell is read as text, so that no type is ever guessed."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import accumulate
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from streamevals.errors import InputError
+from streamevals.logs.arrays import Column, from_texts, holds, plain
+from streamevals.logs.files import Log
+from streamevals.logs.formats.block import Block, Job
+from streamevals.logs.formats.text import Piece, last_line_end, pieces, utf8_chunks
+from streamevals.logs.nested import Steps, descend, first_steps
+
+SEPARATORS = ",;\t|"
+MAX_TITLE_LINES = 50
+_HEAD_BYTES = 1 << 18
+csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
+
+
+@dataclass(frozen=True)
+class Header:
+    names: list[str]
+    separator: str
+    steps: Steps
+    end: int  # the offset of the first row
+
+
+def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+    header = _find_header(log, paths, encoding)
+    if header:
+        for piece in pieces(log, encoding, _last_row_end, skip=max(header.end - log.start, 0)):
+            yield partial(_parse, piece, header)
+
+
+def _find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header | None:
+    """The first line that holds the most of the wanted columns. It also shows the separator."""
+    head, _ = next(utf8_chunks(log.between(0), encoding, _HEAD_BYTES), (b"", 0))
+    if b"\0" in head[:8]:
+        raise InputError(
+            f"{log.name} is not CSV, JSON or Parquet in UTF-8. If it is a spreadsheet or an "
+            "archive, save it as CSV; if it is other text, pass --encoding, such as utf-16."
+        )
+    lines = head.splitlines(keepends=True)[:MAX_TITLE_LINES]
+    wanted = set(paths) - set(first_steps(paths, list(log.partitions)))
+    candidates = []
+    for line, end in zip(lines, accumulate(map(len, lines)), strict=True):
+        text = line.decode(errors="replace").strip("\r\n")
+        for separator in sorted(SEPARATORS, key=text.count, reverse=True):
+            names = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+            header = Header(names, separator, first_steps(paths, names), end)
+            if wanted and wanted <= set(header.steps):
+                return header
+            if text.strip(SEPARATORS + " "):
+                candidates.append(header)
+
+    def merit(header: Header) -> tuple[int, int]:
+        return len(header.steps), sum(bool(re.search(r"[^\W\d]", name)) for name in header.names)
+
+    best = max(candidates, key=merit, default=None)
+    if best and not paths:
+        return Header(
+            best.names, best.separator, {n.strip(): (n, "") for n in best.names}, best.end
+        )
+    return best
+
+
+def _last_row_end(data: bytes) -> int:
+    """The last line end outside quotes; or, if a stray quote leaves none near, the last of all."""
+    last = end = last_line_end(data)
+    quotes = data.count(b'"', 0, end) if b'"' in data else 0
+    for _ in range(1000):
+        if quotes % 2 == 0:
+            break
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        quotes, end = quotes - data.count(b'"', start, end), start
+    return end if end and quotes % 2 == 0 else last
+
+
+def _parse(piece: Piece, header: Header) -> Block:
+    wanted = {name: header.names.index(name) for name, _ in header.steps.values()}
+    by_line = cache(partial(_read_by_line, piece, header, wanted))
+    columns, damaged = _read_at_once(piece, header, wanted), []
+    if columns is None:
+        columns, _, damaged = by_line()
+    return Block(
+        size=len(next(iter(columns.values()))) if columns else len(by_line()[1]),
+        columns=descend(columns, header.steps),
+        place=lambda record: piece.place(by_line()[1][record]),
+        names=lambda: [name.strip() for name in header.names],
+        stored=piece.stored,
+        damaged=[(partial(piece.place, line), fault) for line, fault in damaged],
+        decimal_comma=header.separator == ";",
+    )
+
+
+def _read_at_once(piece: Piece, header: Header, wanted: dict[str, int]) -> dict[str, Column] | None:
+    """The columns, by Arrow's fast reader; or None if the piece is not a plain table."""
+    data, separator = piece.data, header.separator.encode()
+    positions = {name: str(position) for name, position in wanted.items()}
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(
+                use_threads=False,
+                block_size=len(data) + 1,
+                column_names=list(map(str, range(len(header.names)))),
+            ),
+            pyarrow.csv.ParseOptions(delimiter=header.separator),
+            pyarrow.csv.ConvertOptions(
+                include_columns=list(positions.values()),
+                column_types=dict.fromkeys(positions.values(), pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = {name: plain(table[position]) for name, position in positions.items()}
+    if not columns:
+        return None
+    name, first = next(iter(columns.items()))
+    # A quote left open swallows lines, and one after a space is not taken as a quote.
+    odd_quotes = b'"' in data and (
+        len(table) != piece.line_ends or separator + b' "' in data or data.count(b'"') % 2
+    )
+    blank_row = all(column.null_count for column in columns.values()) and re.search(
+        b"\n[ \t%b]+[\r\n]" % separator, b"\n" + data
+    )
+    header_again = holds(pc.ends_with(first, name)).any() and (
+        header.names[-1].encode() in data and header.names[0].encode() in data
+    )
+    return None if odd_quotes or blank_row or header_again else columns
+
+
+def _read_by_line(
+    piece: Piece, header: Header, wanted: dict[str, int]
+) -> tuple[dict[str, Column], list[int], list[tuple[int, str]]]:
+    """The columns, the line of each row, and the line and fault of each row that is unreadable."""
+    rows, lines, damaged = [], [], []
+    width = len(header.names)
+    least = max((i + 1 for i, name in enumerate(header.names) if name.strip()), default=0)
+    for line, cells in _records(piece.data, header.separator):
+        if cells is None:
+            damaged.append((line, 'a quote is not closed. Quote the whole cell, as "a ""b""".'))
+        elif not "".join(cells).strip() or [cells[0].lstrip("\ufeff"), *cells[1:]] == header.names:
+            continue
+        elif len(cells) < least or "".join(cells[width:]).strip():
+            fault = f"there are {len(cells)} cells, but the header has {width}."
+            damaged.append((line, f"{fault} Quote cells that hold {header.separator!r}."))
+        elif any("\ufffd" in cells[position] for position in wanted.values()):
+            damaged.append((line, "the text is not UTF-8. Name its encoding with --encoding."))
+        else:
+            rows.append(cells)
+            lines.append(line)
+    columns = {name: from_texts([row[i] or None for row in rows]) for name, i in wanted.items()}
+    return columns, lines, damaged
+
+
+def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str] | None]]:
+    """Each row's first line, with its cells, or with None if its quotes make no sense."""
+    lines = [line.decode(errors="replace") for line in data.splitlines(keepends=True)]
+    spaces = re.compile(f'(?<=") +(?=[{separator}\r\n])')
+    lines = [spaces.sub("", line) if '" ' in line else line for line in lines]
+    line = 0
+    while line < len(lines):
+        first, rest = line, map(lines.__getitem__, range(line, len(lines)))
+        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for cells in reader:
+                yield line, cells
+                line = first + reader.line_num
+        except csv.Error:
+            yield line, None
+            line += 1

@@ -1,0 +1,83 @@
+"""Cutting a text log into pieces of whole lines, in UTF-8."""
+
+import codecs
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+
+from streamevals.errors import InputError
+from streamevals.logs.files import Log, decompressed
+
+PIECE_BYTES = 4 << 20
+MAX_LINE_BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Piece:
+    data: bytes
+    stored: int
+    line_ends: int
+    lines_in_range: int  # before this piece
+    lines_before_range: Callable[[], int]  # counted only for a message
+
+    def place(self, line: int) -> str:
+        """Where in the file the piece's line of this index is."""
+        return f"line {self.lines_before_range() + self.lines_in_range + line + 1}"
+
+
+def utf8_chunks(
+    log: Log, encoding: str | None, size: int | None = None
+) -> Iterator[tuple[bytes, int]]:
+    """The log's range with no byte-order mark, each chunk with the stored bytes it took."""
+    if not log.is_whole and b"\0" in "\n".encode(encoding or "utf-8"):
+        raise InputError(f"{log.name} cannot be followed in {encoding}. Write it in UTF-8.")
+    decoder = codecs.getincrementaldecoder(encoding)() if encoding else None
+    with log.open_stored() as file:
+        stream = decompressed(file, log.start)
+        position, counted = log.start, log.start if stream is file else 0
+        size = size or PIECE_BYTES
+        while data := stream.read(size if log.stop is None else min(size, log.stop - position)):
+            is_first, position = position == 0, position + len(data)
+            try:
+                data = decoder.decode(data).encode() if decoder else data
+            except UnicodeError as error:
+                raise InputError(f"{log.name} is not in --encoding {encoding}: {error}.") from None
+            yield data.removeprefix(codecs.BOM_UTF8) if is_first else data, file.tell() - counted
+            counted = file.tell()
+
+
+def pieces(
+    log: Log, encoding: str | None, cut: Callable[[bytes], int] | None = None, skip: int = 0
+) -> Iterator[Piece]:
+    """Pieces that end where `cut` says, by default at a line end, after the first `skip` bytes."""
+    before = cache(partial(_lines_before, log))
+    rest, lines, stored = b"", 0, 0
+    for chunk, taken in utf8_chunks(log, encoding):
+        if skip:
+            lines += _line_ends(chunk[:skip])
+            chunk, skip = chunk[skip:], max(skip - len(chunk), 0)
+        data, stored = rest + chunk, stored + taken
+        end = (cut or last_line_end)(data)
+        if end:
+            piece = data[:end]
+            yield Piece(piece, stored, ends := _line_ends(piece), lines, before)
+            lines, stored = lines + ends, 0
+        rest = data[end:]
+        if len(rest) > MAX_LINE_BYTES:
+            raise InputError(f"{log.name} has a line of over {MAX_LINE_BYTES >> 20} MB.")
+    if rest:
+        yield Piece(rest + b"\n", stored, 1 + _line_ends(rest.rstrip(b"\r")), lines, before)
+
+
+def last_line_end(data: bytes) -> int:
+    return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
+
+
+def _line_ends(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
+
+
+def _lines_before(log: Log) -> int:
+    return sum(_line_ends(data) for data, _ in utf8_chunks(log.between(0, log.start), None))

@@ -1,0 +1,137 @@
+"""From a block of raw columns to parsed ones. This needs no other block, so threads share it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from streamevals.errors import InputError, suggest
+from streamevals.logs.arrays import Column, from_texts, take
+from streamevals.logs.fields import Field
+from streamevals.logs.files import Log
+from streamevals.logs.formats.block import Block
+from streamevals.logs.spec import LogSpec
+from streamevals.logs.spelling import first_step, is_fraction
+from streamevals.logs.spreading import Spread, spread
+from streamevals.logs.values.categories import parse_classes, parse_ids, parse_slices, rows_where
+from streamevals.logs.values.dates import AmbiguousDateError
+from streamevals.logs.values.numbers import parse_numbers
+from streamevals.logs.values.parsed import Parsed
+from streamevals.logs.values.probabilities import check_probabilities, parse_vectors, side_by_side
+from streamevals.logs.values.times import parse_times
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A block's rows, on their way from raw to parsed."""
+
+    log: Log
+    block: Block
+    raw: Spread
+    hints: dict[str, str | None]  # as in `Tally.columns`
+    parsed: dict[Field, Parsed]
+
+    def describe(self, field: Field, row: int, fault: str) -> str:
+        record = row if self.raw.records is None else int(self.raw.records[row])
+        fields = (
+            [field] if field.role == "by" else [f for f in self.raw.columns if f.role == field.role]
+        )
+        names = ", ".join(f'"{each.name}"' for each in fields)
+        values = ", ".join(_shown(self.raw.columns[each][row]) for each in fields)
+        place = f"{self.log.name}, {self.block.place(record)}, column{'s' * (len(fields) > 1)}"
+        return f"{place} {names}: {values} {fault}"
+
+
+def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Batch:
+    """Each field's raw values, one a row. A field that the block lacks is all missing."""
+    columns, hints = {}, {}
+    for field in fields:
+        sources = [block.columns.get(path) for path in field.paths]
+        column = field.build(*sources) if field.build else sources[0]
+        if column is None and (key := first_step(field.name, list(log.partitions))):
+            column = take(from_texts([log.partitions[key[0]]]), np.zeros(block.size, np.int8))
+        hint = None if column is not None else _hint(field, [*block.names(), *log.partitions])
+        if hint and block.has_header and field.role != "by" and not spec.skip_invalid:
+            raise InputError(f'{log.name} has no column "{field.name}". {hint}')
+        columns[field] = pa.nulls(block.size, pa.string()) if column is None else column
+        if block.size:
+            hints[field.name] = hint
+    return Batch(log, block, spread(columns, vectors=len(spec.probs) == 1), hints, {})
+
+
+def parse(batch: Batch, spec: LogSpec) -> Batch:
+    """Fill in `batch.parsed`. The columns of --probs become one matrix, under the first."""
+    parsed = batch.parsed
+    for field, column in batch.raw.columns.items():
+        try:
+            parsed[field] = _parse(field.role, column, spec, batch.block.decimal_comma)
+        except AmbiguousDateError as error:
+            raise InputError(batch.describe(field, error.row, str(error))) from None
+    predictions = [field for field in parsed if field.role == "prediction"]
+    if len(predictions) > 1:
+        parsed[predictions[0]] = side_by_side([parsed.pop(field) for field in predictions])
+    for field, values in parsed.items():
+        if field.role in ("prediction", "second") and spec.prediction_type == "probability":
+            check_probabilities(values)
+    if batch.raw.uneven is not None and batch.raw.uneven.any():
+        field = (predictions or list(parsed))[0]
+        fault = (
+            "starts a list whose length is not that of the record's other values.\n"
+            f"To take one item of the list, name it, as in {field.name}[1]."
+        )
+        parsed[field].faults.insert(0, (batch.raw.uneven, fault))
+    return batch
+
+
+def _parse(role: str, column: Column, spec: LogSpec, decimal_comma: bool) -> Parsed:
+    if role == "by":
+        return parse_slices(column)
+    if role == "id":
+        return parse_ids(column)
+    if role in ("time", "label_time"):
+        times = parse_times(column, spec.time_format, spec.timezone)
+        if role == "time" and spec.keep:
+            ahead = times.values > np.datetime64(int(time.time()) + 86_400, "s")
+            times.refuse(ahead, "is over a day ahead of the clock, and would age out every pane.")
+        return times
+    if role == "weight":
+        weights = parse_numbers(column, decimal_comma)
+        return weights.refuse(weights.values < 0, "is negative, which a weight cannot be.")
+    if spec.kind != "regression" and (role == "label" or spec.prediction_type == "label"):
+        return _classes(role, column, spec)
+    if len(spec.probs) == 1:
+        return parse_vectors(column, spec.classes)
+    return parse_numbers(column, decimal_comma)
+
+
+def _classes(role: str, column: Column, spec: LogSpec) -> Parsed:
+    named = {*spec.classes, spec.positive} - {None}
+    parsed = parse_classes(column, named)
+    if spec.classes:
+        parsed.refuse(
+            rows_where(parsed.values, lambda name: name not in named),
+            f"is not one of the classes {', '.join(spec.classes[:12])}"
+            f"{', ...' * (len(named) > 12)}.\nName them with --classes, in the order of --probs.",
+        )
+    elif role != "label":
+        parsed.refuse(
+            rows_where(parsed.values, lambda name: name not in named and is_fraction(name or "")),
+            "is a fraction, not a class.\nFor a score use --score; for a number, --task regression.",
+        )
+    return parsed
+
+
+def _hint(field: Field, names: list[str]) -> str:
+    if any("\ufffd" in name for name in names):
+        return "Its header is not UTF-8. Name its encoding with --encoding."
+    if step := first_step(field.paths[0], names):
+        return f"To see what {step[0]!r} holds, run streamevals inspect."
+    return suggest(field.name, names)
+
+
+def _shown(cell: pa.Scalar) -> str:
+    text = str(cell)
+    text = text if len(text) <= 60 else f"{text[:57]}..."
+    return text if text.lstrip("-").replace(".", "", 1).isdigit() else repr(text)

@@ -1,0 +1,1 @@
+"""Serving formats that flags alone cannot describe. Each module has `supply`, giving fields."""

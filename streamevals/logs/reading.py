@@ -1,0 +1,115 @@
+"""The one reading path: blocks are cut and parsed ahead, in threads, and sifted in order."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+from streamevals.errors import InputError
+from streamevals.logs import formats
+from streamevals.logs.fields import Side, fields_of
+from streamevals.logs.files import Log
+from streamevals.logs.formats.block import Job
+from streamevals.logs.parsing import Batch, gather, parse
+from streamevals.logs.rows import Rows, Watcher
+from streamevals.logs.sieve import sift
+from streamevals.logs.spec import LogSpec
+from streamevals.logs.tally import Tally
+from streamevals.logs.values.probabilities import classes_in
+
+THREADS = min(os.cpu_count() or 1, 4)
+
+
+def read_rows(
+    logs: Sequence[Log],
+    spec: LogSpec,
+    tally: Tally,
+    *,
+    watcher: Watcher | None = None,
+    verify: bool = True,
+) -> Iterator[Rows]:
+    """The usable rows of logs that hold their labels. Each is in `tally` before it is given."""
+    for rows in _read(logs, spec, "rows", tally, watcher):
+        tally.used += len(rows)
+        yield rows
+    if verify:
+        tally.verify(spec)
+
+
+def read_predictions(
+    logs: Sequence[Log], spec: LogSpec, tally: Tally, *, watcher: Watcher | None = None
+) -> Iterator[Rows]:
+    """Rows with `ids` and no label. They count as `read`; what is `used` is the join's to count."""
+    return _read(logs, spec, "predictions", tally, watcher)
+
+
+def read_labels(
+    logs: Sequence[Log], spec: LogSpec, tally: Tally, *, watcher: Watcher | None = None
+) -> Iterator[Rows]:
+    """Rows with only `ids`, `label` and perhaps `label_time`. They count in `tally.labels`."""
+    return _read(logs, spec, "labels", tally, watcher)
+
+
+def settle_classes(logs: Sequence[Log], spec: LogSpec) -> LogSpec:
+    """The spec with `classes` filled in, if --probs is one column, from the logs' first rows.
+
+    They stay empty if the logs have no row yet.
+    """
+    if len(spec.probs) != 1 or spec.classes:
+        return spec
+    fields = [f for f in fields_of(replace(spec, id="id"), "predictions") if f.role == "prediction"]
+    for log in logs:
+        for job in formats.jobs(log, fields[0].paths, spec.encoding):
+            column = gather(log, job(), fields, spec).raw.columns[fields[0]]
+            if len(classes := classes_in(column)) > 1:
+                return replace(spec, classes=classes)
+            if column.null_count < len(column):
+                raise InputError(
+                    f'{log.name}, column "{spec.probs[0]}" does not hold a probability for each '
+                    "class. Give --probs a column for each, or use --score for two classes."
+                )
+    return spec
+
+
+def _read(
+    logs: Sequence[Log], spec: LogSpec, side: Side, tally: Tally, watcher: Watcher | None
+) -> Iterator[Rows]:
+    watcher = watcher or Watcher()
+    spec = spec if side == "labels" else settle_classes(logs, spec)
+    fields = fields_of(spec, side)
+    paths = list(dict.fromkeys(path for field in fields for path in field.paths))
+
+    def work(log: Log, job: Job) -> Batch:
+        return parse(gather(log, job(), fields, spec), spec)
+
+    jobs = (partial(work, log, j) for log in logs for j in formats.jobs(log, paths, spec.encoding))
+    with closing(jobs), closing(_ahead(jobs)) as batches:
+        for batch in batches:
+            tally.note_columns(batch.hints)
+            rows, skipped = sift(batch, spec, tally, watcher)
+            if side == "labels":
+                tally.labels.update(skipped, read=len(rows) + skipped.total())
+            else:
+                tally.read += len(rows) + skipped.total()
+                tally.skipped += skipped
+            if watcher.on_progress:
+                watcher.on_progress(batch.block.stored)
+            if len(rows):
+                yield rows
+
+
+def _ahead(jobs: Iterator[Callable[[], Batch]]) -> Generator[Batch]:
+    """The jobs' results in order, with a few always under way."""
+    with ThreadPoolExecutor(THREADS) as parsers, ThreadPoolExecutor(1) as cutter:
+
+        def start_next() -> Future[Batch] | None:
+            job = next(jobs, None)
+            return parsers.submit(job) if job else None
+
+        pending = deque(cutter.submit(start_next) for _ in range(THREADS + 1))
+        while started := pending.popleft().result():
+            pending.append(cutter.submit(start_next))
+            yield started.result()

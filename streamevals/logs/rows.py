@@ -1,0 +1,45 @@
+"""What a reader gives: batches of usable rows, and news on the way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from streamevals.columns import Array, Coded
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Usable rows, never none, in the forms that `update` takes. What was not read is None.
+
+    Numbers are float64, and an (n, k) matrix in the order of `spec.classes` for --probs. Classes
+    are `Coded`: the ints 0, 1 or -1 in a binary task with no --positive, and otherwise canonical
+    text. Times are datetime64[us] in UTC. The arrays may be read-only.
+    """
+
+    size: int
+    label: Any = None
+    prediction: Any = None
+    second: Any = None
+    weight: Array | None = None
+    by: dict[str, Coded] | None = None
+    time: Array | None = None
+    label_time: Array | None = None
+    id: Any = None  # an Arrow array of text or integers; see `ids`
+
+    def __len__(self) -> int:
+        return self.size
+
+    @property
+    def ids(self) -> list[str]:
+        ids: list[str] = self.id.cast("string").to_pylist()
+        return ids
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Callbacks, made in the thread that iterates over the rows."""
+
+    # Given the bytes read since the last call; they add up to the logs' `size`.
+    on_progress: Callable[[int], object] | None = None
+    # Given a message with the place, for each invalid value that --skip-invalid skips.
+    on_invalid: Callable[[str], object] | None = None

@@ -1,0 +1,95 @@
+"""Keeping a batch's usable rows, and accounting for the others."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array, Coded
+from streamevals.errors import InputError
+from streamevals.logs.arrays import from_numpy
+from streamevals.logs.parsing import Batch
+from streamevals.logs.rows import Rows, Watcher
+from streamevals.logs.spec import LogSpec
+from streamevals.logs.tally import Tally
+from streamevals.logs.values.categories import rows_where
+from streamevals.logs.values.parsed import Parsed
+
+_NOUNS = {"second": "prediction", "label_time": "label time", "by": "slice"}
+_CLASSES_NOTED = 8
+
+
+def sift(batch: Batch, spec: LogSpec, tally: Tally, watcher: Watcher) -> tuple[Rows, Counter[str]]:
+    """The usable rows, and how many others there are for each reason."""
+    columns = batch.parsed
+    for field, parsed in columns.items():
+        if spec.kind == "binary" and field.role != "by" and isinstance(parsed.values, Coded):
+            _keep_two_classes(parsed, spec, tally)
+    if not spec.skip_invalid:
+        for complaint in _complaints(batch):
+            raise InputError(f"{complaint}\nTo skip and count such rows, pass --skip-invalid.")
+    elif watcher.on_invalid:
+        for complaint in _complaints(batch):
+            watcher.on_invalid(complaint)
+
+    reasons = [("invalid", f, rows) for f, parsed in columns.items() for rows, _ in parsed.faults]
+    # A prediction that failed matters more than a label that is yet to come.
+    for field in sorted(columns, key=lambda field: field.role != "prediction"):
+        reasons.append(("missing", field, columns[field].missing))
+    usable = np.ones(len(reasons[-1][2]), bool)
+    skipped = Counter({"unreadable row": len(batch.block.damaged)})
+    for state, field, rows in reasons:
+        if rows.any():
+            skipped[f"{state} {_NOUNS.get(field.role, field.role)}"] += int((rows & usable).sum())
+            usable &= ~rows
+
+    kept = {field: _kept(parsed.values, usable) for field, parsed in columns.items()}
+    roles = {field.role: values for field, values in kept.items()}
+    roles["by"] = {field.name: kept[field] for field in kept if field.role == "by"} or None
+    if spec.kind == "binary" and spec.positive is None:
+        roles = {role: v.map(int) if isinstance(v, Coded) else v for role, v in roles.items()}
+    return Rows(int(np.count_nonzero(usable)), **roles), +skipped
+
+
+def _keep_two_classes(parsed: Parsed, spec: LogSpec, tally: Tally) -> None:
+    """Refuse all but the positive class and one other: the commonest, when first there is one."""
+    coded, positive = parsed.values, spec.positive or "1"
+    names = [name for name in dict.fromkeys(coded.values) if name is not None]
+    if tally.negative is None:
+        counts: Counter[str] = Counter()
+        for name, count in zip(coded.values, np.bincount(coded.codes), strict=False):
+            counts[name] += count
+        others = [name for name, _ in counts.most_common() if name not in (None, positive)]
+        if spec.positive is None:
+            others = [name for name in ("0", "-1") if name in others]
+        tally.negative = next(iter(others), None)
+    noted = [name for name in dict.fromkeys(tally.classes + names) if name != positive]
+    tally.classes = [positive] * (positive in tally.classes + names) + noted[:_CLASSES_NOTED]
+    if spec.positive is None:
+        fault = f"is not {tally.negative or 0} or 1. For other labels, name one with --positive."
+    elif positive in tally.classes:
+        fault = f"is a third class, after {positive!r} and {tally.negative!r}."
+    else:
+        fault = f"and {tally.negative!r} are two classes, and neither is --positive {positive!r}."
+    parsed.refuse(rows_where(coded, lambda name: name not in (positive, tally.negative)), fault)
+
+
+def _complaints(batch: Batch) -> Iterator[str]:
+    """A message for each unreadable record, then for each row with an invalid value."""
+    for place, fault in batch.block.damaged:
+        yield f"{batch.log.name}, {place()}: {fault}"
+    faults = [(f, *fault) for f, parsed in batch.parsed.items() for fault in parsed.faults]
+    if faults:
+        for row in np.flatnonzero(np.any([rows for _, rows, _ in faults], axis=0)):
+            yield next(batch.describe(f, int(row), why) for f, rows, why in faults if rows[row])
+
+
+def _kept(values: Any, usable: Array) -> Any:
+    if usable.all():
+        return values
+    if isinstance(values, Coded):  # without the values that only the skipped rows had
+        codes = values.codes[usable]
+        used = np.bincount(codes, minlength=len(values.values)) > 0
+        return Coded([values.values[i] for i in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes])
+    return values[usable] if isinstance(values, np.ndarray) else values.filter(from_numpy(usable))

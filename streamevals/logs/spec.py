@@ -1,0 +1,152 @@
+"""The flags that say how to read a log, checked against each other."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
+
+from streamevals.errors import InputError, suggest
+from streamevals.logs.spelling import class_name
+
+Kind = Literal["binary", "multiclass", "regression"]
+_CHOICES = {
+    "task": ("binary", "multiclass", "regression"),
+    "score_type": ("probability", "logit", "raw"),
+    "preset": ("sagemaker",),
+}
+
+
+@dataclass(frozen=True)
+class LogSpec:
+    """One field for each flag. `LogSpec(**spec.to_dict()) == spec`.
+
+    `positive` and `classes` become canonical text, as do the labels read with them.
+
+    >>> spec = LogSpec(label="y", probs="a,b,c")
+    >>> spec.kind, spec.classes
+    ('multiclass', ('a', 'b', 'c'))
+    """
+
+    label: str | None = None
+    score: str | None = None
+    probs: Sequence[str] = ()  # or one text with commas, as are `classes`
+    classes: Sequence[str] = ()
+    pred: str | None = None
+    second: str | None = None  # another column like `score` or `pred`, to compare with
+    task: str | None = None
+    positive: str | None = None
+    score_type: str = "probability"
+    weight: str | None = None
+    by: Sequence[str] = ()
+    time: str | None = None
+    every: str | None = None  # makes a preset read times, and a join count predictions by pane
+    keep: str | None = None  # makes a time more than a day ahead of the clock invalid
+    time_format: str | None = None
+    timezone: str | None = None
+    encoding: str | None = None
+    id: str | None = None
+    label_id: str | None = None
+    label_time: str | None = None
+    preset: str | None = None
+    skip_invalid: bool = False
+
+    def __post_init__(self) -> None:
+        probs = _listed(self.probs)
+        classes = _listed(self.classes) or (probs if len(probs) > 1 else ())
+        settled = {
+            "probs": probs,
+            "classes": tuple(map(class_name, classes)),
+            "positive": None if self.positive is None else class_name(self.positive),
+            "score_type": self.score_type or "probability",
+            "by": tuple(dict.fromkeys([self.by] if isinstance(self.by, str) else self.by or ())),
+        }
+        for name, value in settled.items():
+            object.__setattr__(self, name, value)
+        self._check_values()
+        self._check_combination()
+
+    @property
+    def kind(self) -> Kind:
+        if self.task == "regression":
+            return "regression"
+        if self.probs or self.task == "multiclass":
+            return "multiclass"
+        two_classes = self.pred is None or self.positive is not None or self.task == "binary"
+        return "binary" if two_classes else "multiclass"
+
+    @property
+    def prediction_type(self) -> str:
+        """The accumulator's `score_type`, or "number" in regression."""
+        if self.kind == "regression":
+            return "number"
+        is_class = self.pred is not None or (self.kind == "multiclass" and not self.probs)
+        return "label" if is_class else self.score_type
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
+    def _check_values(self) -> None:
+        for name, choices in _CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} cannot be {value!r}. {suggest(value, choices)}")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"--encoding {self.encoding!r} is not known. Try cp1252, latin-1 or utf-16."
+            ) from None
+        if self.timezone is not None:
+            try:
+                ZoneInfo(self.timezone)
+            except (KeyError, ValueError, OSError):
+                hint = suggest(self.timezone, sorted(available_timezones()))
+                raise InputError(f"--timezone {self.timezone!r} is not known. {hint}") from None
+
+    def _check_combination(self) -> None:
+        given = sum(map(bool, (self.score, self.probs, self.pred)))
+        regression = self.kind == "regression"
+        timed = self.time or self.label_time or self.preset
+        faults = {
+            "Name the column of true labels with --label.": not (self.label or self.preset),
+            "Name the predictions with --score (a binary model's score), --probs (a probability "
+            "for each class) or --pred (a class or a number).": not (given or self.preset),
+            "Give only one of --score, --probs and --pred.": given > 1,
+            "--task regression takes its predictions from --pred.": regression
+            and (self.score or self.probs),
+            "--score is for two classes. For more, use --probs or --pred.": self.score
+            and self.task == "multiclass",
+            "--probs is for multiclass. Give the positive class's column to --score.": self.probs
+            and self.task == "binary",
+            "--positive goes with --score, or with --pred for two classes.": self.positive
+            and self.kind != "binary",
+            "--classes goes with --probs, or with --pred for many classes.": self.classes
+            and self.kind != "multiclass",
+            "--score-type goes with --score or --probs.": self.score_type != "probability"
+            and self.prediction_type in ("label", "number"),
+            "--score-type raw goes with --score, not --probs.": self.probs
+            and self.score_type == "raw",
+            f"--probs names {len(self.probs)} columns, but --classes names {len(self.classes)}.": (
+                1 < len(self.probs) != len(self.classes)
+            ),
+            f"The classes {', '.join(self.classes)} must be two or more, and all different.": (
+                len(self.classes) == 1 or len(set(self.classes)) < len(self.classes)
+            ),
+            "Two models are compared by --score or --pred, not --probs.": self.second
+            and self.probs,
+            "--every needs --time, the column that holds each row's time.": self.every
+            and not (self.time or self.preset),
+            "--time-format and --timezone need --time.": (self.time_format or self.timezone)
+            and not timed,
+            "--label-id and --label-time need --id.": (self.label_id or self.label_time)
+            and not (self.id or self.preset),
+        }
+        for message, broken in faults.items():
+            if broken:
+                raise InputError(message)
+
+
+def _listed(names: Sequence[str] | None) -> tuple[str, ...]:
+    if isinstance(names, str):
+        return tuple(name.strip() for name in names.split(",")) if names else ()
+    return tuple(names or ())

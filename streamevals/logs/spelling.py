@@ -1,0 +1,59 @@
+"""What the text in a log spells: a class, a missing value, a column's name."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from streamevals.errors import InputError
+
+MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?", "<na>", "\\n"})
+_BOOLEANS = {"true": "1", "false": "0"}
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,0{1,2})?|\.\d+)([eE][-+]?\d{1,2})?")
+
+
+def class_name(value: object) -> str:
+    """The one spelling of a class.
+
+    >>> [class_name(value) for value in (1.0, " 1", "TRUE", "1e0", "0.50", "3+")]
+    ['1', '1', '1', '1', '0.5', '3+']
+    """
+    text = unicodedata.normalize("NFC", str(value).strip())
+    if _NUMBER.fullmatch(text):
+        number = Decimal(text.replace(",", "."))
+        whole = number.to_integral_value()
+        return f"{whole:zf}" if number == whole else repr(float(number))
+    return _BOOLEANS.get(text.lower(), text)
+
+
+def is_fraction(name: str) -> bool:
+    return re.fullmatch(r"-?(\d+[.,]\d+|[\d.]+e-\d+)", name) is not None
+
+
+def first_step(path: str, names: Sequence[str]) -> tuple[str, str] | None:
+    """The one of `names` that `path` starts with, and the rest of the path.
+
+    The longest name wins, and an exact one before one that differs in case or spacing.
+
+    >>> first_step("out.probs[1]", ["id", " Out "])
+    (' Out ', 'probs[1]')
+    """
+    for spell in (str, _loosely):
+        spelled = [spell(name) for name in names]
+        for head, rest in splits(path):
+            if spelled.count(spell(head)) > 1:
+                raise InputError(f"More than one column is named {head!r}. Rename one of them.")
+            if spell(head) in spelled:
+                return names[spelled.index(spell(head))], rest
+    return None
+
+
+def splits(path: str) -> Iterator[tuple[str, str]]:
+    """Every way to cut a path into a name and the rest, the longest name first."""
+    yield path, ""
+    for cut in reversed(list(re.finditer(r"\.|\[(\d+|\*)\]", path))):
+        yield path[: cut.start()], path[cut.start() :].removeprefix(".")
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())

@@ -1,0 +1,68 @@
+"""Records that hold many rows, as lists that pair up by position."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow.compute as pc
+
+from streamevals.columns import Array
+from streamevals.logs.arrays import Column, from_numpy, from_texts, nulls, plain, take
+from streamevals.logs.fields import Field
+from streamevals.logs.nested import as_lists, is_list, lengths, offsets
+from streamevals.logs.values.categories import as_text
+from streamevals.logs.values.probabilities import is_one_row
+
+_NEVER_SHARED = ("label", "prediction", "second")
+
+
+@dataclass(frozen=True)
+class Spread:
+    columns: Mapping[Field, Column]  # a value for each row
+    records: Array | None = None  # of each row; None if every record is one row
+    uneven: Array | None = None  # rows of records whose lists differ in length
+
+
+def spread(columns: Mapping[Field, Column], vectors: bool) -> Spread:
+    """One value a row. With `vectors`, a prediction is itself a list or a map.
+
+    A record's single time, weight or slice holds for all its rows. Its single id becomes
+    `id_0`, `id_1` and so on, if it has several rows or a path says `[*]`.
+    """
+
+    def has_many(field: Field, column: Column) -> bool:
+        if vectors and field.role == "prediction":
+            return not is_one_row(column)
+        return is_list(column[:1024])
+
+    many = {field for field, column in columns.items() if has_many(field, column)}
+    if not any(field.role in _NEVER_SHARED for field in many):
+        return Spread(columns)
+    lists = {field: as_lists(columns[field]) for field in many}
+    sizes = {field: lengths(lists[field]) for field in many}
+    sizes |= {
+        f: ~nulls(c) * 1 for f, c in columns.items() if f.role in _NEVER_SHARED and f not in many
+    }
+    absent = {field: nulls(columns[field]) for field in sizes}
+    counts = np.max([np.where(absent[field], 1, sizes[field]) for field in sizes], axis=0)
+    uneven = np.any([(sizes[field] != counts) & ~absent[field] for field in sizes], axis=0)
+    counts[uneven] = 1
+    records = np.repeat(np.arange(len(counts)), counts)
+    positions = np.arange(len(records)) - offsets(counts)[records]
+    numbered = (counts > 1) | any("[*]" in f.name and not f.build for f in columns)
+
+    def rows_of(field: Field, column: Column) -> Column:
+        if field in many:
+            items = offsets(sizes[field])[records] + positions
+            return plain(take(lists[field].flatten(), items, positions < sizes[field][records]))
+        shared = take(column, records)
+        return _numbered(shared, positions, numbered[records]) if field.role == "id" else shared
+
+    spread_out = {field: rows_of(field, column) for field, column in columns.items()}
+    return Spread(spread_out, records, uneven[records])
+
+
+def _numbered(ids: Column, positions: Array, numbered: Array) -> Column:
+    ids = as_text(ids)
+    joined = pc.binary_join_element_wise(ids, as_text(from_numpy(positions)), from_texts(["_"])[0])
+    return pc.if_else(from_numpy(numbered), joined, ids)

@@ -1,0 +1,95 @@
+"""Numbers, however they are spelled."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamevals.columns import Array
+from streamevals.logs.arrays import Column, from_texts, holds, is_text, nulls, only, take, to_numpy
+from streamevals.logs.spelling import MISSING_WORDS
+from streamevals.logs.values.parsed import Parsed
+
+_MISSING = from_texts(sorted(MISSING_WORDS | {"none"}))
+_SPACES = " '\u00a0\u202f"
+_PATTERN = r"^[-+]?((\d+|[1-9]\d{0,2}([%s]\d{3})+)([%s]\d*)?|[%s]\d+)([eE][-+]?\d+)?$"
+_HEXADECIMAL = r"^-?0x[01]\.[0-9a-f]+p-?\d{1,3}$"  # as Java writes them
+
+
+def parse_numbers(column: Column, decimal_comma: bool = False) -> Parsed:
+    """Finite float64 values. NaN is missing."""
+    if is_text(column):
+        parsed = _from_text(column, decimal_comma)
+    elif _is_numeric(column.type):
+        exact = column.cast(pa.string()) if pa.types.is_decimal(column.type) else column
+        parsed = _from_floats(exact.cast(pa.float64(), safe=False))
+    else:
+        parsed = Parsed(np.zeros(len(column)), nulls(column))
+        parsed.refuse(
+            ~parsed.missing, "is not a number. Name a number inside it, as in a.b or a[1]."
+        )
+    return parsed
+
+
+def tidy(column: Column) -> Column:
+    """Text without the spaces around it, and with nulls for the words that mean missing."""
+    text = pc.utf8_trim_whitespace(column)
+    short = np.flatnonzero(to_numpy(pc.binary_length(text)) <= max(map(len, MISSING_WORDS)))
+    present = np.ones(len(text), bool)
+    present[short] = ~holds(pc.is_in(pc.ascii_lower(take(text, short)), value_set=_MISSING))
+    return only(text, present)
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
+    return any(test(kind) for test in tests)
+
+
+def _from_floats(column: Column) -> Parsed:
+    parsed = Parsed(values := to_numpy(column), nulls(column))
+    if not np.isfinite(values).all():
+        parsed.missing = parsed.missing | np.isnan(values)
+        parsed.refuse(np.isinf(values), "is not a finite number.")
+    return parsed
+
+
+def _from_text(column: Column, decimal_comma: bool) -> Parsed:
+    for prepare in (lambda text: text, tidy):
+        column = prepare(column)
+        with suppress(pa.ArrowInvalid):
+            column[:64].cast(pa.float64())  # failing is slow, so fail early
+            return _from_floats(column.cast(pa.float64()))
+    return _from_local_text(pc.replace_substring(column, "−", "-"), decimal_comma)
+
+
+def _from_local_text(text: Column, decimal_comma: bool) -> Parsed:
+    """Numbers with decimal commas or grouped thousands. The others settle what 1,234 means."""
+
+    def matches(pattern: str) -> Array:
+        return holds(pc.match_substring_regex(text, pattern))
+
+    point = matches(_PATTERN % ("," + _SPACES, ".", "."))
+    comma = matches(_PATTERN % ("." + _SPACES, ",", ","))
+    uses_point, uses_comma = (point & ~comma).any(), (comma & ~point).any()
+    either = point & comma & matches("[.,]")
+    unclear = np.zeros(len(text), bool)
+    if uses_comma and uses_point:
+        unclear = either
+    elif not (uses_comma or uses_point):
+        uses_comma = decimal_comma and (either & matches(",")).any()
+        unclear = unclear if decimal_comma else either & matches(",")
+    as_comma = comma & (~point | uses_comma)
+    values = np.zeros(len(text))
+    for rows, thousands in ((as_comma, "."), (point & ~as_comma, ",")):
+        digits = take(text, np.flatnonzero(rows))
+        digits = pc.replace_substring_regex(digits, f"[{thousands}{_SPACES}]", "")
+        values[rows] = to_numpy(pc.replace_substring(digits, ",", ".").cast(pa.float64()))
+    hexadecimal = matches(_HEXADECIMAL)
+    values[hexadecimal] = [*map(float.fromhex, take(text, np.flatnonzero(hexadecimal)).to_pylist())]
+    parsed = Parsed(values, nulls(text))
+    parsed.refuse(~(point | comma | hexadecimal), "is not a number.")
+    parsed.refuse(np.isinf(values), "is not a finite number.")
+    return parsed.refuse(
+        unclear, "could be thousands or a fraction. Save numbers with no thousands separator."
+    )

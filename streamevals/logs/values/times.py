@@ -1,0 +1,137 @@
+"""Times, however they are spelled, as datetime64[us] in UTC."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamevals.columns import Array
+from streamevals.errors import InputError
+from streamevals.logs.arrays import Column, from_numpy, holds, is_text, nulls, only, to_numpy
+from streamevals.logs.database import compute, literal
+from streamevals.logs.values.categories import as_text
+from streamevals.logs.values.dates import DAY, read_dates
+from streamevals.logs.values.numbers import parse_numbers, tidy
+from streamevals.logs.values.parsed import Parsed
+
+_LOCAL, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
+_EARLIEST, _LATEST = np.array(["1900", "2200"], "datetime64[us]").view(np.int64)
+_SPREADSHEET_DAYS_TO_1970 = 25_569
+_DIGITS_ONLY = {1e7: "%Y%m%d", 1e11: "%Y%m%d%H%M", 1e13: "%Y%m%d%H%M%S"}
+_UNREADABLE = "is not a time. Say how times are written with --time-format, as in '%d/%m/%Y %H:%M'."
+_DATE_AND_CLOCK = (
+    r"(?i)^(?P<date>.*?)(?:(?:T|,? +(?:at )?|[_:])"
+    r"(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?"
+    r"\s*(?:(?P<half>[ap])\.?m\.?)?\s*(?P<utc>Z|UTC|GMT)?"
+    r"(?:(?P<sign>[-+])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?(?: UTC)?)?$"
+)
+
+
+def parse_times(column: Column, time_format: str | None, zone: str | None) -> Parsed:
+    if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
+        parsed = _from_timestamps(column, zone)
+    elif time_format in ("%s", "excel"):
+        parsed = _from_numbers(parse_numbers(column), time_format, zone)
+    elif time_format:
+        parsed = _from_format(tidy(as_text(column)), time_format, zone)
+    elif is_text(column):
+        parsed = _from_text(column, zone)
+    else:
+        parsed = _from_numbers(parse_numbers(column), None, zone)
+    micros = parsed.values
+    parsed.refuse((micros < _EARLIEST) | (micros >= _LATEST), "is not a time from 1900 to 2199.")
+    parsed.values = micros.view("datetime64[us]")
+    return parsed
+
+
+def _from_timestamps(column: Column, zone: str | None) -> Parsed:
+    zoned = getattr(column.type, "tz", None) is not None
+    micros = to_numpy(column.cast(_ZONED if zoned else _LOCAL, safe=False).view(pa.int64()))
+    return Parsed(micros if zoned else _to_utc(micros, zone), nulls(column))
+
+
+def _to_utc(micros: Array, zone: str | None) -> Array:
+    """In the hour that a change of clocks repeats, the earlier time is taken."""
+    if zone is None:
+        return micros
+    local = from_numpy(micros.clip(_EARLIEST - DAY, _LATEST + DAY)).view(_LOCAL)
+    placed = pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest")
+    return to_numpy(placed.view(pa.int64()))
+
+
+def _from_numbers(numbers: Parsed, time_format: str | None, zone: str | None) -> Parsed:
+    """Epoch seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
+    values = np.where(numbers.missing, 0, numbers.values).clip(-1e19, 1e19)
+    present = values[~numbers.missing]
+    low, high = (present.min(), present.max()) if len(present) else (0, 0)
+    if time_format == "excel":
+        millis = np.rint((values.clip(0, 1e6) - _SPREADSHEET_DAYS_TO_1970) * (DAY / 1000))
+        numbers.values = _to_utc(millis.astype(np.int64) * 1000, zone)
+        return numbers
+    for size, digits in _DIGITS_ONLY.items():
+        if time_format is None and 1.9 * size <= low and high < 2.1 * size:
+            text = as_text(from_numpy(values.astype(np.int64), ~numbers.missing))
+            return _from_format(text, digits, zone)
+    if time_format is None and low > 30_000 and high < 60_000:
+        numbers.refuse(
+            ~numbers.missing,
+            "could be a spreadsheet's day number or seconds since 1970. "
+            "Pass --time-format excel or --time-format %s.",
+        )
+    scale = np.array([1e6, 1e3, 1, 1e-3])[np.searchsorted([1e11, 1e14, 1e17], abs(values))]
+    numbers.values = np.rint(values * scale).astype(np.int64)
+    return numbers
+
+
+def _from_format(text: Column, time_format: str, zone: str | None) -> Parsed:
+    import duckdb
+
+    try:
+        times = compute(f"epoch_us(try_strptime(x, {literal(time_format)}))", text)
+    except duckdb.Error as error:
+        fault = str(error).splitlines()[0]
+        raise InputError(f"--time-format {time_format!r} cannot be used. {fault}") from None
+    zoned = "%z" in time_format.lower()
+    parsed = Parsed(_to_utc(to_numpy(times), None if zoned else zone), nulls(text))
+    return parsed.refuse(nulls(times), f"does not fit --time-format {time_format!r}.")
+
+
+def _from_text(text: Column, zone: str | None) -> Parsed:
+    for kind in (_LOCAL, _ZONED, pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid):
+            text[:64].cast(kind)  # failing is slow, so fail early
+            if kind in (_LOCAL, _ZONED):
+                return _from_timestamps(text.cast(kind), zone)
+            return _from_numbers(parse_numbers(text.cast(kind)), None, zone)
+    text = tidy(text)
+    numeric = holds(pc.match_substring_regex(text, r"^-?\d+([.,]\d*)?([eE]\+?\d+)?$"))
+    parsed = _from_words(only(text, ~numeric), zone)
+    if numeric.any():
+        epochs = _from_numbers(parse_numbers(only(text, numeric), decimal_comma=True), None, zone)
+        parsed.values = np.where(numeric, epochs.values, parsed.values)
+        parsed.missing, parsed.faults = nulls(text), parsed.faults + epochs.faults
+    return parsed
+
+
+def _from_words(text: Column, zone: str | None) -> Parsed:
+    """A date in any common spelling, then perhaps a time of day and an offset."""
+    parts = pc.extract_regex(pc.replace_substring(text, "\u202f", " "), _DATE_AND_CLOCK)
+
+    def given(name: str) -> Array:
+        return ~nulls(parts) & (to_numpy(pc.binary_length(parts.field(name))) > 0)
+
+    def number(name: str) -> Array:
+        digits = pc.replace_substring(only(parts.field(name), given(name)), ",", ".")
+        return np.where(given(name), to_numpy(digits.cast(pa.float64())), 0)
+
+    def starts(name: str, prefix: str) -> Array:
+        return holds(pc.starts_with(pc.ascii_lower(parts.field(name)), prefix))
+
+    days, unreadable = read_dates(only(parts.field("date"), ~nulls(parts)))
+    hour = np.where(given("half"), number("hour") % 12 + 12 * starts("half", "p"), number("hour"))
+    offset = (number("hours") * 60 + number("minutes")) * np.where(starts("sign", "-"), -1, 1)
+    seconds = (hour * 60 + number("minute") - offset) * 60 + number("second")
+    micros = days * DAY + np.floor(seconds * 1e6 + 0.01).astype(np.int64)
+    micros = np.where(given("utc") | given("sign"), micros, _to_utc(micros, zone))
+    return Parsed(micros, nulls(text)).refuse(unreadable | (number("hour") > 24), _UNREADABLE)
