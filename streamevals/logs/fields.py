@@ -1,6 +1,6 @@
 """What to read from a log: for each role in a row, where its values are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Literal
@@ -28,18 +28,18 @@ class Field:
 def fields_of(spec: LogSpec, side: Side) -> list[Field]:
     if side != "rows" and not (spec.id or spec.preset):
         raise InputError("--labels needs --id, the column that joins labels to predictions.")
-    names: dict[str, list[str | None]] = {}
+    names: dict[str, Sequence[str | None]] = {}
     if side != "predictions":
         names["label"] = [spec.label]
     if side == "labels":
         names |= {"id": [spec.label_id or spec.id], "label_time": [spec.label_time]}
     else:
         names |= {
-            "prediction": [*spec.probs] or [spec.score or spec.pred],
+            "prediction": spec.probs or [spec.score or spec.pred],
             "second": [spec.second],
             "weight": [spec.weight],
             "time": [spec.time],
-            "by": [*spec.by],
+            "by": spec.by,
         }
     if side == "predictions":
         names["id"] = [spec.id]

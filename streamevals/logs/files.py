@@ -125,13 +125,13 @@ def _codec(file: IO[bytes]) -> str | None:
     return next((codec for magic, codec in _CODECS.items() if head.startswith(magic)), None)
 
 
-def find_logs(arguments: Iterable[str | os.PathLike[str]], missing_ok: bool = False) -> list[Log]:
+def find_logs(arguments: Iterable[str | Path], missing_ok: bool = False) -> list[Log]:
     """The files that names, globs, folders and `-` (stdin) stand for, each once.
 
     An argument that gives no file is an error, unless `missing_ok`.
     """
     logs: dict[tuple[int, int | Path], Log] = {}
-    for argument in dict.fromkeys(map(os.fspath, arguments)):
+    for argument in dict.fromkeys(map(str, arguments)):
         found = False
         try:
             for path, name in _files(argument):

@@ -32,7 +32,7 @@ def first_steps(paths: Iterable[str], names: Sequence[str]) -> Steps:
 
 def descend(columns: Mapping[str, Column], steps: Steps) -> dict[str, Column]:
     """The values at each path, from the columns that the paths start with."""
-    found = {}
+    found: dict[str, Column] = {}
     for name, column in columns.items():
         rests = {path: rest for path, (head, rest) in steps.items() if head == name}
         inner = follow(column, set(rests.values()))
@@ -43,7 +43,7 @@ def descend(columns: Mapping[str, Column], steps: Steps) -> dict[str, Column]:
 def follow(column: Column, paths: Collection[str]) -> dict[str, Column]:
     """The values at each path that exists. `[*]`, or a name asked of a list, gives lists."""
     column = plain(column)
-    found = {path: column for path in paths if not path}
+    found: dict[str, Column] = {"": column} if "" in paths else {}
     deeper = [path for path in paths if path]
     if not deeper:
         return found
@@ -56,14 +56,15 @@ def follow(column: Column, paths: Collection[str]) -> dict[str, Column]:
 
 
 def _follow_lists(lists: Column, paths: list[str]) -> dict[str, Column]:
-    found = {}
+    found: dict[str, Column] = {}
     counts, items = lengths(lists), lists.flatten()
     for path in paths:
         index = _INDEX.match(path)
         rest = path[index.end() :] if index else path
         if index and index[1] != "*":
             picked = take(items, offsets(counts)[:-1] + int(index[1]), counts > int(index[1]))
-            found |= {path: value for value in follow(picked, [rest]).values()}
+            if inner := follow(picked, [rest]):
+                found[path] = inner[rest]
             continue
         for value in follow(items, [rest]).values():
             ends = offsets(counts)

@@ -1,9 +1,6 @@
 """The one reading path: blocks are cut and parsed ahead, in threads, and sifted in order."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -18,9 +15,8 @@ from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.sieve import sift
 from streamevals.logs.spec import LogSpec
 from streamevals.logs.tally import Tally
+from streamevals.logs.threads import ahead
 from streamevals.logs.values.probabilities import classes_in
-
-THREADS = min(os.cpu_count() or 1, 4)
 
 
 def read_rows(
@@ -86,7 +82,7 @@ def _read(
         return parse(gather(log, job(), fields, spec), spec)
 
     jobs = (partial(work, log, j) for log in logs for j in formats.jobs(log, paths, spec.encoding))
-    with closing(jobs), closing(_ahead(jobs)) as batches:
+    with closing(ahead(jobs)) as batches:
         for batch in batches:
             tally.note_columns(batch.hints)
             rows, skipped = sift(batch, spec, tally, watcher)
@@ -99,17 +95,3 @@ def _read(
                 watcher.on_progress(batch.block.stored)
             if len(rows):
                 yield rows
-
-
-def _ahead(jobs: Iterator[Callable[[], Batch]]) -> Generator[Batch]:
-    """The jobs' results in order, with a few always under way."""
-    with ThreadPoolExecutor(THREADS) as parsers, ThreadPoolExecutor(1) as cutter:
-
-        def start_next() -> Future[Batch] | None:
-            job = next(jobs, None)
-            return parsers.submit(job) if job else None
-
-        pending = deque(cutter.submit(start_next) for _ in range(THREADS + 1))
-        while started := pending.popleft().result():
-            pending.append(cutter.submit(start_next))
-            yield started.result()

@@ -37,7 +37,7 @@ class Rows:
 
 @dataclass(frozen=True)
 class Watcher:
-    """Callbacks, made in the thread that iterates over the rows."""
+    """Callbacks, made one at a time, though a join makes them from another thread."""
 
     # Given the bytes read since the last call; they add up to the logs' `size`.
     on_progress: Callable[[int], object] | None = None

@@ -91,5 +91,7 @@ def _kept(values: Any, usable: Array) -> Any:
     if isinstance(values, Coded):  # without the values that only the skipped rows had
         codes = values.codes[usable]
         used = np.bincount(codes, minlength=len(values.values)) > 0
-        return Coded([values.values[i] for i in np.flatnonzero(used)], (np.cumsum(used) - 1)[codes])
+        return Coded(
+            [values.values[i] for i in np.flatnonzero(used).tolist()], (np.cumsum(used) - 1)[codes]
+        )
     return values[usable] if isinstance(values, np.ndarray) else values.filter(from_numpy(usable))

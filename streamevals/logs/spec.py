@@ -90,12 +90,7 @@ class LogSpec:
             if (value := getattr(self, name)) not in (None, *choices):
                 flag = name.replace("_", "-")
                 raise InputError(f"--{flag} cannot be {value!r}. {suggest(value, choices)}")
-        try:
-            "".encode(self.encoding or "utf-8")
-        except LookupError:
-            raise InputError(
-                f"--encoding {self.encoding!r} is not known. Try cp1252, latin-1 or utf-16."
-            ) from None
+        check_encoding(self.encoding)
         if self.timezone is not None:
             try:
                 ZoneInfo(self.timezone)
@@ -144,6 +139,13 @@ class LogSpec:
         for message, broken in faults.items():
             if broken:
                 raise InputError(message)
+
+
+def check_encoding(name: str | None) -> None:
+    try:
+        "a".encode(name or "utf-8")
+    except (LookupError, UnicodeError):
+        raise InputError(f"--encoding {name!r} is not known. Try cp1252 or utf-16.") from None
 
 
 def _listed(names: Sequence[str] | None) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """File formats. Each cuts a log into jobs, and each job parses one `Block` of raw columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from importlib import import_module
 
 from streamevals.logs.files import Log
@@ -14,7 +14,7 @@ _MODULES = {
 }
 
 
-def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Generator[Job, None, None]:
     """Jobs that read the values at `paths`; with no paths, every column as it is."""
     if log.stop is None or log.start < log.stop:
         reader = import_module(f"{__name__}.{_MODULES[log.format(encoding)]}")

@@ -1,0 +1,124 @@
+"""Joining predictions to labels in other files, by the rules of `LabelJoiner`, in little memory."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from streamevals.columns import Array
+from streamevals.errors import InputError
+from streamevals.logs.arrays import Column, to_numpy
+from streamevals.logs.buckets import Buckets
+from streamevals.logs.files import Log
+from streamevals.logs.reading import read_labels, read_predictions
+from streamevals.logs.rows import Rows, Watcher
+from streamevals.logs.spec import LogSpec
+from streamevals.logs.tally import Tally
+from streamevals.logs.threads import ahead
+
+BUCKET_BYTES = 3 << 20  # of the logs as they are stored
+MAX_BUCKETS = 1024
+
+
+def read_joined(
+    logs: Sequence[Log],
+    label_logs: Sequence[Log],
+    spec: LogSpec,
+    tally: Tally,
+    *,
+    watcher: Watcher | None = None,
+    verify: bool = True,
+    pane_starts: Callable[[Array], Array] | None = None,
+) -> Iterator[Rows]:
+    """Each prediction that has a label, once, in no particular order.
+
+    An id repeated with another value is an error. With --skip-invalid its first value stands, and
+    the conflict is counted. `pane_starts` maps times to their panes' starts, as datetime64 or epoch
+    seconds, and fills `tally.panes`.
+    """
+    count = min(sum(log.stored for log in (*logs, *label_logs)) // BUCKET_BYTES + 1, MAX_BUCKETS)
+    with tempfile.TemporaryDirectory(prefix="streamevals-") as folder:
+        try:
+            labels, predictions = (
+                Buckets(
+                    Path(folder, read.__name__), count, read(side, spec, tally, watcher=watcher)
+                )
+                for read, side in ((read_labels, label_logs), (read_predictions, logs))
+            )
+        except OSError as error:
+            raise InputError(f"The join cannot write to {folder}: {error}. Set TMPDIR.") from None
+        if verify:
+            tally.verify(spec)
+        jobs = (partial(_join, predictions, labels, i, spec, pane_starts) for i in range(count))
+        with closing(ahead(jobs)) as results:
+            for rows, counted in results:
+                tally.merge(counted)
+                if len(rows):
+                    yield rows
+
+
+def _join(
+    predictions: Buckets,
+    labels: Buckets,
+    bucket: int,
+    spec: LogSpec,
+    pane_starts: Callable[[Array], Array] | None,
+) -> tuple[Rows, Tally]:
+    (left_ids, left), (right_ids, right) = predictions.read(bucket), labels.read(bucket)
+    encoded = pa.concat_arrays([left_ids, right_ids]).dictionary_encode()
+    ids, (left_codes, right_codes) = (
+        encoded.dictionary,
+        np.split(to_numpy(encoded.indices), [len(left)]),
+    )
+    tally = Tally()
+    if spec.label_time and len(right):
+        latest = np.full(len(ids), np.iinfo(np.int64).min)
+        np.maximum.at(latest, right_codes, times := right["label_time"].view(np.int64))
+        current = times == latest[right_codes]
+        tally.labels["superseded label"] = int((~current).sum())
+        right, right_codes = right[current], right_codes[current]
+    left_rows = _first_rows(predictions, left, left_codes, ids, "prediction", spec, tally)
+    right_rows = _first_rows(labels, right, right_codes, ids, "label", spec, tally)
+
+    predicted, labelled = left_rows >= 0, right_rows >= 0
+    both = predicted & labelled
+    tally.used = int(both.sum())
+    tally.skipped["no label"] = int(predicted.sum()) - tally.used
+    tally.labels["no prediction"] = int(labelled.sum()) - tally.used
+    if pane_starts and predicted.any():
+        starts = pane_starts(left["time"][left_rows[predicted]]).astype("datetime64[s]")
+        panes, counts = np.unique(starts.view(np.int64), return_counts=True)
+        tally.panes.update(dict(zip(panes.tolist(), counts.tolist(), strict=True)))
+    columns = predictions.unpack(left.take(left_rows[both]))
+    return Rows(tally.used, **columns, **labels.unpack(right.take(right_rows[both]))), tally
+
+
+def _first_rows(
+    side: Buckets, records: Array, codes: Array, ids: Column, role: str, spec: LogSpec, tally: Tally
+) -> Array:
+    """For each id its first row, or -1. Later rows are counted as repeats or conflicts."""
+    first = np.full(len(ids), len(codes))
+    np.minimum.at(first, codes, np.arange(len(codes)))
+    later = np.flatnonzero(first[codes] != np.arange(len(codes)))
+    if len(later):
+        again, before = records[later], records[first[codes[later]]]
+        compared = {role, "second"}.intersection(records.dtype.names or ())
+        differ = np.column_stack([again[name] != before[name] for name in compared]).any(axis=1)
+        if differ.any() and not spec.skip_invalid:
+            row = later[differ.argmax()]
+            a, b = side.unpack(records[[first[codes[row]], row]])[role].tolist()
+            remedy = "--label-time, the column that tells which is the latest, or " * (
+                role == "label"
+            )
+            raise InputError(
+                f"The id {ids[codes[row]].as_py()!r} has conflicting {role}s, {a!r} and {b!r}.\n"
+                f"Pass {remedy}--skip-invalid, to keep the first and count the others."
+            )
+        counter = tally.labels if role == "label" else tally.skipped
+        counter[f"conflicting {role}"] = int(differ.sum())
+        counter[f"repeated {role}"] = int((~differ).sum())
+    return np.where(first < len(codes), first, -1)
