@@ -35,9 +35,8 @@ class Batch:
 
     def describe(self, field: Field, row: int, fault: str) -> str:
         record = row if self.raw.records is None else int(self.raw.records[row])
-        fields = (
-            [field] if field.role == "by" else [f for f in self.raw.columns if f.role == field.role]
-        )
+        alike = [each for each in self.raw.columns if each.role == field.role]
+        fields = [field] if field in alike else alike  # the matrix of --probs, as a whole
         names = ", ".join(f'"{each.name}"' for each in fields)
         values = ", ".join(_shown(self.raw.columns[each][row]) for each in fields)
         place = f"{self.log.name}, {self.block.place(record)}, column{'s' * (len(fields) > 1)}"
@@ -62,7 +61,7 @@ def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Ba
 
 
 def parse(batch: Batch, spec: LogSpec) -> Batch:
-    """Fill in `batch.parsed`. The columns of --probs become one matrix, under the first."""
+    """Fill in `batch.parsed`. The columns of --probs are followed by their matrix."""
     parsed = batch.parsed
     for field, column in batch.raw.columns.items():
         try:
@@ -70,11 +69,13 @@ def parse(batch: Batch, spec: LogSpec) -> Batch:
         except AmbiguousDateError as error:
             raise InputError(batch.describe(field, error.row, str(error))) from None
     predictions = [field for field in parsed if field.role == "prediction"]
+    scores = [parsed[field] for field in parsed if field.role in ("prediction", "second")]
     if len(predictions) > 1:
-        parsed[predictions[0]] = side_by_side([parsed.pop(field) for field in predictions])
-    for field, values in parsed.items():
-        if field.role in ("prediction", "second") and spec.prediction_type == "probability":
-            check_probabilities(values)
+        scores = [side_by_side(scores)]
+        parsed[Field("prediction", ",".join(spec.probs))] = scores[0]
+    if spec.prediction_type == "probability":
+        for score in scores:
+            check_probabilities(score)
     if batch.raw.uneven is not None and batch.raw.uneven.any():
         field = (predictions or list(parsed))[0]
         fault = (

@@ -3,9 +3,8 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,12 +14,11 @@ from streamevals.errors import InputError
 from streamevals.logs.arrays import Column, from_texts, holds, plain
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block, Job
-from streamevals.logs.formats.text import Piece, last_line_end, pieces, utf8_chunks
+from streamevals.logs.formats.text import HEAD_BYTES, Piece, last_line_end, pieces, utf8_chunks
 from streamevals.logs.nested import Steps, descend, first_steps
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
-_HEAD_BYTES = 1 << 18
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
 
 
@@ -29,32 +27,32 @@ class Header:
     names: list[str]
     separator: str
     steps: Steps
-    end: int  # the offset of the first row
+    line: int  # counted from 1
 
 
 def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
     header = _find_header(log, paths, encoding)
     if header:
-        for piece in pieces(log, encoding, _last_row_end, skip=max(header.end - log.start, 0)):
+        for piece in pieces(log, encoding, _last_row_end, header.line):
             yield partial(_parse, piece, header)
 
 
 def _find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header | None:
     """The first line that holds the most of the wanted columns. It also shows the separator."""
-    head, _ = next(utf8_chunks(log.between(0), encoding, _HEAD_BYTES), (b"", 0))
+    head, _ = next(utf8_chunks(log.between(0), encoding, HEAD_BYTES), (b"", 0))
     if b"\0" in head[:8]:
         raise InputError(
             f"{log.name} is not CSV, JSON or Parquet in UTF-8. If it is a spreadsheet or an "
             "archive, save it as CSV; if it is other text, pass --encoding, such as utf-16."
         )
-    lines = head.splitlines(keepends=True)[:MAX_TITLE_LINES]
+    lines = head.splitlines()[:MAX_TITLE_LINES]
     wanted = set(paths) - set(first_steps(paths, list(log.partitions)))
     candidates = []
-    for line, end in zip(lines, accumulate(map(len, lines)), strict=True):
-        text = line.decode(errors="replace").strip("\r\n")
+    for number, line in enumerate(lines, 1):
+        text = line.decode(errors="replace")
         for separator in sorted(SEPARATORS, key=text.count, reverse=True):
             names = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-            header = Header(names, separator, first_steps(paths, names), end)
+            header = Header(names, separator, first_steps(paths, names), number)
             if wanted and wanted <= set(header.steps):
                 return header
             if text.strip(SEPARATORS + " "):
@@ -65,9 +63,7 @@ def _find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header
 
     best = max(candidates, key=merit, default=None)
     if best and not paths:
-        return Header(
-            best.names, best.separator, {n.strip(): (n, "") for n in best.names}, best.end
-        )
+        return replace(best, steps={name.strip(): (name, "") for name in best.names})
     return best
 
 

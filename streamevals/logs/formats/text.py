@@ -1,6 +1,7 @@
 """Cutting a text log into pieces of whole lines, in UTF-8."""
 
 import codecs
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,6 +11,7 @@ import numpy as np
 from streamevals.errors import InputError
 from streamevals.logs.files import Log, decompressed
 
+HEAD_BYTES = 1 << 18  # within which a header must end
 PIECE_BYTES = 4 << 20
 MAX_LINE_BYTES = 256 << 20
 
@@ -49,25 +51,24 @@ def utf8_chunks(
 
 
 def pieces(
-    log: Log, encoding: str | None, cut: Callable[[bytes], int] | None = None, skip: int = 0
+    log: Log, encoding: str | None, cut: Callable[[bytes], int] | None = None, top_lines: int = 0
 ) -> Iterator[Piece]:
-    """Pieces that end where `cut` says, by default at a line end, after the first `skip` bytes."""
+    """Pieces that end where `cut` says, by default at a line end, less the file's top lines."""
     before = cache(partial(_lines_before, log))
-    rest, lines, stored = b"", 0, 0
+    skip = max(top_lines - before(), 0) if log.start < HEAD_BYTES and top_lines else 0
+    top = re.compile(rb"(?>[^\r\n]*(?:\r\n|\n|\r(?=.))){%d}" % skip)
+    rest, lines, stored = b"", skip, 0
     for chunk, taken in utf8_chunks(log, encoding):
-        if skip:
-            lines += _line_ends(chunk[:skip])
-            chunk, skip = chunk[skip:], max(skip - len(chunk), 0)
-        data, stored = rest + chunk, stored + taken
-        end = (cut or last_line_end)(data)
-        if end:
-            piece = data[:end]
-            yield Piece(piece, stored, ends := _line_ends(piece), lines, before)
+        rest, stored = rest + chunk, stored + taken
+        if skip and (skipped := top.match(rest)):
+            rest, skip = rest[skipped.end() :], 0
+        if not skip and (end := (cut or last_line_end)(rest)):
+            data, rest = rest[:end], rest[end:]
+            yield Piece(data, stored, ends := _line_ends(data), lines, before)
             lines, stored = lines + ends, 0
-        rest = data[end:]
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(f"{log.name} has a line of over {MAX_LINE_BYTES >> 20} MB.")
-    if rest:
+    if rest and not skip:
         yield Piece(rest + b"\n", stored, 1 + _line_ends(rest.rstrip(b"\r")), lines, before)
 
 

@@ -43,8 +43,7 @@ def check_probabilities(parsed: Parsed) -> Parsed:
 
 def side_by_side(columns: Sequence[Parsed]) -> Parsed:
     missing = np.logical_or.reduce([column.missing for column in columns])
-    faults = [fault for column in columns for fault in column.faults]
-    return Parsed(np.array([column.values for column in columns]).T, missing, faults)
+    return Parsed(np.array([column.values for column in columns]).T, missing)
 
 
 def is_one_row(column: Column) -> bool:

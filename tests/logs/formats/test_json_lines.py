@@ -1,0 +1,51 @@
+import gzip
+import json
+
+import pytest
+
+RECORDS = [{"y": 1, "p": 0.75}, {"p": "0.5", "y": False}, {"y": "0", "p": 0}]
+LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+SPELLINGS = {
+    "lines": LINES,
+    "from windows": "\ufeff" + LINES.replace("\n", "\r\n\r\n"),
+    "old mac line ends": LINES.replace("\n", "\r"),
+    "keys in capitals": LINES.replace('"y"', '"Y"'),
+    "array": json.dumps(RECORDS),
+    "indented array": json.dumps(RECORDS, indent=2),
+    "indented records": "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+    "compressed array": gzip.compress(json.dumps(RECORDS).encode()),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_every_spelling_gives_the_same_rows(read, name):
+    got = read(SPELLINGS[name])
+    assert (got.pairs, got.tally.read) == ([(1, 0.75), (0, 0.5), (0, 0)], 3)
+
+
+def test_a_key_that_appears_late_is_missing_before(read, small_pieces):
+    got = read([{"p": 0.5}] * 40 + [{"p": 0.25, "y": 1}, {"p": None, "y": 1}])
+    assert got.pairs == [(1, 0.25)]
+    assert got.skipped == {"missing label": 40, "missing prediction": 1}
+
+
+def test_a_key_that_never_appears_is_an_error(refusal):
+    assert "Did you mean 'risk'?" in refusal([{"y": 1, "risk": 0.5}], score="rsik")
+
+
+@pytest.mark.parametrize("bad", [b'{"y": 1, "p": 0.', b"[INFO] up", b'{"y": "\xe9", "p": 1}'])
+@pytest.mark.parametrize("before", [0, 12])
+def test_a_bad_line_is_located_and_costs_only_itself(read, refusal, small_pieces, bad, before):
+    content = LINES.encode() * before + bad + b"\n" + LINES.encode()
+    assert refusal(content).startswith(f"log, line {3 * before + 1}:")
+    assert read(content, skip_invalid=True).skipped == {"unreadable row": 1}
+
+
+def test_a_bad_value_is_located_after_blank_lines(refusal):
+    assert 'log, line 6, column "p": 1.5 is not' in refusal(LINES + '\n\n{"y": 1, "p": 1.5}')
+    assert "record 4" in refusal(json.dumps([*RECORDS, {"y": 1, "p": 1.5}]))
+
+
+def test_a_broken_array_is_refused(refusal, read):
+    assert "not valid JSON" in refusal(json.dumps(RECORDS)[:-9])
+    assert read("[]").tally.read == 0

@@ -1,0 +1,44 @@
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+LABELS = [
+    pa.array([1, 0], pa.uint8()),
+    pa.array([True, False]),
+    pa.array([1.0, 0.0], pa.float32()),
+    pa.array([Decimal("1.00"), Decimal("0.00")]),
+    pa.array(["1", "0"]).dictionary_encode(),
+    pa.array(["true", "False"], pa.large_string()),
+    pa.array([b"1", b"0"]),
+]
+SCORES = [
+    pa.array([0.75, 0.5], pa.float32()),
+    pa.array([0.75, 0.5]).cast(pa.float16()),
+    pa.array([Decimal("0.75"), Decimal("0.50")]),
+    pa.array(["0.75", "0.5"]),
+]
+
+
+@pytest.mark.parametrize("y", LABELS, ids=lambda column: str(column.type))
+@pytest.mark.parametrize("p", SCORES, ids=lambda column: str(column.type))
+def test_every_type_gives_the_same_rows(read, y, p):
+    assert read({"y": y, "p": p}).pairs == [(1, 0.75), (0, 0.5)]
+
+
+def test_nulls_and_nans_are_missing(read):
+    got = read({"y": [1, None, float("nan"), 0, 0], "p": [0.5, 0.5, 0.5, None, float("nan")]})
+    assert got.skipped == {"missing label": 2, "missing prediction": 2}
+
+
+def test_a_bad_value_is_located_by_row(refusal, small_pieces):
+    assert 'log, row 31, column "p": 2.0' in refusal({"y": [1] * 31, "p": [0.5] * 30 + [2]})
+
+
+def test_a_file_cut_short_is_refused(refusal, write, tmp_path):
+    whole = (tmp_path / write({"y": [1], "p": [0.5]})).read_bytes()
+    assert "cannot be read as Parquet" in refusal(whole[:-9])
+
+
+def test_no_rows(read):
+    assert read({"y": pa.array([], "int8"), "p": pa.array([], "float")}).tally.read == 0

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+from streamevals.logs import LogSpec, Tally, find_logs
+from streamevals.logs.join import read_joined
+from streamevals.logs.reading import read_labels, read_predictions
+
+
+def test_many_buckets_give_what_a_dictionary_gives(read, monkeypatch):
+    monkeypatch.setattr("streamevals.logs.join.BUCKET_BYTES", 500)
+    monkeypatch.setattr("streamevals.logs.buckets.RUN_ROWS", 100)
+    monkeypatch.setattr("streamevals.logs.formats.parquet.BATCH_ROWS", 64)
+    rng = np.random.default_rng(0)
+    left, right = rng.integers(0, 600, 500), rng.integers(0, 600, 400)
+    got = read(
+        {"id": left, "p": left / 600, "shop": [f"s{i % 7}" for i in left], "w": left},
+        labels="key,y\n" + "".join(f"{i},{i % 2}\n" for i in right),
+        **{"id": "id", "label_id": "key", "by": ["shop"], "weight": "w"},
+    )
+    both = set(left) & set(right)
+    rows = zip(got.weight, got.label, got.prediction, got.by["shop"], strict=True)
+    assert sorted(rows) == [(i, i % 2, i / 600, f"s{i % 7}") for i in sorted(both)]
+    assert got.skipped == {
+        "no label": len(set(left) - both),
+        "repeated prediction": 500 - len(set(left)),
+    }
+    assert got.tally.labels == {
+        "read": 400,
+        "no prediction": len(set(right) - both),
+        "repeated label": 400 - len(set(right)),
+    }
+
+
+def test_ids_match_as_text_exactly(read):
+    ids = [2**70, 2**70 + 1, "007", "a", None]
+    got = read([{"id": i, "p": 1} for i in ids], labels=f"id,y\n{2**70},1\n7,0\nA,0\n,0\n", id="id")
+    assert (got.label, got.skipped) == ([1], {"no label": 3, "missing id": 1})
+
+
+@pytest.mark.parametrize(
+    ("scores", "labels", "role"),
+    [("k9,0.5\nk9,0.6\n", "k9,1\n", "prediction"), ("k9,0.5\n", "k9,1\nk9,TRUE\nk9,0\n", "label")],
+)
+def test_a_conflict_names_the_id(read, refusal, scores, labels, role):
+    flags = {"labels": "id,y\n" + labels, "id": "id"}
+    assert f"'k9' has conflicting {role}s" in refusal("id,p\n" + scores, **flags)
+    got = read("id,p\n" + scores, skip_invalid=True, **flags)
+    assert got.pairs == [(1, 0.5)]
+    assert (got.tally.skipped + got.tally.labels)[f"conflicting {role}"] == 1
+
+
+def test_the_latest_label_stands(read, refusal):
+    labels = "id,y,at\na,0,2025-01-01\na,1,2025-01-03\na,0,2025-01-02\n"
+    flags = {"id": "id", "label_time": "at"}
+    got = read("id,p\na,0.5\n", labels=labels, **flags)
+    assert (got.label, got.tally.labels["superseded label"]) == ([1], 2)
+    assert "conflicting" in refusal("id,p\na,0.5\n", labels=labels + "a,0,2025-01-03\n", **flags)
+
+
+def test_probabilities_of_many_classes(read):
+    content = [{"id": 1, "p": [0.25, 0.75]}] * 2
+    assert read(content, labels="id,y\n1,1\n", id="id", probs="p").pairs == [("1", [0.25, 0.75])]
+
+
+def test_either_side_may_be_empty(read):
+    assert read("id,p\na,0.5\n", labels="", id="id").skipped == {"no label": 1}
+    assert read("", labels="id,y\na,1\n", id="id").tally.labels["no prediction"] == 1
+
+
+def test_predictions_are_counted_by_pane_whether_labelled_or_not(write):
+    logs = find_logs([write("id,p,t\na,1,10\na,1,10\nb,1,20\nc,1,3700\n")])
+    labels, tally = find_logs([write("id,y\na,1\n", "labels")]), Tally()
+    spec = LogSpec(label="y", score="p", id="id", time="t", every="1h")
+    list(read_joined(logs, labels, spec, tally, pane_starts=lambda t: t.astype("datetime64[h]")))
+    assert tally.panes == {0: 2, 3600: 1}
+
+
+def test_each_side_alone(write):
+    spec, tally = LogSpec(label="y", score="data[*].p", id="id"), Tally()
+    records = [{"id": 7, "data": [{"p": 0.5}]}, {"id": 8, "data": [{"p": 0}, {"p": 1}]}]
+    [predictions] = read_predictions(find_logs([write(records)]), spec, tally)
+    [labels] = read_labels(find_logs([write({"id": [5, 6], "y": [1, None]})]), spec, tally)
+    assert (predictions.ids, labels.ids) == (["7_0", "8_0", "8_1"], ["5"])
+    assert (tally.read, tally.used, tally.labels) == (3, 0, {"read": 2, "missing label": 1})
