@@ -1,0 +1,1 @@
+"""The mutable shells around statistics: locks, buffers and state, with no arithmetic."""

@@ -1,0 +1,89 @@
+"""Checks of the accumulators' options. Each gives the option in the form that is saved."""
+
+import math
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+from streamevals.accumulators.accumulator import Accumulator
+from streamevals.columns import MAX_CLASSES, Label
+from streamevals.errors import InputError, suggest
+from streamevals.inputs.bad_row import shown
+from streamevals.inputs.categories import as_class
+
+BINS = range(16, 2**24 + 1)
+
+
+def accumulator(value: Any, wrapper: str) -> Accumulator[Any]:
+    if not isinstance(value, Accumulator):
+        raise InputError(f"{wrapper} takes an accumulator such as BinaryMetrics(): {shown(value)}.")
+    return value
+
+
+def template(value: Any, wrapper: str) -> Accumulator[Any]:
+    if accumulator(value, wrapper).n:
+        raise InputError(f"{wrapper} takes an accumulator with no rows. Pass its blank().")
+    blank: Accumulator[Any] = value.blank()
+    return blank
+
+
+def whole_number(value: Any, option: str, allowed: range) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) not in allowed:
+        limits = f"from {allowed[0]:,} to {allowed[-1]:,}"
+        raise InputError(f"{option} is {shown(value)}. Pass a whole number {limits}.")
+    return int(value)
+
+
+def max_bins(value: Any, default: int | None) -> int | None:
+    return default if value is None else whole_number(value, "max_bins", BINS)
+
+
+def score_type(value: Any, allowed: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise InputError(f"score_type cannot be {shown(value)} here. {suggest('', allowed)}")
+    return value
+
+
+def threshold(value: Any, score_type: str) -> float | None:
+    if value is None:
+        return {"probability": 0.5, "logit": 0.0}.get(score_type)
+    if score_type == "label":
+        raise InputError("Predicted classes take no threshold. Pass scores, or leave it out.")
+    if not isinstance(value, Real) or not math.isfinite(value):
+        raise InputError(f"threshold is {shown(value)}. Pass a finite number.")
+    if score_type == "probability" and not 0 <= float(value) <= 1:
+        raise InputError(f"threshold is {shown(value)}, but probabilities run from 0 to 1.")
+    return float(value)
+
+
+def positive(value: Any) -> Label | None:
+    return None if value is None else _one_class(value, "positive")
+
+
+def classes(values: Any) -> list[Label] | None:
+    if values is None:
+        return None
+    if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
+        raise InputError(f"classes is {shown(values)}. Pass a list, in the order of the columns.")
+    labels = [_one_class(value, "classes") for value in values]
+    if not 2 <= len(labels) <= MAX_CLASSES:
+        raise InputError(f"classes has {len(labels):,} values. Pass from 2 to {MAX_CLASSES:,}.")
+    if len(set(map(str, labels))) < len(labels):
+        raise InputError(f"classes names a class twice: {shown(labels)}.")
+    return labels
+
+
+def _one_class(value: Any, option: str) -> Label:
+    label = as_class(value)
+    if label is None:
+        raise InputError(f"{option}: {shown(value)} is not a class. Pass text or a number.")
+    return label
+
+
+def names(values: Any, option: str) -> list[str]:
+    """One name or several, without repeats."""
+    is_many = isinstance(values, Iterable) and not isinstance(values, str)
+    found = list(values) if is_many else [values]
+    if not all(isinstance(name, str) for name in found):
+        raise InputError(f"{option} is {shown(values)}. Pass a list of names.")
+    return list(dict.fromkeys(found))

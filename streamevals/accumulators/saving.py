@@ -1,0 +1,65 @@
+"""Saving and loading, for anything that can give its state as a tree."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from streamevals.errors import StateError
+from streamevals.state.envelope import damage_as_state_error, pack, unpack
+from streamevals.state.files import FilePath, read_state, write_atomically
+
+_KINDS: dict[str, type["Saveable"]] = {}
+
+
+class Saveable(ABC):
+    kind: ClassVar[str]  # its name in saved states
+
+    def __init_subclass__(cls, saved: bool = False) -> None:
+        super().__init_subclass__()
+        if saved:
+            cls.kind = cls.__name__
+            _KINDS[cls.kind] = cls
+
+    @abstractmethod
+    def to_state(self) -> dict[str, Any]:
+        """A tree of plain values, arrays and sections, with its "kind"."""
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: dict[str, Any]) -> Self: ...
+
+    def to_bytes(self) -> bytes:
+        """The state, for `streamevals.from_bytes`."""
+        return pack({"accumulator": self.to_state()})
+
+    def save(self, path: FilePath) -> None:
+        """Write the state atomically, for `streamevals.load`."""
+        write_atomically(path, self.to_bytes())
+
+    def __reduce__(self) -> tuple[Callable[[bytes], Any], tuple[bytes]]:
+        return from_bytes, (self.to_bytes(),)
+
+
+def kind_of(state: dict[str, Any]) -> Any:
+    return _KINDS[state["kind"]]
+
+
+def restore(state: dict[str, Any]) -> Any:
+    """The object that gave this `to_state()`."""
+    with damage_as_state_error():
+        return kind_of(state).from_state(state)
+
+
+def from_bytes(data: bytes) -> Any:
+    """The accumulator or joiner that gave these bytes. Runs no code from them."""
+    tree = unpack(data)
+    with damage_as_state_error():
+        return restore(tree["accumulator"])
+
+
+def load(path: FilePath) -> Any:
+    """The accumulator or joiner in a file written by `save`, or by the command line's --save."""
+    try:
+        return from_bytes(read_state(path))
+    except StateError as error:
+        raise StateError(f"{path}: {error}") from error

@@ -1,0 +1,88 @@
+"""How time is cut into panes, and how many of them are kept."""
+
+import time as clock
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from streamevals.columns import Array
+from streamevals.errors import InputError
+from streamevals.inputs.bad_row import BadRow
+from streamevals.inputs.durations import DAY, Duration
+from streamevals.inputs.times import EARLIEST, LATEST, as_datetime, as_seconds, plain_seconds
+from streamevals.report.table import timestamp
+
+_NO_PANES = "needs time panes. Accumulate with every= (--time and --every)."
+
+
+@dataclass(frozen=True)
+class Timeline:
+    every: Duration | None = None
+    keep: Duration | None = None
+
+    @staticmethod
+    def of(every: Any, keep: Any) -> "Timeline":
+        if every is None and keep is not None:
+            raise InputError(f"keep {_NO_PANES}")
+        return Timeline(
+            None if every is None else Duration.parse(every, "every"),
+            None if keep is None else Duration.parse(keep, "keep"),
+        )
+
+    @cached_property
+    def panes_kept(self) -> int | None:
+        return self.every.panes_to_cover(self.keep) if self.every and self.keep else None
+
+    def read(self, time: Any, rows: int) -> Array:
+        """Each row's time in seconds; the clock's when none is given."""
+        now = clock.time()
+        seconds = as_seconds(now if time is None else time, rows)
+        if self.keep and rows and seconds.max() > now + DAY:
+            row = int(seconds.argmax())
+            problem = (
+                f"{timestamp(as_datetime(seconds[row]))} is more than a day ahead of the clock, "
+                "and would age out every pane. Correct it, or leave out keep."
+            )
+            raise BadRow("time", row, problem)
+        return seconds
+
+    def read_plain(self, time: Any) -> float | None:
+        """One row's time, or None unless `read` would plainly take it."""
+        if time is None:
+            return clock.time()
+        seconds = plain_seconds(time)
+        return None if self.keep and seconds and seconds > clock.time() + DAY else seconds
+
+    def wider(self, every: Any) -> Duration:
+        wider = Duration.parse(every, "every")
+        if self.every is None:
+            raise InputError(f"Rolling up by time {_NO_PANES}")
+        if not self.every.nests_in(wider):
+            raise InputError(f"Panes of {wider} would split those of {self.every}. Use a multiple.")
+        return wider
+
+    def panes_in(self, last: Any) -> int:
+        length = Duration.parse(last, "last")
+        if self.every is None:
+            raise InputError(f"last {_NO_PANES}")
+        if not self.every.divides(length):
+            raise InputError(
+                f"The last {length} would split a pane. Use a multiple of {self.every}."
+            )
+        panes = self.every.panes_to_cover(length)
+        if self.panes_kept and panes > self.panes_kept:
+            raise InputError(
+                f"The last {length} reaches beyond what is kept (keep is {self.keep})."
+            )
+        return panes
+
+    def check_saved(self, pane: Any) -> None:
+        if pane is not None and not (
+            self.every
+            and type(pane) is int
+            and self.every.pane(EARLIEST) <= pane <= self.every.pane(LATEST)
+        ):
+            raise ValueError("a pane is impossible")
+
+    def to_state(self) -> dict[str, str | None]:
+        return {name: str(v) if (v := getattr(self, name)) else None for name in ("every", "keep")}

@@ -1,0 +1,1 @@
+"""What callers pass, as columns: numbers, classes, slice values, times and durations."""

@@ -1,0 +1,65 @@
+"""Columns checked as numbers: finite values, probabilities and weights."""
+
+from decimal import Decimal
+from numbers import Real
+
+import numpy as np
+
+from streamevals.columns import Array, Coded
+from streamevals.inputs.arrays import Column
+from streamevals.inputs.bad_row import BadRow, shown
+
+# A single value of these types and at most this size can be checked without NumPy.
+PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
+PLAIN_SIZE = 1e30
+
+MAX_WEIGHT = 1e250  # no number of rows can then sum past float64's range
+_BITS_OF_ONE = np.float64(1).view(np.uint64)
+
+
+def as_floats(column: Column, argument: str) -> Array:
+    """The column as float64. Text is never parsed."""
+    if isinstance(column, Coded):
+        column = np.fromiter(column.values, object)[column.codes]
+    if column.dtype.kind in "fiub":
+        return column.astype(np.float64, copy=False)
+    values = column.reshape(-1).tolist() if column.dtype.kind == "O" else list(column.flat[:1])
+    for place, value in enumerate(values):
+        is_number = isinstance(value, Real | Decimal | np.bool_) and column.dtype.kind == "O"
+        if not is_number or (isinstance(value, int) and value.bit_length() > 1023):
+            problem = f"{shown(value)} is not a number. Convert it, or leave the row out."
+            raise BadRow(argument, place * len(column) // column.size, problem)
+    return column.astype(np.float64)
+
+
+def as_finite(column: Column, argument: str) -> Array:
+    values = as_floats(column, argument)
+    if not np.isfinite(values).all():
+        problem = "is not a finite number. Leave out rows with missing or infinite values."
+        raise first_bad_row(values, np.isfinite(values), argument, problem)
+    return values
+
+
+def as_probabilities(column: Column, remedy: str) -> Array:
+    values = as_floats(column, "y_pred")
+    # As unsigned integers, negative floats and NaN lie above 1, so one pass finds them all.
+    if values.size and values.view(np.uint64).max() > _BITS_OF_ONE:
+        usable = (as_finite(values, "y_pred") >= 0) & (values <= 1)
+        if not usable.all():
+            raise first_bad_row(values, usable, "y_pred", f"is not a probability. {remedy}")
+    return values
+
+
+def as_weights(column: Column | None) -> Array | None:
+    if column is None:
+        return None
+    weights = as_floats(column, "weight")
+    if len(weights) and not 0 <= weights.min() <= weights.max() <= MAX_WEIGHT:
+        problem = f"is not a weight. Weights run from 0 to {MAX_WEIGHT:g}."
+        raise first_bad_row(weights, (weights >= 0) & (weights <= MAX_WEIGHT), "weight", problem)
+    return weights
+
+
+def first_bad_row(values: Array, usable: Array, argument: str, problem: str) -> BadRow:
+    place = tuple(np.argwhere(~usable)[0])
+    return BadRow(argument, int(place[0]), f"{shown(values[place])} {problem}")

@@ -1,0 +1,91 @@
+"""Slice values and ids, which are text in every interface."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array, Coded
+from streamevals.errors import InputError
+from streamevals.inputs.arrays import Column, as_column
+from streamevals.inputs.bad_row import BadRow
+from streamevals.inputs.categories import as_coded, as_text
+
+Slice = tuple[str | None, ...]
+
+
+def as_slice_columns(names: Sequence[str], by: Any, rows: int) -> list[Coded]:
+    """`by` is a mapping or a data frame; it may hold more columns than are named."""
+    columns = []
+    for name in names:
+        try:
+            values = by[name]
+        except Exception as error:  # each kind of frame has an error of its own
+            raise InputError(f"by has no {name!r}. Pass by={{{name!r}: values}}.") from error
+        argument = f"by[{name!r}]"
+        coded = without_unused(as_coded(as_column(values, argument, rows), argument))
+        texts = [v if type(v) is str else as_text(v, argument) for v in coded.values]
+        columns.append(Coded(texts, coded.codes))
+    return columns
+
+
+def plain_slice(names: Sequence[str], by: Any) -> Slice | None:
+    """One row's slice, or None unless that is plainly what `by` holds."""
+    if type(by) is not dict:
+        return None if names else ()
+    values = []
+    for name in names:
+        value = by.get(name, by)
+        if type(value) is not str:
+            if not (value is None or isinstance(value, int | str | np.integer)):
+                return None
+            value = as_text(value, name)
+        values.append(value)
+    return tuple(values)
+
+
+def as_ids(column: Column) -> list[str]:
+    values = column.tolist()
+    kinds = set(map(type, values))
+    if kinds <= {str, int}:
+        return values if kinds == {str} else list(map(str, values))
+    ids = []
+    for row, value in enumerate(values):
+        text = as_text(value, "ids")
+        if text is None:
+            raise BadRow("ids", row, "the id is missing. Leave out rows that have none.")
+        if isinstance(value, float) and abs(value) >= 2**53:
+            raise BadRow("ids", row, f"{value} has lost digits as a float. Pass ids as text.")
+        ids.append(text)
+    return ids
+
+
+def without_unused(column: Coded) -> Coded:
+    used, codes = _renumbered(column.codes, len(column.values))
+    if len(used) == len(column.values):
+        return column
+    return Coded([column.values[code] for code in used.tolist()], codes)
+
+
+def zipped(columns: Sequence[Coded], rows: int) -> Coded:
+    """The column of each row's tuple of values. The columns must have no unused value."""
+    if not columns:
+        return Coded([()], np.zeros(rows, np.uint8))
+    tuples: list[tuple[Any, ...]] = list(zip(columns[0].values))
+    codes = columns[0].codes
+    for column in columns[1:]:
+        size = len(column.values)
+        pairs = np.multiply(codes, size, dtype=np.int64) + column.codes
+        used, codes = _renumbered(pairs, len(tuples) * size)
+        heads, tails = (part.tolist() for part in np.divmod(used, max(size, 1)))
+        tuples = [(*tuples[a], column.values[b]) for a, b in zip(heads, tails, strict=True)]
+    return Coded(tuples, codes)
+
+
+def _renumbered(codes: Array, possible: int) -> tuple[Array, Array]:
+    """The codes in use, and each row's place among them."""
+    if possible > 4 * len(codes) + 1024:
+        return np.unique(codes, return_inverse=True)
+    is_used = np.bincount(codes, minlength=possible) > 0
+    used = is_used.nonzero()[0]
+    return used, codes if len(used) == possible else (is_used.cumsum() - 1).take(codes)

@@ -1,0 +1,63 @@
+"""Times as seconds since the epoch. A time with no zone is UTC."""
+
+from datetime import UTC, date, datetime, timedelta
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array, Coded
+from streamevals.inputs.arrays import as_column
+from streamevals.inputs.bad_row import BadRow, shown
+from streamevals.inputs.categories import as_coded, in_use
+from streamevals.inputs.numbers import PLAIN_NUMBERS, first_bad_row
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EARLIEST, LATEST = -3e10, 1e11  # the years 1019 and 5138; milliseconds since 1973 lie beyond
+_NOT_A_TIME = "is not a time. Pass datetimes, ISO 8601 text or seconds since the epoch."
+
+
+def as_seconds(data: Any, rows: int) -> Array:
+    column = as_column(data, "time", rows)
+    if isinstance(column, Coded) or column.dtype.kind not in "Mfiu":
+        seconds = _one_by_one(as_coded(column, "time"))
+    elif column.dtype.kind == "M":
+        if np.isnat(column).any():
+            raise BadRow("time", int(np.isnat(column).argmax()), f"NaT {_NOT_A_TIME}")
+        seconds = column.astype("M8[us]", copy=False).view(np.int64) / 1e6
+    else:
+        seconds = column.astype(np.float64, copy=False)
+    if rows and not EARLIEST < seconds.min() <= seconds.max() < LATEST:
+        problem = "is not a time in seconds since the epoch. Divide milliseconds by 1,000."
+        raise first_bad_row(seconds, (seconds > EARLIEST) & (seconds < LATEST), "time", problem)
+    return seconds
+
+
+def _one_by_one(column: Coded) -> Array:
+    seconds = np.zeros(len(column.values))
+    for code in in_use(column):
+        found = plain_seconds(column.values[code])
+        if found is None:
+            row = int((column.codes == code).argmax())
+            raise BadRow("time", row, f"{shown(column.values[code])} {_NOT_A_TIME}")
+        seconds[code] = found
+    return seconds.take(column.codes)
+
+
+def plain_seconds(time: Any) -> float | None:
+    """One time, or None if it is anything else."""
+    try:
+        if type(time) not in PLAIN_NUMBERS:
+            if isinstance(time, np.datetime64):
+                time = time.astype("M8[us]").item()
+            if isinstance(time, str) or type(time) is date:
+                time = datetime.fromisoformat(str(time))
+            if not isinstance(time, datetime):
+                return None
+            time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    except ValueError:
+        return None
+    return float(time) if EARLIEST < time < LATEST and type(time) is not bool else None
+
+
+def as_datetime(seconds: float) -> datetime:
+    return EPOCH + timedelta(seconds=seconds)

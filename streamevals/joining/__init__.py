@@ -1,0 +1,1 @@
+"""Predictions joined by id with the labels that come later."""

@@ -1,0 +1,91 @@
+"""Metrics of the four cells at a threshold."""
+
+import math
+
+from streamevals.metrics.declaration import BINARY, metric, ratio
+from streamevals.metrics.intervals import of_f1, of_rate
+from streamevals.statistics.counts import BinaryCounts
+
+NO_POSITIVE = "no label is positive"
+NO_NEGATIVE = "no label is negative"
+_COUNT = (0, math.inf)
+
+
+@metric(BINARY, baseline="prevalence", interval=of_rate("tp", "fp"))
+def precision(counts: BinaryCounts) -> float:
+    """Share of the rows predicted positive that are positive."""
+    return ratio(counts.tp, counts.tp + counts.fp, "no row was predicted positive")
+
+
+@metric(BINARY, interval=of_rate("tp", "fn"))
+def recall(counts: BinaryCounts) -> float:
+    """Share of the positive rows that were predicted positive."""
+    return ratio(counts.tp, counts.tp + counts.fn, NO_POSITIVE)
+
+
+@metric(BINARY, interval=of_f1)
+def f1(counts: BinaryCounts) -> float:
+    """Harmonic mean of precision and recall."""
+    size = 2 * counts.tp + counts.fp + counts.fn
+    return ratio(2 * counts.tp, size, "no label or prediction is positive")
+
+
+@metric(BINARY, interval=of_rate("tp", "fn"))
+def tpr(counts: BinaryCounts) -> float:
+    """True-positive rate, another name for recall."""
+    return recall(counts)
+
+
+@metric(BINARY, interval=of_rate("tn", "fp"))
+def tnr(counts: BinaryCounts) -> float:
+    """Share of the negative rows that were predicted negative (specificity)."""
+    return ratio(counts.tn, counts.tn + counts.fp, NO_NEGATIVE)
+
+
+@metric(BINARY, better="lower", interval=of_rate("fp", "tn"))
+def fpr(counts: BinaryCounts) -> float:
+    """Share of the negative rows that were predicted positive."""
+    return ratio(counts.fp, counts.tn + counts.fp, NO_NEGATIVE)
+
+
+@metric(BINARY, better="lower", interval=of_rate("fn", "tp"))
+def fnr(counts: BinaryCounts) -> float:
+    """Share of the positive rows that were predicted negative."""
+    return ratio(counts.fn, counts.tp + counts.fn, NO_POSITIVE)
+
+
+@metric(BINARY, interval=of_rate("tn", "fn"))
+def npv(counts: BinaryCounts) -> float:
+    """Share of the rows predicted negative that are negative."""
+    return ratio(counts.tn, counts.tn + counts.fn, "no row was predicted negative")
+
+
+@metric(BINARY, better=None, interval=of_rate("tp", "tn"))
+def prevalence(labels: BinaryCounts) -> float:
+    """Share of the rows that are positive."""
+    negatives, positives = labels.margins.actual
+    return ratio(positives, negatives + positives)
+
+
+@metric(BINARY, range=_COUNT)
+def tp(counts: BinaryCounts) -> float:
+    """Positive rows predicted positive."""
+    return counts.tp
+
+
+@metric(BINARY, range=_COUNT, better="lower")
+def fp(counts: BinaryCounts) -> float:
+    """Negative rows predicted positive."""
+    return counts.fp
+
+
+@metric(BINARY, range=_COUNT, better="lower")
+def fn(counts: BinaryCounts) -> float:
+    """Positive rows predicted negative."""
+    return counts.fn
+
+
+@metric(BINARY, range=_COUNT)
+def tn(counts: BinaryCounts) -> float:
+    """Negative rows predicted negative."""
+    return counts.tn

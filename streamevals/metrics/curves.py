@@ -1,0 +1,124 @@
+"""Curves read from the statistics, as arrays."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamevals.columns import Array, Label
+from streamevals.errors import InputError
+from streamevals.inputs.bad_row import shown
+from streamevals.statistics.calibration import BINS
+from streamevals.statistics.histogram import Histogram
+
+
+class RocCurve(NamedTuple):
+    """Predicting positive at `score >= thresholds[i]` gives exactly `fpr[i]` and `tpr[i]`."""
+
+    fpr: Array
+    tpr: Array
+    thresholds: Array  # falling, from infinity
+
+
+class PrecisionRecallCurve(NamedTuple):
+    precision: Array
+    recall: Array
+    thresholds: Array  # falling
+
+
+class CalibrationCurve(NamedTuple):
+    """For each of the ten bins that has rows."""
+
+    predicted: Array  # mean probability
+    observed: Array  # share that came true
+    weight: Array
+
+
+class ScoreDistribution(NamedTuple):
+    """The weight of each class between `edges[i]` and `edges[i + 1]`."""
+
+    edges: Array
+    negative: Array
+    positive: Array
+
+
+class ErrorDistribution(NamedTuple):
+    """The weight of the errors between `edges[i]` and `edges[i + 1]`."""
+
+    edges: Array
+    weight: Array
+
+
+class Curves:
+    """Where there are more than two classes, `label` names the one set against the rest.
+
+    A rate is NaN while the class that it is a share of has no rows.
+    """
+
+    def __init__(self, statistics: Mapping[str, Any]) -> None:
+        self._statistics = statistics
+
+    def roc(self, label: Label | None = None) -> RocCurve:
+        scores = self.score_histogram(label)
+        r = scores.ranking
+        return RocCurve(
+            _shares(np.r_[0, r.fp], r.negatives),
+            _shares(np.r_[0, r.tp], r.positives),
+            np.r_[np.inf, scores.edges[0][::-1]],
+        )
+
+    def precision_recall(self, label: Label | None = None) -> PrecisionRecallCurve:
+        scores = self.score_histogram(label)
+        r = scores.ranking
+        precision, recall = _shares(r.tp, r.tp + r.fp), _shares(r.tp, r.positives)
+        return PrecisionRecallCurve(precision, recall, scores.edges[0][::-1].copy())
+
+    def calibration(self) -> CalibrationCurve:
+        """Of the positive class, or of the likeliest one where there are more than two."""
+        sums = self._kept("calibration", "probabilities")
+        used = np.arange(BINS)[sums.weight > 0]
+        weight = sums.weight[used]
+        return CalibrationCurve(sums.expected[used] / weight, sums.observed[used] / weight, weight)
+
+    def scores(self, label: Label | None = None, bins: int = 40) -> ScoreDistribution:
+        return ScoreDistribution(*_in_equal_bins(self.score_histogram(label), bins))
+
+    def errors(self, bins: int = 40) -> ErrorDistribution:
+        histogram = self._kept("error_histogram", "regression errors")
+        return ErrorDistribution(*_in_equal_bins(histogram, bins))
+
+    def score_histogram(self, label: Label | None = None) -> Histogram:
+        if "class_scores" not in self._statistics:
+            histogram: Histogram = self._kept("scores", "scores")
+            return histogram
+        by_class: dict[Label, Histogram] = self._statistics["class_scores"].by_class
+        if label is None and len(by_class) == 2:
+            label = list(by_class)[-1]
+        if label is None or label not in by_class:
+            raise InputError(f"This curve is for one class. Name one of {shown(list(by_class))}.")
+        return by_class[label]
+
+    def _kept(self, name: str, source: str) -> Any:
+        if name not in self._statistics:
+            raise InputError(f"This curve needs {source}, which these metrics do not keep.")
+        return self._statistics[name]
+
+
+def _shares(parts: Array, whole: Any) -> Array:
+    with np.errstate(invalid="ignore"):
+        shares: Array = parts / whole
+    return shares
+
+
+def _in_equal_bins(histogram: Histogram, bins: int) -> list[Array]:
+    """The edges, then each layer's weights. The end bins take in the far tails."""
+    values, layers = histogram.middles.clip(-1e280, 1e280), histogram.tally.weights
+    low, high = 0.0, 1.0
+    if len(values) and not (len(layers) == 2 and 0 <= values[0] <= values[-1] <= 1):
+        reached = layers.sum(axis=0).cumsum()
+        low, high = values[reached.searchsorted(np.array([0.001, 0.999]) * reached[-1])]
+        if high - low <= 1e-9 * abs(high):
+            low, high = low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
+    edges = np.linspace(low, high, bins + 1)
+    places = (edges.searchsorted(values, side="right") - 1).clip(0, bins - 1)
+    return [edges, *(np.bincount(places, layer, bins) for layer in layers)]

@@ -1,0 +1,106 @@
+"""How a metric is declared. Reports, checks, alerts and the docs all read these declarations."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, TypeVar
+
+Formula = TypeVar("Formula", bound=Callable[..., float])
+NO_ROWS = "there are no rows"
+
+
+class Undefined(Exception):
+    """Raised by a formula, with the reason that it has no value."""
+
+
+class Interval(NamedTuple):
+    """A 95% confidence interval, and the standard error that tests of a difference use."""
+
+    low: float
+    high: float
+    standard_error: float
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A formula whose parameters are named for the statistics that it needs.
+
+    `interval` takes the value and then those statistics; `bounds` takes the statistics.
+    """
+
+    name: str
+    meaning: str
+    formula: Callable[..., float]
+    needs: tuple[str, ...]
+    tasks: tuple[str, ...]
+    range: tuple[float, float]
+    better: Literal["higher", "lower"] | None
+    baseline: str | float | None  # what a model that knows nothing gets: a metric or a number
+    interval: Callable[..., Interval | None] | None
+    bounds: Callable[..., tuple[float, float]] | None
+
+    def evaluate(self, statistics: Mapping[str, Any]) -> tuple[float, str | None]:
+        """The value, or NaN and why."""
+        try:
+            value = self.formula(*map(statistics.__getitem__, self.needs))
+            if math.isfinite(value):
+                return value + 0.0, None
+        except Undefined as why:
+            return math.nan, str(why)
+        except ArithmeticError:
+            pass
+        return math.nan, "the values or weights are beyond the range of float64"
+
+    def confidence(self, value: float, statistics: Mapping[str, Any]) -> Interval | None:
+        if self.interval is None or math.isnan(value):
+            return None
+        try:
+            found = self.interval(value, *map(statistics.__getitem__, self.needs))
+        except (ArithmeticError, ValueError):  # squares of extreme weights leave float64's range
+            return None
+        if found is None or not math.isfinite(sum(found)):
+            return None
+        low, high = max(found.low, self.range[0]), min(found.high, self.range[1])
+        return Interval(min(low, value), max(high, value), found.standard_error)
+
+
+METRICS: dict[str, Metric] = {}
+BINARY, MULTICLASS, REGRESSION = ("binary",), ("multiclass",), ("regression",)
+CLASSIFICATION = BINARY + MULTICLASS
+
+
+def metric(
+    tasks: tuple[str, ...],
+    *,
+    range: tuple[float, float] = (0, 1),
+    better: Literal["higher", "lower"] | None = "higher",
+    baseline: str | float | None = None,
+    interval: Callable[..., Interval | None] | None = None,
+    bounds: Callable[..., tuple[float, float]] | None = None,
+) -> Callable[[Formula], Formula]:
+    """Declare the decorated formula as a metric of these tasks; its docstring is its meaning."""
+
+    def declare(formula: Formula) -> Formula:
+        name, code = formula.__name__, formula.__code__
+        needs = code.co_varnames[: code.co_argcount]
+        METRICS[name] = Metric(
+            name,
+            formula.__doc__ or "",
+            formula,
+            needs,
+            tasks,
+            range,
+            better,
+            baseline,
+            interval,
+            bounds,
+        )
+        return formula
+
+    return declare
+
+
+def ratio(part: float, whole: float, undefined: str = NO_ROWS) -> float:
+    if not whole:
+        raise Undefined(undefined)
+    return part / whole

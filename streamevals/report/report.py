@@ -1,0 +1,161 @@
+"""The metrics of one set of rows."""
+
+import math
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from streamevals.columns import Label
+from streamevals.errors import suggest
+from streamevals.metrics import METRICS, Metric
+from streamevals.metrics.curves import Curves
+from streamevals.metrics.declaration import Interval
+from streamevals.metrics.multiclass import against_the_rest
+from streamevals.report import layout
+from streamevals.report.confusion import Confusion
+from streamevals.report.table import Printable, Table, timestamp
+from streamevals.statistics.counts import BinaryCounts, Counts
+
+
+class Report(Printable, Mapping[str, float]):
+    """A read-only mapping from metric name to value, NaN where undefined.
+
+    It does not change when its accumulator does. A group's report also has its slice values in
+    `key` and the start of its pane in `start`.
+    """
+
+    def __init__(
+        self,
+        metrics: Mapping[str, Metric],
+        statistics: Mapping[str, Any],
+        n: int,
+        key: Mapping[str, str | None] | None = None,
+        start: datetime | None = None,
+    ) -> None:
+        self.metrics, self.statistics = metrics, statistics
+        self.n, self.key, self.start = n, dict(key or {}), start
+        self._evaluated: dict[str, tuple[float, str | None]] = {}
+
+    def _evaluate(self, name: str) -> tuple[float, str | None]:
+        if name not in self._evaluated:
+            self._evaluated[name] = self.metrics[name].evaluate(self.statistics)
+        return self._evaluated[name]
+
+    def __getitem__(self, name: str) -> float:
+        if name not in self.metrics:
+            raise KeyError(f"This report has no {name!r}. {suggest(str(name), self)}")
+        return self._evaluate(name)[0]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.metrics
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.metrics)
+
+    def __len__(self) -> int:
+        return len(self.metrics)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        needed = {need for metric in self.metrics.values() for need in metric.needs}
+        kept = {name: self.statistics[name] for name in needed | self.statistics.keys()}
+        return _unpickled, (list(self), kept, self.n, self.key, self.start)
+
+    @property
+    def reasons(self) -> Mapping[str, str]:
+        """Why each undefined metric is undefined."""
+        return {name: why for name in self.metrics if (why := self._evaluate(name)[1])}
+
+    @property
+    def bounds(self) -> Mapping[str, tuple[float, float]]:
+        """For metrics read from a histogram, between what the exact value is certain to lie."""
+        return {
+            name: metric.bounds(*[self.statistics[need] for need in metric.needs])
+            for name, metric in self.metrics.items()
+            if metric.bounds and not math.isnan(self[name])
+        }
+
+    def interval(self, name: str) -> Interval | None:
+        """One metric's 95% confidence interval and standard error, if it has them."""
+        value = self[name]
+        return self.metrics[name].confidence(value, self.statistics)
+
+    @property
+    def intervals(self) -> Mapping[str, tuple[float, float]]:
+        """95% confidence intervals: how far another sample of this size could move each value."""
+        return {
+            name: (found.low, found.high)
+            for name, metric in self.metrics.items()
+            if metric.interval and (found := self.interval(name))
+        }
+
+    def baseline(self, name: str) -> float | None:
+        """What a model that knows nothing would get for this metric."""
+        baseline = self.metrics[name].baseline
+        return self.get(baseline) if isinstance(baseline, str) else baseline
+
+    @property
+    def curves(self) -> Curves:
+        return Curves(self.statistics)
+
+    @cached_property
+    def _counts(self) -> Counts | None:
+        counts = self.statistics["counts"] if "counts" in self.statistics else None  # noqa: SIM401
+        if isinstance(counts, BinaryCounts):
+            return counts.named(*self.statistics["binary_classes"])
+        return counts
+
+    @property
+    def confusion(self) -> Confusion | None:
+        if self._counts is None:
+            return None
+        return Confusion(self._counts, keep_empty="binary_classes" in self.statistics)
+
+    @property
+    def per_class(self) -> Mapping[Label, Mapping[str, float]]:
+        """Each class's precision, recall, F1, AUC against the rest, and support (its weight)."""
+        table = {}
+        for label, cells in against_the_rest(self._counts or Counts()).items():
+            statistics: dict[str, Any] = {"counts": cells}
+            names = ["precision", "recall", "f1"]
+            if "class_scores" in self.statistics and (
+                scores := self.statistics["class_scores"].by_class.get(label)
+            ):
+                statistics["scores"] = scores
+                names.append("roc_auc")
+            values = {name: METRICS[name].evaluate(statistics)[0] for name in names}
+            table[label] = values | {"support": cells.tp + cells.fn}
+        return table
+
+    @property
+    def remarks(self) -> list[str]:
+        """Plain warnings, where the numbers are likely to mislead."""
+        return layout.remarks(self)
+
+    def to_dict(self, *, tables: bool = True) -> dict[str, Any]:
+        """Plain values that make strict JSON: an undefined metric is None."""
+        found: dict[str, Any] = {}
+        if self.key or self.start:
+            found = {"key": self.key, "start": self.start and timestamp(self.start)}
+        found |= {
+            "n": self.n,
+            "metrics": _without_nan(self),
+            "reasons": self.reasons,
+            "bounds": {name: list(pair) for name, pair in self.bounds.items()},
+            "intervals": {name: list(pair) for name, pair in self.intervals.items()},
+        }
+        if tables and self.confusion is not None:
+            found["confusion"] = self.confusion.to_dict()
+            found["per_class"] = {str(k): _without_nan(v) for k, v in self.per_class.items()}
+        return found
+
+    def blocks(self) -> list[str | Table]:
+        return layout.report_blocks(self)
+
+
+def _without_nan(values: Mapping[str, float]) -> dict[str, float | None]:
+    return {name: value if value == value else None for name, value in values.items()}
+
+
+def _unpickled(names: list[str], *rest: Any) -> Report:
+    return Report({name: METRICS[name] for name in names}, *rest)

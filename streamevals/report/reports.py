@@ -1,0 +1,120 @@
+"""The reports of many groups."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, overload
+
+from streamevals.errors import InputError, suggest
+from streamevals.metrics import METRICS
+from streamevals.report import layout
+from streamevals.report.report import Report
+from streamevals.report.table import Printable, Table, timestamp
+
+ROWS_SHOWN = 50
+_HEADLINE_METRICS = 4
+
+
+@dataclass(frozen=True, repr=False)
+class Reports(Printable, Sequence[Report]):
+    """A Report for each group, in order of time and then of slice."""
+
+    reports: Sequence[Report]
+    metrics: Sequence[str]
+    by: tuple[str, ...]
+    every: str | None
+    span: tuple[datetime, datetime] | None = None  # what `last` covers, the end not included
+    sorted_by: str | None = None
+
+    @overload
+    def __getitem__(self, index: int) -> Report: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Reports": ...
+    def __getitem__(self, index: int | slice) -> "Report | Reports":
+        if isinstance(index, slice):
+            return replace(self, reports=self.reports[index])
+        return self.reports[index]
+
+    def __iter__(self) -> Iterator[Report]:
+        return iter(self.reports)
+
+    def __len__(self) -> int:
+        return len(self.reports)
+
+    def worst_first(self, metric: str) -> "Reports":
+        """Sorted by a metric in its own direction, or by "n", the largest first. Undefined last."""
+        if metric != "n" and metric not in self.metrics:
+            raise InputError(f"Cannot sort by {metric!r}. {suggest(metric, ['n', *self.metrics])}")
+
+        def badness(report: Report) -> float:
+            if metric == "n":
+                return report.n
+            value, better = report[metric], METRICS[metric].better
+            if math.isnan(value):
+                return -math.inf
+            return {"higher": -value, "lower": value, None: abs(value)}[better]
+
+        return replace(self, reports=sorted(self, key=badness, reverse=True), sorted_by=metric)
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row for each group: its start, slice values, n and metrics."""
+        try:
+            import pandas
+        except ImportError as error:
+            raise ImportError("to_frame needs pandas: pip install pandas") from error
+        columns: dict[str, Any] = {}
+        if self.every:
+            columns["start"] = pandas.to_datetime([report.start for report in self], utc=True)
+        for name, heading in zip(self.by, self.slice_headings(), strict=True):
+            columns[heading] = [report.key[name] for report in self]
+        columns["n"] = [report.n for report in self]
+        return pandas.DataFrame(columns | {m: [report[m] for report in self] for m in self.metrics})
+
+    def slice_headings(self) -> list[str]:
+        """The slice columns' names, marked where one is also "start", "n" or a metric's name."""
+        taken = {"start", "n", *self.metrics}
+        return [f"by_{name}" if name in taken else name for name in self.by]
+
+    def blocks(
+        self,
+        metrics: Sequence[str] | None = None,
+        limit: int | None = ROWS_SHOWN,
+        extra: Callable[[Report], dict[str, str]] = lambda _: {},
+    ) -> list[str | Table]:
+        window = [f"From {' until '.join(map(timestamp, self.span))}."] if self.span else []
+        if not self:
+            return [*window, "No groups."]
+        if metrics is None:
+            metrics = layout.headline(self[0], _HEADLINE_METRICS)
+            if self.sorted_by and self.sorted_by not in ("n", *metrics):
+                metrics = [self.sorted_by, *metrics[:-1]]
+        newest_matter = bool(self.every) and not self.sorted_by
+        shown = self if not limit else self[-limit:] if newest_matter else self[:limit]
+        names = ["start (UTC)"] * bool(self.every) + list(self.by)
+        rows = [
+            [
+                *self._names(report),
+                f"{report.n:,}",
+                *extra(report).values(),
+                *(layout.value_text(name, report[name]) for name in metrics),
+            ]
+            for report in shown
+        ]
+        table = Table([*names, "n", *extra(self[0]), *metrics], rows, len(names))
+        if len(shown) == len(self):
+            return [*window, table]
+        which = "worst" if self.sorted_by in self.metrics else "last" if newest_matter else "first"
+        return [*window, table, f"These are the {which} {len(shown)} of {len(self):,} groups."]
+
+    def _names(self, report: Report) -> list[str]:
+        slices = ["(missing)" if value is None else value for value in report.key.values()]
+        return [start_text(report.start, self.every), *slices] if self.every else slices
+
+
+def start_text(start: datetime | None, every: str) -> str:
+    """A pane's start, as precise as its width calls for."""
+    if start is None:
+        return "(earlier)"
+    length = {"o": 7, "w": 10, "d": 10, "s": 19}.get(every[-1], 16)
+    return start.isoformat(" ")[:length]

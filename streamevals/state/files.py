@@ -1,0 +1,39 @@
+"""States on disk."""
+
+import errno
+import os
+import stat
+from pathlib import Path
+
+from streamevals.state.envelope import MAX_BYTES, check_size
+
+FilePath = str | os.PathLike[str]
+
+
+def read_state(path: FilePath) -> bytes:
+    with Path(path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        check_size(size)
+        return file.read(size or MAX_BYTES + 1)  # a pipe has no size
+
+
+def write_atomically(path: FilePath, data: bytes) -> None:
+    """After a crash or a full disk, `path` holds either its old content or the new, whole."""
+    target = Path(os.path.realpath(path))
+    scratch = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        mode = target.stat().st_mode if target.exists() else None
+        if mode is not None and not stat.S_ISREG(mode):
+            raise OSError(errno.EINVAL, "Not a regular file")
+        with scratch.open("xb") as file:
+            if mode is not None:
+                scratch.chmod(stat.S_IMODE(mode))
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+    finally:
+        if scratch.exists():
+            scratch.unlink()

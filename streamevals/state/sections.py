@@ -1,0 +1,87 @@
+"""A tree of JSON values and arrays as one compressed block."""
+
+import json
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array
+
+_TYPES = {"int": np.dtype("<i8"), "float": np.dtype("<f8")}
+_NARROW = {f"u{size}": np.dtype(f"<u{size}") for size in (1, 2, 4)}
+_STORED = _NARROW | _TYPES
+
+
+@dataclass(frozen=True)
+class Section:
+    """An encoded tree. It can be a leaf of the main tree, to be written again while unchanged."""
+
+    data: bytes
+    size: int  # in bytes once opened, with every array element at 8
+
+    @staticmethod
+    def of(tree: Any, attached: list["Section"] | None = None) -> "Section":
+        """Encode a tree. Sections inside it are moved to `attached`, and referred to by number."""
+        buffers: list[bytes] = []
+        elements = 0
+
+        def encode(leaf: Any) -> dict[str, Any]:
+            nonlocal elements
+            if isinstance(leaf, Section) and attached is not None:
+                attached.append(leaf)
+                return {"$section": len(attached)}
+            kind = "float" if leaf.dtype.kind == "f" else "int"
+            stored = _narrowest(leaf) or kind
+            values = np.ascontiguousarray(leaf, _STORED[stored]).reshape(-1, 1)
+            # Byte planes compress far better than whole numbers do.
+            buffers.append(values.view(np.uint8).T.tobytes())
+            elements += leaf.size
+            return {"$array": [kind, stored, *leaf.shape]}
+
+        text = json.dumps(tree, default=encode, separators=(",", ":")).encode() + b"\n"
+        return Section(zlib.compress(b"".join([text, *buffers]), 1), len(text) + 8 * elements)
+
+    def open(self, attached: Sequence["Section"] = ()) -> Any:
+        inflater = zlib.decompressobj()
+        raw = inflater.decompress(self.data, self.size + 1)
+        if not inflater.eof:
+            raise ValueError("a section is not of its stated size")
+        text_end = position = raw.index(b"\n") + 1
+        room = self.size - text_end
+        unused = dict(enumerate(attached, start=1))
+
+        def decode(node: dict[str, Any]) -> Any:
+            nonlocal position, room
+            if "$section" in node:
+                return unused.pop(node["$section"])
+            if "$array" not in node:
+                return node
+            kind, stored, *shape = node["$array"]
+            dtype, count = _STORED[stored], math.prod(map(int, shape))
+            room -= 8 * count
+            if room < 0 or min(shape) < 0 or (stored != kind and stored not in _NARROW):
+                raise ValueError("an array is not of its stated size")
+            planes = np.frombuffer(raw, np.uint8, count * dtype.itemsize, position)
+            position += len(planes)
+            values = np.empty((count, dtype.itemsize), np.uint8)
+            for byte, plane in enumerate(planes.reshape(dtype.itemsize, count)):
+                values[:, byte] = plane
+            return values.view(dtype).astype(_TYPES[kind].type, copy=False).reshape(shape)
+
+        return json.loads(raw[:text_end], object_hook=decode)
+
+
+def _narrowest(values: Array) -> str | None:
+    """The smallest unsigned type that holds the values exactly, if one does."""
+    if not values.size or not values.min() >= 0:
+        return None
+    largest = float(values.max())
+    for name, dtype in _NARROW.items():
+        if largest < 256**dtype.itemsize:
+            whole = values.dtype.kind != "f" or (values.astype(dtype) == values).all()
+            return name if whole else None
+    return None

@@ -1,0 +1,150 @@
+"""Confusion counts: four cells for two classes, a sparse table for any number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import add
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamevals.columns import Array, Label, class_order, saved_classes
+from streamevals.statistics.tally import Tally
+
+
+class Margins(NamedTuple):
+    """For each class, the weight of its hits, of its labels and of its predictions."""
+
+    hits: Sequence[float]
+    actual: Sequence[float]
+    predicted: Sequence[float]
+
+
+def _four_cells(truth: Array, predicted: Array, weight: Array | None) -> list[float]:
+    """tn, fp, fn and tp, of two boolean columns."""
+    if weight is not None:
+        cells: list[float] = np.bincount(truth * np.uint8(2) + predicted, weight, 4).tolist()
+        return cells
+    tp = int(np.count_nonzero(truth & predicted))
+    fn, fp = int(np.count_nonzero(truth)) - tp, int(np.count_nonzero(predicted)) - tp
+    return [float(len(truth) - tp - fn - fp), float(fp), float(fn), float(tp)]
+
+
+class BinaryCounts(NamedTuple):
+    """The weight in each cell, and then the sums of squared weights."""
+
+    tn: float = 0.0
+    fp: float = 0.0
+    fn: float = 0.0
+    tp: float = 0.0
+    tn_squares: float = 0.0
+    fp_squares: float = 0.0
+    fn_squares: float = 0.0
+    tp_squares: float = 0.0
+
+    @staticmethod
+    def of(truth: Array, predicted: Array, weight: Array | None) -> "BinaryCounts":
+        cells = _four_cells(truth, predicted, weight)
+        squares = cells if weight is None else _four_cells(truth, predicted, weight * weight)
+        return BinaryCounts(*cells, *squares)
+
+    def merge(self, *others: "BinaryCounts") -> "BinaryCounts":
+        for other in others:
+            self = BinaryCounts(*map(add, self, other))
+        return self
+
+    @property
+    def margins(self) -> Margins:
+        tn, fp, fn, tp = self[:4]
+        return Margins((tn, tp), (tn + fp, fn + tp), (tn + fn, fp + tp))
+
+    @property
+    def hit_and_miss_squares(self) -> tuple[float, float]:
+        return self.tn_squares + self.tp_squares, self.fp_squares + self.fn_squares
+
+    def named(self, negative: Label, positive: Label) -> "Counts":
+        """The same cells as a table of these two classes."""
+        table = Tally(np.arange(4), np.array([self[:4]]), np.array([self[4:]]))
+        return Counts((negative, positive), table).merge()
+
+    def to_state(self) -> list[float]:
+        return list(self)
+
+    def restore(self, state: Any) -> "BinaryCounts":
+        if len(state) != len(self) or not all(cell >= 0 for cell in state):
+            raise ValueError("counts are impossible")
+        return BinaryCounts(*map(float, state))
+
+
+@dataclass(eq=False)
+class Counts:
+    """Weights by (true class, predicted class). A cell's key is true * len(classes) + predicted."""
+
+    classes: tuple[Label, ...] = ()  # sorted; some may have no rows
+    tally: Tally = field(default=Tally.empty(layers=1))
+
+    @staticmethod
+    def of(
+        classes: tuple[Label, ...], truth: Array, predicted: Array, weight: Array | None
+    ) -> "Counts":
+        if len(classes) == 2 and weight is None:
+            cells = np.array(_four_cells(truth.astype(bool), predicted.astype(bool), None))
+            used = cells.nonzero()[0]
+            weights = cells[used][None]
+            return Counts(classes, Tally(used, weights, weights))
+        keys = np.multiply(truth, len(classes), dtype=np.int64)
+        keys += predicted
+        return Counts(classes, Tally.of(keys, weight))
+
+    def add_row(self, classes: tuple[Label, ...], truth: int, predicted: int) -> "Counts":
+        keys, weights, squares = self.tally
+        key = truth * len(classes) + predicted
+        place = keys.searchsorted(key)
+        in_use = place < len(keys) and keys[place] == key
+        if in_use and squares is weights and classes == self.classes:
+            weights = weights.copy()
+            weights[0, place] += 1
+            return Counts(classes, Tally(keys, weights, weights))
+        return self.merge(Counts.of(classes, np.array([truth]), np.array([predicted]), None))
+
+    def merge(self, *others: "Counts") -> "Counts":
+        parts = (self, *others)
+        classes = tuple(sorted(set().union(*{part.classes for part in parts}), key=class_order))
+        return Counts(classes, Tally.sum([part._in_terms_of(classes) for part in parts]))
+
+    def _in_terms_of(self, classes: tuple[Label, ...]) -> Tally:
+        if classes == self.classes or not self.classes:
+            return self.tally
+        place = {label: code for code, label in enumerate(classes)}
+        codes = np.array([place[label] for label in self.classes])
+        truth, predicted = self.cells
+        return self.tally.rekeyed(codes[truth] * len(classes) + codes[predicted])
+
+    @property
+    def cells(self) -> tuple[Array, Array]:
+        """The true and the predicted class of each cell in use, as places in `classes`."""
+        return np.divmod(self.tally.keys, max(len(self.classes), 1))
+
+    @cached_property
+    def margins(self) -> Margins:
+        truth, predicted = self.cells
+        weights, size = self.tally.weights[0], len(self.classes)
+        return Margins(
+            np.bincount(truth, weights * (truth == predicted), size).tolist(),
+            np.bincount(truth, weights, size).tolist(),
+            np.bincount(predicted, weights, size).tolist(),
+        )
+
+    @property
+    def hit_and_miss_squares(self) -> tuple[float, float]:
+        hit, squares = np.equal(*self.cells), self.tally.squares[0]
+        return float(squares[hit].sum()), float(squares[~hit].sum())
+
+    def to_state(self) -> dict[str, Any]:
+        return {"classes": list(self.classes), **self.tally.to_state()}
+
+    def restore(self, state: dict[str, Any]) -> "Counts":
+        classes, tally = saved_classes(state["classes"]), self.tally.restore(state)
+        if len(tally.keys) and not 0 <= tally.keys[0] <= tally.keys[-1] < len(classes) ** 2:
+            raise ValueError("a confusion cell lies outside its classes")
+        return Counts(classes, tally)

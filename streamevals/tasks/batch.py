@@ -1,0 +1,73 @@
+"""Rows that have been checked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array, Label, saved_classes
+from streamevals.inputs.numbers import as_weights
+
+
+@dataclass(slots=True)
+class Batch:
+    truth: Array  # numbers, whether each row is positive, or places in `classes`
+    prediction: Array  # like `truth`, or scores, or a matrix with a column for each class
+    weight: Array | None
+    classes: tuple[Label, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.truth)
+
+    def __getitem__(self, rows: slice) -> "Batch":
+        weight = None if self.weight is None else self.weight[rows]
+        return Batch(self.truth[rows], self.prediction[rows], weight, self.classes)
+
+    def take(self, rows: Array) -> "Batch":
+        weight = None if self.weight is None else self.weight.take(rows)
+        return Batch(self.truth.take(rows), self.prediction.take(rows, 0), weight, self.classes)
+
+    def copy(self) -> "Batch":
+        weight = None if self.weight is None else self.weight.copy()
+        return Batch(self.truth.copy(), self.prediction.copy(), weight, self.classes)
+
+    def to_state(self) -> list[Any]:
+        return [self.truth, self.prediction, self.weight, list(self.classes)]
+
+    @staticmethod
+    def restore(state: list[Any]) -> "Batch":
+        """Its task's `restore_batch` checks the values."""
+        truth, prediction, weight, classes = state
+        shapes = {
+            truth.shape,
+            prediction.shape[:1],
+            truth.shape if weight is None else weight.shape,
+        }
+        if len(shapes) > 1:
+            raise ValueError("the columns of its rows differ in length")
+        return Batch(truth, prediction, as_weights(weight), saved_classes(classes))
+
+    def weighty(self) -> "Batch":
+        """Without the rows of weight 0."""
+        if self.weight is None or self.weight.all():
+            return self
+        return self.take(self.weight.nonzero()[0])
+
+
+def joined(batches: Iterable[Batch]) -> list[Batch]:
+    """The same rows in the same order, in as few batches as their classes allow."""
+    runs = [list(run) for _, run in groupby(batches, key=lambda batch: batch.classes)]
+    return [run[0] if len(run) == 1 else _concatenated(run) for run in runs]
+
+
+def _concatenated(batches: list[Batch]) -> Batch:
+    weight = None
+    if any(batch.weight is not None for batch in batches):
+        weight = np.concatenate(
+            [np.ones(len(batch)) if batch.weight is None else batch.weight for batch in batches]
+        )
+    truth = np.concatenate([batch.truth for batch in batches])
+    prediction = np.concatenate([batch.prediction for batch in batches])
+    return Batch(truth, prediction, weight, batches[0].classes)

@@ -1,0 +1,253 @@
+"""Multiclass classification: a probability for each class, or a predicted class."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import MAX_CLASSES, Array, Coded, Label, class_order, saved_classes
+from streamevals.errors import InputError, MergeError
+from streamevals.inputs.arrays import Column, Columns, flat
+from streamevals.inputs.bad_row import shown
+from streamevals.inputs.categories import as_coded, new_classes, recoded, refusal
+from streamevals.statistics import Statistic, losses
+from streamevals.statistics.calibration import Calibration
+from streamevals.statistics.counts import Counts
+from streamevals.statistics.histogram import ClassHistograms
+from streamevals.statistics.moments import Mean, Moments
+from streamevals.tasks.batch import Batch
+from streamevals.tasks.task import RowStep, Task
+from streamevals.tasks.vectors import Vectors, as_vectors, is_plain_distribution, probabilities_of
+
+
+@dataclass(frozen=True)
+class MulticlassTask(Task):
+    name = "multiclass"
+    score_type: str = "probability"
+    columns: tuple[Label, ...] | None = None  # named, or 0 to k-1 once a matrix has come
+    classes: tuple[Label, ...] = ()  # sorted: the columns, or else those met so far
+    spelled: bool = False  # read from files, where numbers and text may both be classes
+
+    @staticmethod
+    def of(score_type: str, columns: Iterable[Label] | None) -> "MulticlassTask":
+        named = None if columns is None else tuple(columns)
+        return MulticlassTask(score_type, named, tuple(sorted(named or (), key=class_order)))
+
+    @cached_property
+    def codes(self) -> dict[Label, int]:
+        return {label: code for code, label in enumerate(self.classes)}
+
+    def read_labels(
+        self, column: Column, argument: str = "y_true"
+    ) -> tuple["MulticlassTask", Coded]:
+        coded = as_coded(column, argument)
+        task = replace(self, spelled=True) if coded.spelled and not self.spelled else self
+        new = new_classes(coded, self.codes, argument)
+        if not new:
+            return task, coded
+        classes = set(self.classes)
+        for label, code in new:
+            problem = None if label in classes else task._objection(label, classes)
+            if problem:
+                raise refusal(coded, code, argument, problem)
+            classes.add(label)
+        return replace(task, classes=tuple(sorted(classes, key=class_order))), coded
+
+    def _objection(self, label: Label, classes: Collection[Label]) -> str | None:
+        if self.columns is not None:
+            return (
+                f"is not among the classes {shown(list(self.columns))}. "
+                "Name them all, in the order of y_pred's columns, with classes=."
+            )
+        if isinstance(label, float):
+            return (
+                "is a fraction, not a class. For scores use BinaryMetrics, for numbers "
+                "RegressionMetrics; if it is a class, name them all with classes=."
+            )
+        if len(classes) >= MAX_CLASSES:
+            return f"is past the limit of {MAX_CLASSES:,} classes. Is this a column of ids?"
+        other = next(iter(classes), label)
+        if isinstance(other, str) != isinstance(label, str) and not self.spelled:
+            return f"stands beside the class {other!r}. Make all classes text, or all numbers."
+        return None
+
+    def read_predictions(self, column: Column) -> tuple["MulticlassTask", Coded | Vectors]:
+        if self.score_type == "label":
+            if not isinstance(column, Coded) and column.ndim == 2:
+                raise InputError("y_pred is a matrix. Pass each row's predicted class instead.")
+            return self.read_labels(flat(column, "y_pred"), "y_pred")
+        vectors = as_vectors(column, self.score_type)
+        if vectors is None:
+            raise InputError(
+                "y_pred has one value a row, not a probability for each class. For predicted "
+                'classes pass score_type="label"; for one class\'s score use BinaryMetrics.'
+            )
+        scores = probabilities_of(vectors.scores, self.score_type)
+        if vectors.names is not None:
+            task, names = self.read_labels(vectors.names, "the classes of y_pred")
+            return task, Vectors(scores, names)
+        return self._for_matrix(scores.shape[1]), Vectors(scores, None)
+
+    def _for_matrix(self, width: int) -> "MulticlassTask":
+        if self.columns is not None:
+            if width != len(self.columns):
+                raise InputError(
+                    f"y_pred has {width} columns for {len(self.columns)} classes. "
+                    "Pass a column for each class."
+                )
+            return self
+        if width > MAX_CLASSES:
+            raise InputError(f"y_pred has {width:,} columns; the limit is {MAX_CLASSES:,} classes.")
+        if not set(self.classes) <= set(range(width)):
+            raise InputError("Which class each column of y_pred is for is unknown. Pass classes=.")
+        return MulticlassTask.of(self.score_type, range(width))
+
+    def batch(self, labels: Coded, predictions: Coded | Vectors, weight: Array | None) -> Batch:
+        if isinstance(predictions, Coded):
+            predicted = recoded(predictions, self.codes)
+        elif predictions.names is None and self.columns == self.classes:
+            predicted = predictions.scores
+        else:
+            names = predictions.names.values if predictions.names else self.columns or ()
+            predicted = np.zeros((len(labels), len(self.classes)))
+            predicted[:, [self.codes[name] for name in names]] = predictions.scores
+        return Batch(recoded(labels, self.codes), predicted, weight, self.classes)
+
+    def admits_label(self, label: Any) -> bool:
+        try:
+            return label in self.codes
+        except TypeError:
+            return False
+
+    def admit_prediction(self, prediction: Any) -> Any:
+        if self.score_type == "label":
+            return prediction if self.admits_label(prediction) else None
+        if self.score_type == "logit":
+            return None
+        if type(prediction) is np.ndarray and prediction.ndim == 1:
+            prediction = prediction.tolist()
+        if type(prediction) is list and self.columns and len(prediction) == len(self.columns):
+            row = dict(zip(self.columns, prediction, strict=True))
+        elif type(prediction) is dict and prediction.keys() <= self.codes.keys():
+            row = prediction.copy()
+        else:
+            return None
+        return row if is_plain_distribution(row) else None
+
+    def empty(self, max_bins: int | None, intervals: bool) -> dict[str, Statistic]:
+        if self.score_type == "label":
+            return {"counts": Counts()}
+        return {
+            "counts": Counts(),
+            "labels": Counts(),
+            "class_scores": ClassHistograms(max_bins),
+            "log_losses": Mean.empty() if intervals else Moments(),
+            "squared_misses": Mean.empty(),
+            "calibration": Calibration(),
+        }
+
+    def summarizer(self, batch: Batch) -> "MulticlassRows":
+        return MulticlassRows(batch)
+
+    def row_steps(self) -> dict[str, RowStep]:
+        classes, codes = self.classes, self.codes
+
+        def counts(so_far: Counts, label: Label, predicted: Label) -> Counts:
+            return so_far.add_row(classes, codes[label], codes[predicted])
+
+        def log_losses(so_far: Moments, label: Label, row: dict[Label, float]) -> Moments:
+            return so_far.add(losses.log_loss_of_row(row.get(label, 0)), 1.0)
+
+        return {"counts": counts} if self.score_type == "label" else {"log_losses": log_losses}
+
+    def constants(self) -> dict[str, Any]:
+        return {"brier_scale": 1.0 if len(self.classes) > 2 else 0.5}
+
+    @property
+    def width(self) -> int:
+        return 1 if self.score_type == "label" else max(len(self.classes), 1)
+
+    def merge(self, other: Task) -> Task:
+        if not isinstance(other, MulticlassTask) or (other.columns and not self.columns):
+            return other.merge(self)
+        if other.columns is not None and other.classes != self.classes:
+            mine, theirs = shown(list(self.classes)), shown(list(other.classes))
+            raise MergeError(f"One has the classes {mine} and the other {theirs}.")
+        try:
+            return self._with_classes(other.classes, other.spelled)
+        except InputError as error:
+            raise MergeError(f"The classes differ: {getattr(error, 'problem', error)}") from None
+
+    def _with_classes(self, classes: tuple[Label, ...], spelled: bool) -> Task:
+        return self.read_labels(Coded(classes, np.arange(len(classes)), spelled))[0]
+
+    def to_state(self) -> dict[str, Any]:
+        return {
+            "task": self.name,
+            "classes": list(self.classes),
+            "closed": self.columns is not None,
+            "spelled": self.spelled,
+        }
+
+    def restore_batch(self, saved: Batch) -> Batch:
+        score_type = self.score_type.replace("logit", "probability")
+        numbered = MulticlassTask.of(score_type, range(len(saved.classes)))
+        batch = numbered.read(Columns(saved.truth, saved.prediction, saved.weight))[1]
+        return replace(batch, classes=saved.classes)
+
+    def restore(self, state: dict[str, Any]) -> Task:
+        classes = saved_classes(state["classes"])
+        task = self._for_matrix(len(classes)) if state["closed"] else self
+        return task._with_classes(classes, bool(state["spelled"]))
+
+
+class MulticlassRows:
+    def __init__(self, batch: Batch) -> None:
+        self.classes, self.weight = batch.classes, batch.weight
+        self.truth, self.prediction = batch.truth, batch.prediction
+
+    @cached_property
+    def predicted(self) -> Array:
+        """The columns are in sorted order, so a tie goes to the class that sorts first."""
+        return self.prediction if self.prediction.ndim == 1 else self.prediction.argmax(axis=1)
+
+    @cached_property
+    def chance(self) -> Array:
+        return self._probability_of(self.truth)
+
+    def _probability_of(self, classes: Array) -> Array:
+        chosen: Array = self.prediction[np.arange(len(classes)), classes]
+        return chosen
+
+    @property
+    def row_log_losses(self) -> Array:
+        return losses.log_losses(self.chance)
+
+    @property
+    def row_squared_misses(self) -> Array:
+        squares = np.einsum("ij,ij->i", self.prediction, self.prediction)
+        misses: Array = (squares - self.chance * self.chance).clip(min=0) + (1 - self.chance) ** 2
+        return misses
+
+    def labels(self, _: Counts) -> Counts:
+        return Counts.of(self.classes, self.truth, self.truth, self.weight)
+
+    def counts(self, _: Counts) -> Counts:
+        return Counts.of(self.classes, self.truth, self.predicted, self.weight)
+
+    def class_scores(self, so_far: ClassHistograms) -> ClassHistograms:
+        return so_far.summarize(self.classes, self.prediction, self.truth, self.weight)
+
+    def log_losses(self, so_far: Mean | Moments) -> Mean | Moments:
+        if isinstance(so_far, Moments):
+            return losses.mean_log_loss(self.chance, self.weight)
+        return Mean.of(self.row_log_losses, self.weight)
+
+    def squared_misses(self, _: Mean) -> Mean:
+        return Mean.of(self.row_squared_misses, self.weight)
+
+    def calibration(self, _: Calibration) -> Calibration:
+        right = self.predicted == self.truth
+        return Calibration.of(self._probability_of(self.predicted), right, self.weight)

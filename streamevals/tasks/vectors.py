@@ -1,0 +1,83 @@
+"""Predictions that give a score to each class: a matrix, or river's {class: probability}."""
+
+from collections.abc import Mapping
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamevals.columns import Array, Coded
+from streamevals.inputs.arrays import Column, as_array
+from streamevals.inputs.bad_row import BadRow, shown
+from streamevals.inputs.categories import as_coded
+from streamevals.inputs.numbers import PLAIN_NUMBERS, as_finite, as_probabilities, first_bad_row
+from streamevals.statistics.losses import softmax
+
+SUM_TOLERANCE = 0.05
+_IF_LOGITS = 'If the model outputs logits, pass score_type="logit" or apply a softmax.'
+
+
+class Vectors(NamedTuple):
+    scores: Array  # (rows, classes)
+    names: Coded | None  # the class of each column, where the rows name them
+
+
+def as_vectors(column: Column, score_type: str) -> Vectors | None:
+    """Checked scores for each class, or None if the column holds one value a row."""
+    if isinstance(column, Coded):
+        return None
+    names = None
+    if column.ndim == 1:
+        if column.dtype.kind != "O" or not len(column) or not isinstance(column[0], Mapping):
+            return None
+        column, names = _from_mappings(column.tolist(), score_type)
+    if not column.shape[1]:
+        raise BadRow("y_pred", 0, "there is no score. Pass one for each class.")
+    if score_type == "logit":
+        return Vectors(as_finite(column, "y_pred"), names)
+    scores = as_probabilities(column, _IF_LOGITS)
+    sums = np.einsum("ij->i", scores)
+    usable = np.abs(sums - 1) <= SUM_TOLERANCE + 1e-9
+    if not usable.all():
+        problem = "is the sum of the probabilities, not 1. Pass a probability for every class."
+        raise first_bad_row(sums, usable, "y_pred", problem)
+    return Vectors(scores, names)
+
+
+def probabilities_of(scores: Array, score_type: str) -> Array:
+    return softmax(scores) if score_type == "logit" else scores
+
+
+def absent_score(score_type: str) -> float:
+    """Of a class that a row's mapping leaves out."""
+    return -1e300 if score_type == "logit" else 0.0
+
+
+def _from_mappings(rows: list[Any], score_type: str) -> tuple[Array, Coded]:
+    for place, row in enumerate(rows):
+        if type(row) is not dict and not isinstance(row, Mapping):
+            problem = f"{shown(row)} is not a mapping, as the rows before it are."
+            raise BadRow("y_pred", place, problem)
+    keys = as_coded(np.fromiter(chain.from_iterable(rows), object), "y_pred")
+    values = np.asarray(as_array([value for row in rows for value in row.values()], "y_pred"))
+    absent = absent_score(score_type)
+    numeric = values.dtype.kind in "fiub" and values.ndim == 1
+    scores = np.full((len(rows), len(keys.values)), absent, float if numeric else object)
+    owners = np.arange(len(rows)).repeat(list(map(len, rows)))
+    scores[owners, keys.codes] = values if values.ndim == 1 else None
+    return scores, Coded(keys.values, np.arange(len(keys.values)))
+
+
+def is_plain_distribution(row: dict[Any, Any]) -> bool:
+    """The cheap test of one row's probabilities."""
+    values = row.values()
+    try:
+        total = sum(values)
+    except TypeError:
+        return False
+    return (
+        type(total) in PLAIN_NUMBERS
+        and abs(total - 1) < SUM_TOLERANCE
+        and min(values) >= 0
+        and max(values) <= 1
+    )
