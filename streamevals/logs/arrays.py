@@ -59,6 +59,15 @@ def only(column: Column, valid: Array) -> Column:
     return column if valid.all() else take(column, np.arange(len(column)), valid)
 
 
+def cast_all(column: Column, kind: pa.DataType) -> Column | None:
+    """The column in another type, or None if any value does not fit it."""
+    try:
+        column[:64].cast(kind)  # failing on every row is slow, so fail early
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
 def is_text(column: Column) -> bool:
     return bool(pa.types.is_string(column.type))
 

@@ -17,7 +17,7 @@ from streamevals.logs.rows import Rows
 from streamevals.logs.threads import ahead
 
 MAX_DISTINCT = 1_000_000
-RUN_ROWS = 1 << 19
+RUN_BYTES = 8 << 20
 _SLICE = "by "
 
 
@@ -53,7 +53,9 @@ class Buckets:
         columns: dict[str, Any] = {}
         for name in records.dtype.names or ():
             column: Any = np.ascontiguousarray(records[name])
-            column = Coded(self._values[name], column) if name in self._values else column
+            column = (
+                Coded(self._values[name], column, spelled=True) if name in self._values else column
+            )
             if name.startswith(_SLICE):
                 columns.setdefault("by", {})[name.removeprefix(_SLICE)] = column
             else:
@@ -64,8 +66,8 @@ class Buckets:
         run, size = [], 0
         for rows in batches:
             run.append((rows.id, self._pack(rows)))
-            size += len(rows)
-            if size >= RUN_ROWS:
+            size += run[-1][1].nbytes + rows.id.nbytes
+            if size >= RUN_BYTES:
                 yield run
                 run, size = [], 0
         if run:

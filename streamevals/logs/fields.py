@@ -29,13 +29,14 @@ def fields_of(spec: LogSpec, side: Side) -> list[Field]:
     if side != "rows" and not (spec.id or spec.preset):
         raise InputError("--labels needs --id, the column that joins labels to predictions.")
     names: dict[str, Sequence[str | None]] = {}
+    predicted = [spec.score or spec.pred]
     if side != "predictions":
         names["label"] = [spec.label]
     if side == "labels":
         names |= {"id": [spec.label_id or spec.id], "label_time": [spec.label_time]}
     else:
         names |= {
-            "prediction": spec.probs or [spec.score or spec.pred],
+            "prediction": spec.probs or predicted,
             "second": [spec.second],
             "weight": [spec.weight],
             "time": [spec.time],

@@ -1,7 +1,7 @@
 """Joining predictions to labels in other files, by the rules of `LabelJoiner`, in little memory."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
+from streamevals.inputs.durations import Duration
 from streamevals.logs.arrays import Column, to_numpy
 from streamevals.logs.buckets import Buckets
 from streamevals.logs.files import Log
@@ -32,13 +33,11 @@ def read_joined(
     *,
     watcher: Watcher | None = None,
     verify: bool = True,
-    pane_starts: Callable[[Array], Array] | None = None,
 ) -> Iterator[Rows]:
     """Each prediction that has a label, once, in no particular order.
 
     An id repeated with another value is an error. With --skip-invalid its first value stands, and
-    the conflict is counted. `pane_starts` maps times to their panes' starts, as datetime64 or epoch
-    seconds, and fills `tally.panes`.
+    the conflict is counted. With `spec.every`, `tally.panes` counts the predictions in each pane.
     """
     count = min(sum(log.stored for log in (*logs, *label_logs)) // BUCKET_BYTES + 1, MAX_BUCKETS)
     with tempfile.TemporaryDirectory(prefix="streamevals-") as folder:
@@ -53,7 +52,7 @@ def read_joined(
             raise InputError(f"The join cannot write to {folder}: {error}. Set TMPDIR.") from None
         if verify:
             tally.verify(spec)
-        jobs = (partial(_join, predictions, labels, i, spec, pane_starts) for i in range(count))
+        jobs = (partial(_join, predictions, labels, i, spec) for i in range(count))
         with closing(ahead(jobs)) as results:
             for rows, counted in results:
                 tally.merge(counted)
@@ -66,7 +65,6 @@ def _join(
     labels: Buckets,
     bucket: int,
     spec: LogSpec,
-    pane_starts: Callable[[Array], Array] | None,
 ) -> tuple[Rows, Tally]:
     (left_ids, left), (right_ids, right) = predictions.read(bucket), labels.read(bucket)
     encoded = pa.concat_arrays([left_ids, right_ids]).dictionary_encode()
@@ -89,10 +87,11 @@ def _join(
     tally.used = int(both.sum())
     tally.skipped["no label"] = int(predicted.sum()) - tally.used
     tally.labels["no prediction"] = int(labelled.sum()) - tally.used
-    if pane_starts and predicted.any():
-        starts = pane_starts(left["time"][left_rows[predicted]]).astype("datetime64[s]")
-        panes, counts = np.unique(starts.view(np.int64), return_counts=True)
-        tally.panes.update(dict(zip(panes.tolist(), counts.tolist(), strict=True)))
+    if spec.every and predicted.any():
+        every = Duration.parse(spec.every, "--every")
+        seconds = left["time"][left_rows[predicted]].astype("datetime64[s]").view(np.int64)
+        for pane, count in zip(*np.unique(every.panes(seconds), return_counts=True), strict=True):
+            tally.panes[int(every.start(int(pane)).timestamp())] = int(count)
     columns = predictions.unpack(left.take(left_rows[both]))
     return Rows(tally.used, **columns, **labels.unpack(right.take(right_rows[both]))), tally
 

@@ -1,7 +1,10 @@
 """Following paths such as `out.probs[1]` into structs, lists, maps and JSON held in text."""
 
+import json
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +15,6 @@ from streamevals.logs.arrays import (
     Column,
     from_numpy,
     from_texts,
-    holds,
     is_text,
     nulls,
     plain,
@@ -23,7 +25,8 @@ from streamevals.logs.database import compute, literal
 from streamevals.logs.spelling import first_step
 
 Steps = dict[str, tuple[str, str]]  # for each path, a name and the rest of the path
-_INDEX = re.compile(r"\[(\d{1,9}|\*)\]\.?")
+_SAMPLE = 8
+INDEX = re.compile(r"\[(\d{1,9}|\*)\]\.?")
 
 
 def first_steps(paths: Iterable[str], names: Sequence[str]) -> Steps:
@@ -47,7 +50,7 @@ def follow(column: Column, paths: Collection[str]) -> dict[str, Column]:
     deeper = [path for path in paths if path]
     if not deeper:
         return found
-    if is_spark_vector(column) and any(map(_INDEX.match, deeper)):
+    if is_spark_vector(column) and any(map(INDEX.match, deeper)):
         column = _dense(column)
     if is_list(column):
         return found | _follow_lists(as_lists(column), deeper)
@@ -59,7 +62,7 @@ def _follow_lists(lists: Column, paths: list[str]) -> dict[str, Column]:
     found: dict[str, Column] = {}
     counts, items = lengths(lists), lists.flatten()
     for path in paths:
-        index = _INDEX.match(path)
+        index = INDEX.match(path)
         rest = path[index.end() :] if index else path
         if index and index[1] != "*":
             picked = take(items, offsets(counts)[:-1] + int(index[1]), counts > int(index[1]))
@@ -76,7 +79,7 @@ def _follow_lists(lists: Column, paths: list[str]) -> dict[str, Column]:
 
 def member_steps(column: Column, paths: Sequence[str]) -> Steps:
     """The first step of each path into objects. Few objects are looked at, if those will do."""
-    steps = first_steps(paths, member_names(column[:8]))
+    steps = first_steps(paths, member_names(column[:_SAMPLE]))
     return steps if len(steps) == len(paths) else first_steps(paths, member_names(column))
 
 
@@ -100,21 +103,39 @@ def members(column: Column, names: Sequence[str]) -> tuple[dict[str, Column], Ar
         return {n: pc.map_lookup(column, key, "first") for n, key in keys.items()}, nulls(column)
     if not is_text(column):
         return {}, nulls(column)
-    pointers = [literal("/" + n.replace("~", "~0").replace("/", "~1")) for n in names or ["_"]]
-    lists = _if_json(f"json_extract_string(x, [{', '.join(pointers)}])", column)
+    values, broken = json_values(column, [(name,) for name in names])
+    return dict(zip(names, values, strict=True)), broken
+
+
+def json_values(texts: Column, routes: Sequence[Sequence[str]]) -> tuple[list[Column], Array]:
+    """The text at the end of each route of keys and indices, and where there is no JSON."""
+    escaped = [[key.replace("~", "~0").replace("/", "~1") for key in route] for route in routes]
+    pointers = [literal("/" + "/".join(route)) for route in escaped] or ["'/_'"]
+    lists = _if_json(f"json_extract_string(x, [{', '.join(pointers)}])", texts)
     broken, items = nulls(lists), lists.flatten()
-    starts = (np.cumsum(~broken) - 1) * len(pointers)
-    return {name: take(items, starts + i, ~broken) for i, name in enumerate(names)}, broken
+    starts = np.maximum(np.cumsum(~broken) - 1, 0) * len(pointers)
+    valid = ~broken if lists.null_count else None
+    return [take(items, starts + i, valid) for i in range(len(routes))], broken
+
+
+def json_sample(texts: Column) -> list[Any]:
+    """The first few documents, parsed."""
+    documents = []
+    for text in texts[:_SAMPLE].to_pylist():
+        with suppress(TypeError, ValueError, RecursionError):
+            documents.append(json.loads(text))
+    return documents
 
 
 def is_list(column: Column) -> bool:
-    """Whether the column is of lists, or of text in which some value is a JSON list."""
-    if not is_text(column):
-        return isinstance(column, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray) and (
-            not pa.types.is_map(column.type)
-        )
-    candidates = column.filter(pc.starts_with(column, "["))
-    return len(candidates) > 0 and bool(holds(compute("json_valid(x)", candidates)).any())
+    """Whether the column is of lists, or of text with JSON lists in it."""
+    if is_text(column):
+        starts = pc.starts_with(column, "[")
+        return bool(starts.true_count and json_sample(column.filter(starts)))
+    is_map = pa.types.is_map(column.type)
+    return (
+        isinstance(column, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray) and not is_map
+    )
 
 
 def as_lists(column: Column) -> Column:

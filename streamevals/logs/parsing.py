@@ -13,7 +13,7 @@ from streamevals.logs.fields import Field
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block
 from streamevals.logs.spec import LogSpec
-from streamevals.logs.spelling import first_step, is_fraction
+from streamevals.logs.spelling import first_step, listing
 from streamevals.logs.spreading import Spread, spread
 from streamevals.logs.values.categories import parse_classes, parse_ids, parse_slices, rows_where
 from streamevals.logs.values.dates import AmbiguousDateError
@@ -113,13 +113,12 @@ def _classes(role: str, column: Column, spec: LogSpec) -> Parsed:
     if spec.classes:
         parsed.refuse(
             rows_where(parsed.values, lambda name: name not in named),
-            f"is not one of the classes {', '.join(spec.classes[:12])}"
-            f"{', ...' * (len(named) > 12)}.\nName them with --classes, in the order of --probs.",
+            f"is not among the classes {listing(spec.classes)}.\nName them all with --classes.",
         )
-    elif role != "label":
+    elif role != "label" or spec.kind == "multiclass":
         parsed.refuse(
-            rows_where(parsed.values, lambda name: name not in named and is_fraction(name or "")),
-            "is a fraction, not a class.\nFor a score use --score; for a number, --task regression.",
+            rows_where(parsed.values, lambda name: name not in named and isinstance(name, float)),
+            "is a fraction, not a class.\nFor a score use --score; for numbers, --task regression.",
         )
     return parsed
 

@@ -12,8 +12,8 @@ class Rows:
     """Usable rows, never none, in the forms that `update` takes. What was not read is None.
 
     Numbers are float64, and an (n, k) matrix in the order of `spec.classes` for --probs. Classes
-    are `Coded`: the ints 0, 1 or -1 in a binary task with no --positive, and otherwise canonical
-    text. Times are datetime64[us] in UTC. The arrays may be read-only.
+    are `Coded` by what they spell: 1, "1.0" and TRUE are the int 1. Times are datetime64[us] in
+    UTC. The arrays may be read-only.
     """
 
     size: int

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from streamevals.columns import Array, Coded
+from streamevals.columns import Array, Coded, Label
 from streamevals.errors import InputError
 from streamevals.logs.arrays import from_numpy
 from streamevals.logs.parsing import Batch
@@ -47,22 +47,20 @@ def sift(batch: Batch, spec: LogSpec, tally: Tally, watcher: Watcher) -> tuple[R
     kept = {field: _kept(parsed.values, usable) for field, parsed in columns.items()}
     roles = {field.role: values for field, values in kept.items()}
     roles["by"] = {field.name: kept[field] for field in kept if field.role == "by"} or None
-    if spec.kind == "binary" and spec.positive is None:
-        roles = {role: v.map(int) if isinstance(v, Coded) else v for role, v in roles.items()}
     return Rows(int(np.count_nonzero(usable)), **roles), +skipped
 
 
 def _keep_two_classes(parsed: Parsed, spec: LogSpec, tally: Tally) -> None:
     """Refuse all but the positive class and one other: the commonest, when first there is one."""
-    coded, positive = parsed.values, spec.positive or "1"
+    coded, positive = parsed.values, 1 if spec.positive is None else spec.positive
     names = [name for name in dict.fromkeys(coded.values) if name is not None]
     if tally.negative is None:
-        counts: Counter[str] = Counter()
+        counts: Counter[Label] = Counter()
         for name, count in zip(coded.values, np.bincount(coded.codes), strict=False):
             counts[name] += count
         others = [name for name, _ in counts.most_common() if name not in (None, positive)]
         if spec.positive is None:
-            others = [name for name in ("0", "-1") if name in others]
+            others = [name for name in (0, -1) if name in others]
         tally.negative = next(iter(others), None)
     noted = [name for name in dict.fromkeys(tally.classes + names) if name != positive]
     tally.classes = [positive] * (positive in tally.classes + names) + noted[:_CLASSES_NOTED]
@@ -91,7 +89,6 @@ def _kept(values: Any, usable: Array) -> Any:
     if isinstance(values, Coded):  # without the values that only the skipped rows had
         codes = values.codes[usable]
         used = np.bincount(codes, minlength=len(values.values)) > 0
-        return Coded(
-            [values.values[i] for i in np.flatnonzero(used).tolist()], (np.cumsum(used) - 1)[codes]
-        )
+        names = [name for name, is_used in zip(values.values, used, strict=True) if is_used]
+        return Coded(names, (np.cumsum(used) - 1)[codes], values.spelled)
     return values[usable] if isinstance(values, np.ndarray) else values.filter(from_numpy(usable))

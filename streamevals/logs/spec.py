@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
+from streamevals.columns import Label
 from streamevals.errors import InputError, suggest
-from streamevals.logs.spelling import class_name
+from streamevals.logs.spelling import listing, spelled
 
 Kind = Literal["binary", "multiclass", "regression"]
 _CHOICES = {
@@ -20,7 +21,7 @@ _CHOICES = {
 class LogSpec:
     """One field for each flag. `LogSpec(**spec.to_dict()) == spec`.
 
-    `positive` and `classes` become canonical text, as do the labels read with them.
+    `positive` and `classes` become what they spell, as labels do: "1.0" and "true" are 1.
 
     >>> spec = LogSpec(label="y", probs="a,b,c")
     >>> spec.kind, spec.classes
@@ -30,11 +31,11 @@ class LogSpec:
     label: str | None = None
     score: str | None = None
     probs: Sequence[str] = ()  # or one text with commas, as are `classes`
-    classes: Sequence[str] = ()
+    classes: Sequence[Label] = ()
     pred: str | None = None
     second: str | None = None  # another column like `score` or `pred`, to compare with
     task: str | None = None
-    positive: str | None = None
+    positive: Label | None = None
     score_type: str = "probability"
     weight: str | None = None
     by: Sequence[str] = ()
@@ -55,8 +56,8 @@ class LogSpec:
         classes = _listed(self.classes) or (probs if len(probs) > 1 else ())
         settled = {
             "probs": probs,
-            "classes": tuple(map(class_name, classes)),
-            "positive": None if self.positive is None else class_name(self.positive),
+            "classes": tuple(map(spelled, classes)),
+            "positive": None if self.positive is None else spelled(self.positive),
             "score_type": self.score_type or "probability",
             "by": tuple(dict.fromkeys([self.by] if isinstance(self.by, str) else self.by or ())),
         }
@@ -114,6 +115,7 @@ class LogSpec:
             "--probs is for multiclass. Give the positive class's column to --score.": self.probs
             and self.task == "binary",
             "--positive goes with --score, or with --pred for two classes.": self.positive
+            is not None
             and self.kind != "binary",
             "--classes goes with --probs, or with --pred for many classes.": self.classes
             and self.kind != "multiclass",
@@ -124,7 +126,7 @@ class LogSpec:
             f"--probs names {len(self.probs)} columns, but --classes names {len(self.classes)}.": (
                 1 < len(self.probs) != len(self.classes)
             ),
-            f"The classes {', '.join(self.classes)} must be two or more, and all different.": (
+            f"The classes {listing(self.classes)} must be two or more, and all different.": (
                 len(self.classes) == 1 or len(set(self.classes)) < len(self.classes)
             ),
             "Two models are compared by --score or --pred, not --probs.": self.second
@@ -148,7 +150,7 @@ def check_encoding(name: str | None) -> None:
         raise InputError(f"--encoding {name!r} is not known. Try cp1252 or utf-16.") from None
 
 
-def _listed(names: Sequence[str] | None) -> tuple[str, ...]:
+def _listed(names: Sequence[Label] | None) -> tuple[Label, ...]:
     if isinstance(names, str):
         return tuple(name.strip() for name in names.split(",")) if names else ()
     return tuple(names or ())

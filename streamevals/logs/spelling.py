@@ -4,30 +4,31 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from functools import lru_cache
 
+from streamevals.columns import Label
 from streamevals.errors import InputError
 
 MISSING_WORDS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "?", "<na>", "\\n"})
-_BOOLEANS = {"true": "1", "false": "0"}
-_NUMBER = re.compile(r"[-+]?(\d+(\.\d*|,0{1,2})?|\.\d+)([eE][-+]?\d{1,2})?")
+_BOOLEANS = {"true": 1, "false": 0}
+_NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d*|,0{1,2})?|0,\d+|\.\d+)([eE][-+]?\d{1,2})?")
 
 
-def class_name(value: object) -> str:
-    """The one spelling of a class.
+def spelled(value: object) -> Label:
+    """The class that a value in a file, or in a flag, stands for.
 
-    >>> [class_name(value) for value in (1.0, " 1", "TRUE", "1e0", "0.50", "3+")]
-    ['1', '1', '1', '1', '0.5', '3+']
+    >>> [spelled(value) for value in (1.0, " 1", "TRUE", "1e0", "0.50", "3+")]
+    [1, 1, 1, 1, 0.5, '3+']
     """
     text = unicodedata.normalize("NFC", str(value).strip())
     if _NUMBER.fullmatch(text):
         number = Decimal(text.replace(",", "."))
-        whole = number.to_integral_value()
-        return f"{whole:zf}" if number == whole else repr(float(number))
+        return int(number) if number == int(number) else float(number)
     return _BOOLEANS.get(text.lower(), text)
 
 
-def is_fraction(name: str) -> bool:
-    return re.fullmatch(r"-?(\d+[.,]\d+|[\d.]+e-\d+)", name) is not None
+def listing(classes: Sequence[Label], most: int = 12) -> str:
+    return ", ".join(map(repr, classes[:most])) + ", ..." * (len(classes) > most)
 
 
 def first_step(path: str, names: Sequence[str]) -> tuple[str, str] | None:
@@ -39,21 +40,22 @@ def first_step(path: str, names: Sequence[str]) -> tuple[str, str] | None:
     (' Out ', 'probs[1]')
     """
     for spell in (str, _loosely):
-        spelled = [spell(name) for name in names]
-        for head, rest in splits(path):
-            if spelled.count(spell(head)) > 1:
+        known = [spell(name) for name in names]
+        for head, rest in _splits(path):
+            if known.count(spell(head)) > 1:
                 raise InputError(f"More than one column is named {head!r}. Rename one of them.")
-            if spell(head) in spelled:
-                return names[spelled.index(spell(head))], rest
+            if spell(head) in known:
+                return names[known.index(spell(head))], rest
     return None
 
 
-def splits(path: str) -> Iterator[tuple[str, str]]:
+def _splits(path: str) -> Iterator[tuple[str, str]]:
     """Every way to cut a path into a name and the rest, the longest name first."""
     yield path, ""
     for cut in reversed(list(re.finditer(r"\.|\[(\d+|\*)\]", path))):
         yield path[: cut.start()], path[cut.start() :].removeprefix(".")
 
 
+@lru_cache(maxsize=1 << 12)
 def _loosely(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+from streamevals.columns import Label
 from streamevals.errors import InputError
 from streamevals.logs.spec import LogSpec
+from streamevals.logs.spelling import listing
 
 
 @dataclass
@@ -21,8 +23,8 @@ class Tally:
     # Predictions offered to a join, labelled or not, by their pane's start in epoch seconds.
     panes: Counter[int] = field(default_factory=Counter)
     # In a binary task, the first few classes seen, and the one taken as negative.
-    classes: list[str] = field(default_factory=list)
-    negative: str | None = None
+    classes: list[Label] = field(default_factory=list)
+    negative: Label | None = None
     # For each column asked for, None once it is found, and until then a hint at what was meant.
     columns: dict[str, str | None] = field(default_factory=dict)
 
@@ -33,7 +35,7 @@ class Tally:
         self.labels += other.labels
         self.panes += other.panes
         self.classes = list(dict.fromkeys(self.classes + other.classes))
-        self.negative = self.negative or other.negative
+        self.negative = other.negative if self.negative is None else self.negative
         self.note_columns(other.columns)
         return self
 
@@ -49,8 +51,7 @@ class Tally:
                 raise InputError(f'No log has a column "{name}". {hint}')
         if spec.positive is not None and spec.positive not in self.classes and self.classes[1:]:
             raise InputError(
-                f"--positive {spec.positive!r} never occurs. "
-                f"Choose from {', '.join(map(repr, self.classes))}."
+                f"--positive {spec.positive!r} never occurs. Choose from {listing(self.classes)}."
             )
 
     def to_dict(self) -> dict[str, Any]:

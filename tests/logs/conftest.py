@@ -15,7 +15,7 @@ from streamevals.logs.reading import read_rows
 
 @pytest.fixture
 def write(tmp_path, monkeypatch):
-    """Write text, bytes, a list of JSON records or a dict of Parquet columns in a scratch folder."""
+    """Write text, bytes, a list of JSON records or a dict of Parquet columns to a file."""
     monkeypatch.chdir(tmp_path)
 
     def write(content, name="log"):

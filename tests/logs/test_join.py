@@ -8,7 +8,7 @@ from streamevals.logs.reading import read_labels, read_predictions
 
 def test_many_buckets_give_what_a_dictionary_gives(read, monkeypatch):
     monkeypatch.setattr("streamevals.logs.join.BUCKET_BYTES", 500)
-    monkeypatch.setattr("streamevals.logs.buckets.RUN_ROWS", 100)
+    monkeypatch.setattr("streamevals.logs.buckets.RUN_BYTES", 2000)
     monkeypatch.setattr("streamevals.logs.formats.parquet.BATCH_ROWS", 64)
     rng = np.random.default_rng(0)
     left, right = rng.integers(0, 600, 500), rng.integers(0, 600, 400)
@@ -59,7 +59,7 @@ def test_the_latest_label_stands(read, refusal):
 
 def test_probabilities_of_many_classes(read):
     content = [{"id": 1, "p": [0.25, 0.75]}] * 2
-    assert read(content, labels="id,y\n1,1\n", id="id", probs="p").pairs == [("1", [0.25, 0.75])]
+    assert read(content, labels="id,y\n1,1\n", id="id", probs="p").pairs == [(1, [0.25, 0.75])]
 
 
 def test_either_side_may_be_empty(read):
@@ -71,7 +71,7 @@ def test_predictions_are_counted_by_pane_whether_labelled_or_not(write):
     logs = find_logs([write("id,p,t\na,1,10\na,1,10\nb,1,20\nc,1,3700\n")])
     labels, tally = find_logs([write("id,y\na,1\n", "labels")]), Tally()
     spec = LogSpec(label="y", score="p", id="id", time="t", every="1h")
-    list(read_joined(logs, labels, spec, tally, pane_starts=lambda t: t.astype("datetime64[h]")))
+    list(read_joined(logs, labels, spec, tally))
     assert tally.panes == {0: 2, 3600: 1}
 
 

@@ -69,3 +69,8 @@ def test_a_one_hot_label_is_not_taken_for_many_rows(refusal):
 
 def test_a_slice_that_looks_like_a_list_stays_one(read):
     assert read('y,p,age\n1,0.5,"[18, 25]"\n', by=["age"]).by["age"] == ["[18, 25]"]
+
+
+def test_records_of_another_shape_than_the_first_are_not_missed(read):
+    records = [{"y": 1, "out": {"p": 0.5}}] * 20 + [{"y": 1, "out": '{"p": 0.25}'}]
+    assert read(records, score="out.p").prediction[-2:] == [0.5, 0.25]

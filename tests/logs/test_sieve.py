@@ -8,11 +8,11 @@ def log(*labels):
 def test_binary_labels_are_read_by_what_they_spell(read):
     assert read(log("1", "1.0", "TRUE", '"1"', "false", "0e0")).label == [1, 1, 1, 1, 0, 0]
     assert read(log("-1", "+1")).label == [-1, 1]
-    assert read(log("2.0", "unknown"), positive="2.00").label == ["2", "unknown"]
+    assert read(log("2.0", "unknown"), positive="2.00").label == [2, "unknown"]
 
 
-def test_classes_never_mix_text_and_numbers(read):
-    assert read("y,c\n1.0,3+\n2,1\n", pred="c").pairs == [("1", "3+"), ("2", "1")]
+def test_classes_may_be_text_and_numbers(read):
+    assert read("y,c\n1.0,3+\n2,1\n", pred="c").pairs == [(1, "3+"), (2, 1)]
 
 
 def test_a_word_for_missing_is_a_class_when_named(read):

@@ -14,11 +14,19 @@ from streamevals.errors import InputError
 from streamevals.logs.arrays import Column, from_texts, holds, plain
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block, Job
-from streamevals.logs.formats.text import HEAD_BYTES, Piece, last_line_end, pieces, utf8_chunks
+from streamevals.logs.formats.text import (
+    HEAD_BYTES,
+    Piece,
+    count_byte,
+    last_line_end,
+    pieces,
+    utf8_chunks,
+)
 from streamevals.logs.nested import Steps, descend, first_steps
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
+_UNDECODED = re.compile("[\udc80-\udcff]")
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
 
 
@@ -70,7 +78,7 @@ def _find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header
 def _last_row_end(data: bytes) -> int:
     """The last line end outside quotes; or, if a stray quote leaves none near, the last of all."""
     last = end = last_line_end(data)
-    quotes = data.count(b'"', 0, end) if b'"' in data else 0
+    quotes = count_byte(memoryview(data)[:end], b'"') if b'"' in data else 0
     for _ in range(1000):
         if quotes % 2 == 0:
             break
@@ -81,14 +89,17 @@ def _last_row_end(data: bytes) -> int:
 
 def _parse(piece: Piece, header: Header) -> Block:
     wanted = {name: header.names.index(name) for name, _ in header.steps.values()}
-    by_line = cache(partial(_read_by_line, piece, header, wanted))
-    columns, damaged = _read_at_once(piece, header, wanted), []
-    if columns is None:
-        columns, _, damaged = by_line()
+    damaged: list[tuple[int, str]] = []
+    if columns := _read_at_once(piece, header, wanted):
+        size = len(next(iter(columns.values())))
+        lines = cache(lambda: [i for i, line in enumerate(piece.data.splitlines()) if line])
+    else:
+        columns, starts, damaged = _read_by_line(piece, header, wanted)
+        size, lines = len(starts), cache(lambda: starts)
     return Block(
-        size=len(next(iter(columns.values()))) if columns else len(by_line()[1]),
+        size=size,
         columns=descend(columns, header.steps),
-        place=lambda record: piece.place(by_line()[1][record]),
+        place=lambda record: piece.place(lines()[record]),
         names=lambda: [name.strip() for name in header.names],
         stored=piece.stored,
         damaged=[(partial(piece.place, line), fault) for line, fault in damaged],
@@ -119,19 +130,16 @@ def _read_at_once(piece: Piece, header: Header, wanted: dict[str, int]) -> dict[
     except pa.ArrowInvalid:
         return None
     columns = {name: plain(table[position]) for name, position in positions.items()}
-    if not columns:
-        return None
-    name, first = next(iter(columns.items()))
     # A quote left open swallows lines, and one after a space is not taken as a quote.
     odd_quotes = b'"' in data and (
-        len(table) != piece.line_ends or separator + b' "' in data or data.count(b'"') % 2
+        len(table) != piece.line_ends
+        or count_byte(data, b'"') % 2
+        or (any(holds(pc.starts_with(c, " ")).any() for c in columns.values()) and b' "' in data)
     )
-    blank_row = all(column.null_count for column in columns.values()) and re.search(
-        b"\n[ \t%b]+[\r\n]" % separator, b"\n" + data
+    blank_row = all(column.null_count for column in columns.values()) and (
+        b"\n" + separator * (len(header.names) - 1) in b"\n" + data
     )
-    header_again = holds(pc.ends_with(first, name)).any() and (
-        header.names[-1].encode() in data and header.names[0].encode() in data
-    )
+    header_again = all(holds(pc.equal(c, from_texts([n])[0])).any() for n, c in columns.items())
     return None if odd_quotes or blank_row or header_again else columns
 
 
@@ -140,7 +148,7 @@ def _read_by_line(
 ) -> tuple[dict[str, Column], list[int], list[tuple[int, str]]]:
     """The columns, the line of each row, and the line and fault of each row that is unreadable."""
     rows, lines, damaged = [], [], []
-    width = len(header.names)
+    width, not_utf8 = len(header.names), not piece.data.isascii()
     least = max((i + 1 for i, name in enumerate(header.names) if name.strip()), default=0)
     for line, cells in _records(piece.data, header.separator):
         if cells is None:
@@ -150,7 +158,7 @@ def _read_by_line(
         elif len(cells) < least or "".join(cells[width:]).strip():
             fault = f"there are {len(cells)} cells, but the header has {width}."
             damaged.append((line, f"{fault} Quote cells that hold {header.separator!r}."))
-        elif any("\ufffd" in cells[position] for position in wanted.values()):
+        elif not_utf8 and any(_UNDECODED.search(cells[i]) for i in wanted.values()):
             damaged.append((line, "the text is not UTF-8. Name its encoding with --encoding."))
         else:
             rows.append(cells)
@@ -161,7 +169,7 @@ def _read_by_line(
 
 def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str] | None]]:
     """Each row's first line, with its cells, or with None if its quotes make no sense."""
-    lines = [line.decode(errors="replace") for line in data.splitlines(keepends=True)]
+    lines = [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
     spaces = re.compile(f'(?<=") +(?=[{separator}\r\n])')
     lines = [spaces.sub("", line) if '" ' in line else line for line in lines]
     line = 0

@@ -6,11 +6,22 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from streamevals.columns import Array
 from streamevals.logs.arrays import Column, cut_text, from_numpy, from_texts, take
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block, Job
 from streamevals.logs.formats.text import Piece, pieces
-from streamevals.logs.nested import descend, member_names, member_steps, members
+from streamevals.logs.nested import (
+    INDEX,
+    descend,
+    follow,
+    json_sample,
+    json_values,
+    member_names,
+    member_steps,
+    members,
+)
+from streamevals.logs.spelling import first_step
 
 
 def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
@@ -40,14 +51,13 @@ def parse_records(
     records: Column, paths: Sequence[str], place: Callable[[int], str], stored: int
 ) -> Block:
     """The values at `paths` in JSON documents, of which a null one could not be decoded."""
-    steps = member_steps(records, paths) if paths else {n: (n, "") for n in member_names(records)}
-    columns, broken = members(records, [name for name, _ in steps.values()])
+    columns, broken = _values(records, paths)
     kept, lost = np.flatnonzero(~broken), np.flatnonzero(broken)
     if len(lost):
         columns = {name: column.filter(from_numpy(~broken)) for name, column in columns.items()}
     return Block(
         size=len(kept),
-        columns=descend(columns, steps),
+        columns=columns,
         place=lambda record: place(int(kept[record])),
         names=partial(member_names, records),
         stored=stored,
@@ -58,6 +68,50 @@ def parse_records(
             if text is None or text.strip()
         ],
     )
+
+
+def _values(records: Column, paths: Sequence[str]) -> tuple[dict[str, Column], Array]:
+    """The values by path, and where there is no JSON.
+
+    Following paths a step at a time parses each level again. So where the first records show the
+    whole route it is taken in one go, unless that misses values in records of another shape.
+    """
+    sample = json_sample(records)
+    routes = {
+        path: max((_route(record, path) for record in sample), key=lambda r: len(r[0]))
+        for path in (paths if sample else ())
+    }
+    if not routes or not all(route for route, _ in routes.values()):
+        return _stepwise(records, paths)
+    values, broken = json_values(records, [route for route, _ in routes.values()])
+    found = {}
+    for (path, (route, rest)), column in zip(routes.items(), values, strict=True):
+        if column.null_count and len(route) > 1:
+            missed = _stepwise(records.filter(column.is_null()), [path])[0].get(path)
+            if missed is not None and missed.null_count < len(missed):
+                return _stepwise(records, paths)
+        if inner := follow(column, [rest]):
+            found[path] = inner[rest]
+    return found, broken
+
+
+def _route(value: object, path: str) -> tuple[tuple[str, ...], str]:
+    """The keys and indices along which a path leads into a document, and the rest of the path."""
+    if path and isinstance(value, dict) and (step := first_step(path, list(value))):
+        (key, path), inner = step, value[step[0]]
+    elif isinstance(value, list) and (index := INDEX.match(path)) and index[1] != "*":
+        key, path = str(int(index[1])), path[index.end() :]
+        inner = value[int(key)] if int(key) < len(value) else None
+    else:
+        return (), path
+    route, rest = _route(inner, path)
+    return (key, *route), rest
+
+
+def _stepwise(records: Column, paths: Sequence[str]) -> tuple[dict[str, Column], Array]:
+    steps = member_steps(records, paths) if paths else {n: (n, "") for n in member_names(records)}
+    columns, broken = members(records, [name for name, _ in steps.values()])
+    return descend(columns, steps), broken
 
 
 def _fault(text: str | None) -> str:

@@ -11,7 +11,7 @@ from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block, Job
 from streamevals.logs.nested import Steps, descend, first_steps
 
-BATCH_ROWS = 1 << 18
+BATCH_ROWS, BATCH_BYTES = 1 << 18, 16 << 20
 
 
 def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
@@ -30,10 +30,23 @@ def _batches(file: pq.ParquetFile, paths: Sequence[str], stored: int) -> Iterato
     steps = first_steps(paths or names, names)
     wanted = list(dict.fromkeys(name for name, _ in steps.values()))
     done = 0
-    for batch in file.iter_batches(BATCH_ROWS, columns=wanted, use_threads=False):
+    for batch in file.iter_batches(_batch_rows(file, wanted), columns=wanted, use_threads=False):
         share = stored * (done + len(batch)) // total - stored * done // total
         yield partial(_parse, batch.select(wanted), steps, names, done, share)
         done += len(batch)
+
+
+def _batch_rows(file: pq.ParquetFile, wanted: list[str]) -> int:
+    """Fewer where rows are wide, as with a thousand probabilities in each."""
+    if file.metadata.num_rows < 1000:
+        return min(BATCH_ROWS, 1000)
+    group = file.metadata.row_group(0)
+    size = sum(
+        max(chunk.total_uncompressed_size, 8 * chunk.num_values)
+        for chunk in map(group.column, range(group.num_columns))
+        if chunk.path_in_schema in wanted or chunk.path_in_schema.partition(".")[0] in wanted
+    )
+    return int(min(BATCH_ROWS, max(BATCH_BYTES * group.num_rows // (size + 1), 1000)))
 
 
 def _parse(batch: pa.RecordBatch, steps: Steps, names: list[str], done: int, stored: int) -> Block:

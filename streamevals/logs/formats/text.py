@@ -76,8 +76,13 @@ def last_line_end(data: bytes) -> int:
     return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
 
 
+def count_byte(data: bytes | memoryview, byte: bytes) -> int:
+    """Faster than `bytes.count`, which also holds the GIL."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
 def _line_ends(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) or data.count(b"\r")
+    return count_byte(data, b"\n") or count_byte(data, b"\r")
 
 
 def _lines_before(log: Log) -> int:

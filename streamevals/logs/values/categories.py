@@ -1,30 +1,31 @@
 """Classes, slice values and ids."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamevals.columns import Array, Coded
+from streamevals.columns import Array, Coded, Label
 from streamevals.logs.arrays import Column, from_texts, is_text, nulls, to_numpy
-from streamevals.logs.spelling import MISSING_WORDS, class_name
+from streamevals.logs.spelling import MISSING_WORDS, spelled
 from streamevals.logs.values.parsed import Parsed
 
 _NOT_ONE_VALUE = "is not a single value. Name one inside it, as in a.b or a[1]."
 
 
-def parse_classes(column: Column, named: Collection[str | None]) -> Parsed:
-    """Canonical class names. A word such as NA is missing, unless it is a `named` class."""
+def parse_classes(column: Column, named: Collection[Label | None]) -> Parsed:
+    """Classes by what they spell. A word such as NA is missing, unless it is a `named` class."""
 
-    def name_of(value: object) -> str | None:
-        name = class_name("" if value is None else value)
-        return name if name in named or name.lower() not in MISSING_WORDS else None
+    def class_of(value: object) -> Label | None:
+        label = spelled("" if value is None else value)
+        return label if label in named or str(label).lower() not in MISSING_WORDS else None
 
-    coded = _coded(column).map(name_of)
-    parsed = Parsed(coded, rows_where(coded, lambda name: name is None))
-    nested = rows_where(coded, lambda name: name is not None and name.startswith(('{"', "{'")))
+    coded = replace(_coded(column).map(class_of), spelled=True)
+    parsed = Parsed(coded, rows_where(coded, lambda label: label is None))
+    nested = rows_where(coded, lambda label: str(label).startswith(('{"', "{'")))
     return parsed.refuse(nested | pa.types.is_nested(column.type), _NOT_ONE_VALUE)
 
 
@@ -57,13 +58,13 @@ def rows_where(coded: Coded, test: Callable[[Any], bool]) -> Array:
 
 def _text(value: object) -> str | None:
     if isinstance(value, float):  # pandas makes floats of integers that have a gap among them
-        return None if value != value else class_name(value)
+        return None if value != value else str(spelled(value))
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def _coded(column: Column) -> Coded:
-    if not column.null_count and len(column) and (short := _one_byte_codes(column)):
-        return short
+    if (bits := _as_bits(column)) is not None:
+        return Coded([0, 1] if pa.types.is_integer(column.type) else ["0", "1"], bits)
     simple = (pa.types.is_string, pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
     if pa.types.is_date(column.type):
         column = column.cast(pa.string())
@@ -73,10 +74,14 @@ def _coded(column: Column) -> Coded:
     return Coded(encoded.dictionary.to_pylist(), to_numpy(encoded.indices))
 
 
-def _one_byte_codes(column: Column) -> Coded | None:
-    """Labels are mostly 0 and 1, which are their own codes: that saves hashing each row."""
+def _as_bits(column: Column) -> Array | None:
+    """Most labels are 0 and 1, which can be their own codes. That saves hashing each row."""
+    if column.null_count or not len(column):
+        return None
     if pa.types.is_integer(column.type):
         codes = to_numpy(column)
-        if codes.min() == 0 and codes.max() == 1:
-            return Coded([0, 1], codes.astype(np.int8))
-    return None
+    elif is_text(column) and (to_numpy(pc.binary_length(column)) == 1).all():
+        codes = to_numpy(column.view(pa.binary()).cast(pa.binary(1)).view(pa.int8())) - ord("0")
+    else:
+        return None
+    return codes.astype(np.int8) if codes.min() == 0 and codes.max() == 1 else None

@@ -1,13 +1,21 @@
 """Numbers, however they are spelled."""
 
-from contextlib import suppress
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamevals.columns import Array
-from streamevals.logs.arrays import Column, from_texts, holds, is_text, nulls, only, take, to_numpy
+from streamevals.logs.arrays import (
+    Column,
+    cast_all,
+    from_texts,
+    holds,
+    is_text,
+    nulls,
+    only,
+    take,
+    to_numpy,
+)
 from streamevals.logs.spelling import MISSING_WORDS
 from streamevals.logs.values.parsed import Parsed
 
@@ -55,12 +63,15 @@ def _from_floats(column: Column) -> Parsed:
 
 
 def _from_text(column: Column, decimal_comma: bool) -> Parsed:
-    for prepare in (lambda text: text, tidy):
-        column = prepare(column)
-        with suppress(pa.ArrowInvalid):
-            column[:64].cast(pa.float64())  # failing is slow, so fail early
-            return _from_floats(column.cast(pa.float64()))
-    return _from_local_text(pc.replace_substring(column, "−", "-"), decimal_comma)
+    """The quick readings first, which take all of the values or none."""
+    floats = cast_all(column, pa.float64())
+    if floats is None:
+        floats = cast_all(column := tidy(column), pa.float64())
+    if floats is None and decimal_comma and not holds(pc.match_substring(column, ".")).any():
+        floats = cast_all(pc.replace_substring(column, ",", "."), pa.float64())
+    if floats is None:
+        return _from_local_text(pc.replace_substring(column, "−", "-"), decimal_comma)
+    return _from_floats(floats)
 
 
 def _from_local_text(text: Column, decimal_comma: bool) -> Parsed:
@@ -71,13 +82,13 @@ def _from_local_text(text: Column, decimal_comma: bool) -> Parsed:
 
     point = matches(_PATTERN % ("," + _SPACES, ".", "."))
     comma = matches(_PATTERN % ("." + _SPACES, ",", ","))
-    uses_point, uses_comma = (point & ~comma).any(), (comma & ~point).any()
+    uses_point, uses_comma = bool((point & ~comma).any()), bool((comma & ~point).any())
     either = point & comma & matches("[.,]")
     unclear = np.zeros(len(text), bool)
     if uses_comma and uses_point:
         unclear = either
     elif not (uses_comma or uses_point):
-        uses_comma = decimal_comma and (either & matches(",")).any()
+        uses_comma = decimal_comma and bool((either & matches(",")).any())
         unclear = unclear if decimal_comma else either & matches(",")
     as_comma = comma & (~point | uses_comma)
     values = np.zeros(len(text))

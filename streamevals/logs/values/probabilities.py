@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamevals.columns import Array
+from streamevals.columns import Array, Label, class_order
 from streamevals.logs.arrays import Column, nulls, plain
 from streamevals.logs.nested import (
     as_lists,
@@ -16,7 +16,7 @@ from streamevals.logs.nested import (
     members,
     offsets,
 )
-from streamevals.logs.spelling import class_name
+from streamevals.logs.spelling import listing, spelled
 from streamevals.logs.values.categories import parse_classes
 from streamevals.logs.values.numbers import parse_numbers
 from streamevals.logs.values.parsed import Parsed
@@ -54,20 +54,20 @@ def is_one_row(column: Column) -> bool:
     return bool(_pair_keys(items)) or not (is_list(items) or member_names(items))
 
 
-def classes_in(column: Column) -> list[str]:
+def classes_in(column: Column) -> list[Label]:
     """The classes that a column of vectors names, or else their positions."""
     if is_list(column) or is_spark_vector(column):
         lists = as_lists(column)
         if keys := _pair_keys(items := plain(lists.flatten())):
             names = parse_classes(members(items, keys)[0][keys[0]], ()).values.values
-            return sorted({name for name in names if name is not None})
+            return sorted({name for name in names if name is not None}, key=class_order)
         counts = lengths(lists)
         usual = np.bincount(counts[counts > 0], minlength=1).argmax()
-        return list(map(str, range(usual)))
-    return sorted(set(map(class_name, member_names(column))))
+        return list(range(usual))
+    return sorted(set(map(spelled, member_names(column))), key=class_order)
 
 
-def parse_vectors(column: Column, classes: Sequence[str]) -> Parsed:
+def parse_vectors(column: Column, classes: Sequence[Label]) -> Parsed:
     """From lists, Spark ML vectors, maps by class, or lists of {label, score}."""
     parsed = Parsed(np.zeros((len(column), len(classes))), nulls(column))
     if is_list(column) or is_spark_vector(column):
@@ -79,8 +79,8 @@ def parse_vectors(column: Column, classes: Sequence[str]) -> Parsed:
         numbers = parse_numbers(plain(cells[name]))
         parsed.faults += numbers.faults
         empty &= numbers.missing
-        if class_name(name) in classes:
-            position = classes.index(class_name(name))
+        if spelled(name) in classes:
+            position = classes.index(spelled(name))
             parsed.values[:, position] += np.where(numbers.missing, 0, numbers.values)
         else:
             parsed.refuse(~numbers.missing, _unknown_class(classes))
@@ -92,7 +92,7 @@ def parse_vectors(column: Column, classes: Sequence[str]) -> Parsed:
     return parsed
 
 
-def _fill_from_lists(parsed: Parsed, lists: Column, classes: Sequence[str]) -> None:
+def _fill_from_lists(parsed: Parsed, lists: Column, classes: Sequence[Label]) -> None:
     counts, items = lengths(lists), plain(lists.flatten())
 
     def rows_of(marked: Array) -> Array:
@@ -125,5 +125,5 @@ def _pair_keys(items: Column) -> list[str]:
     return [name for name, _ in steps.values()] if len(steps) == 2 else []
 
 
-def _unknown_class(classes: Sequence[str]) -> str:
-    return f"names a class other than {', '.join(classes[:12])}. List them all in --classes."
+def _unknown_class(classes: Sequence[Label]) -> str:
+    return f"names a class other than {listing(classes)}. List them all in --classes."

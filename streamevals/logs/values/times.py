@@ -1,14 +1,21 @@
 """Times, however they are spelled, as datetime64[us] in UTC."""
 
-from contextlib import suppress
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
-from streamevals.logs.arrays import Column, from_numpy, holds, is_text, nulls, only, to_numpy
+from streamevals.logs.arrays import (
+    Column,
+    cast_all,
+    from_numpy,
+    holds,
+    is_text,
+    nulls,
+    only,
+    to_numpy,
+)
 from streamevals.logs.database import compute, literal
 from streamevals.logs.values.categories import as_text
 from streamevals.logs.values.dates import DAY, read_dates
@@ -98,12 +105,11 @@ def _from_format(text: Column, time_format: str, zone: str | None) -> Parsed:
 
 
 def _from_text(text: Column, zone: str | None) -> Parsed:
-    for kind in (_LOCAL, _ZONED, pa.int64(), pa.float64()):
-        with suppress(pa.ArrowInvalid):
-            text[:64].cast(kind)  # failing is slow, so fail early
-            if kind in (_LOCAL, _ZONED):
-                return _from_timestamps(text.cast(kind), zone)
-            return _from_numbers(parse_numbers(text.cast(kind)), None, zone)
+    for kind in (_LOCAL, _ZONED):
+        if (stamps := cast_all(text, kind)) is not None:
+            return _from_timestamps(stamps, zone)
+    if (floats := cast_all(text, pa.float64())) is not None:
+        return _from_numbers(parse_numbers(floats), None, zone)
     text = tidy(text)
     numeric = holds(pc.match_substring_regex(text, r"^-?\d+([.,]\d*)?([eE]\+?\d+)?$"))
     parsed = _from_words(only(text, ~numeric), zone)

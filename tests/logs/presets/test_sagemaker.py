@@ -49,7 +49,7 @@ def test_two_cells_for_one_row_sent_are_classes_not_rows(read, refusal):
     content, labels = [capture("0.25,0.75", sent="1,2")], [truth("1")]
     assert "not a number" in refusal(content, labels=labels, **PRESET)
     assert read(content, labels=labels, score="[1]", **PRESET).pairs == [(1, 0.75)]
-    assert read(content, labels=labels, probs="[*]", **PRESET).pairs == [("1", [0.25, 0.75])]
+    assert read(content, labels=labels, probs="[*]", **PRESET).pairs == [(1, [0.25, 0.75])]
 
 
 def test_the_callers_id_comes_before_the_events(read):

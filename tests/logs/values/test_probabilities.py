@@ -45,7 +45,7 @@ def test_one_entry_of_a_spark_vector(read):
 
 def test_named_classes_order_the_columns(read):
     got = read([{"y": 1.0, "p": value} for value in PAIRS], probs="p", classes="2,1,0")
-    assert got.pairs == [("1", row[::-1]) for row in MATRIX]
+    assert got.pairs == [(1, row[::-1]) for row in MATRIX]
 
 
 @pytest.mark.parametrize(
