@@ -7,6 +7,7 @@ from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import from_bytes, load
 from streamevals.accumulators.singles import R2, ROCAUC, ConfusionMatrix, LogLoss
 from streamevals.errors import InputError, MergeError, StateError
+from streamevals.integrations.frames import evaluate
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.report.confusion import Confusion
 from streamevals.report.report import Report
@@ -31,6 +32,7 @@ __all__ = [
     "Reports",
     "Rolling",
     "StateError",
+    "evaluate",
     "from_bytes",
     "load",
 ]

@@ -1,0 +1,1 @@
+collect_ignore = ["river.py"]  # doctests import every module, and this one needs its extra

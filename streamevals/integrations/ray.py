@@ -1,0 +1,32 @@
+"""Ray Datasets."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from streamevals.accumulators.accumulator import Accumulator
+from streamevals.integrations.fold import Fold
+from streamevals.integrations.shards import FAN_IN, errors_as_raised, merged
+
+
+def evaluate(dataset: Any, fold: Fold) -> Accumulator[Any]:
+    def fold_block(block: Any) -> Any:
+        return pa.table({"state": [fold.state_of([block])]})
+
+    def merge_states(states: Any) -> Any:
+        return pa.table({"state": [fold.merge(states["state"].to_pylist())]})
+
+    # Fetching unknown names would run the steps before this one, such as a model, once more.
+    if (names := dataset.columns(fetch_if_missing=False)) is not None:
+        fold.check(names)
+    with errors_as_raised():
+        states = _step(dataset.select_columns(fold.columns), fold_block, None)
+        while states.count() > FAN_IN:
+            states = _step(states, merge_states, FAN_IN)
+    return merged(fold.blank, (row["state"] for row in states.iter_rows()))
+
+
+def _step(dataset: Any, function: Any, rows: int | None) -> Any:
+    """Materialized, or Ray would fuse the levels of the tree and each would merge one state."""
+    options = {"batch_size": rows, "batch_format": "pyarrow", "zero_copy_batch": True}
+    return dataset.map_batches(function, **options).materialize()
