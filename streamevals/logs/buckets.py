@@ -1,8 +1,9 @@
 """One side of a join, on disk in buckets by id, so that a bucket at a time fits in memory."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -11,42 +12,46 @@ import pyarrow as pa
 
 from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
-from streamevals.logs.arrays import Column, take, to_numpy
+from streamevals.logs.arrays import Column, cast_all, is_text, take, to_numpy
 from streamevals.logs.database import compute
+from streamevals.logs.nested import offsets
 from streamevals.logs.rows import Rows
 from streamevals.logs.threads import ahead
 
 MAX_DISTINCT = 1_000_000
 RUN_BYTES = 8 << 20
 _SLICE = "by "
+_LOW_BITS = (1 << 62) - 1
 
 
 class Buckets:
     """Rows as ids and fixed-width records. A bucket keeps its rows in the order they came."""
 
     def __init__(self, path: Path, count: int, batches: Iterable[Rows]) -> None:
-        self._count, self._runs = count, 0
+        self._path, self._count = path, count
         self._codes: dict[str, dict[Any, int]] = {}
         self._dtype = np.dtype([])
+        self._runs: list[tuple[pa.Schema, Array]] = []  # with the offset of each of its buckets
         runs = ahead(partial(self._split, run) for run in self._in_runs(batches))
-        with closing(runs), ExitStack() as stack:
-            for run in runs:
-                if not self._runs:
-                    writer = stack.enter_context(pa.ipc.new_file(str(path), run[0].schema))
-                self._runs += 1
-                for bucket in run:
-                    writer.write_batch(bucket)
+        with closing(runs), path.open("wb") as file:
+            for schema, buckets in runs:
+                self._runs.append((schema, np.cumsum([file.tell(), *map(file.write, buckets)])))
         self._values = {name: list(codes) for name, codes in self._codes.items()}
-        self._path = path
 
-    def read(self, bucket: int) -> tuple[Column, Array]:
-        if not self._runs:
-            return pa.nulls(0, pa.string()), np.empty(0, self._dtype)
+    def read(self, bucket: int) -> tuple[list[Column], Array]:
+        """The ids, in parts for `concat_ids`, and the records."""
+        parts = []
         with pa.OSFile(str(self._path)) as file:
-            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-            parts = [reader.get_batch(run * self._count + bucket) for run in range(self._runs)]
-        ids, records = pa.concat_batches(parts).columns
-        return ids, np.frombuffer(records.buffers()[1] or b"", self._dtype, len(records))
+            for schema, starts in self._runs:
+                start, stop = starts[bucket : bucket + 2].tolist()
+                file.seek(start)
+                parts.append(pa.ipc.read_record_batch(file.read_buffer(stop - start), schema))
+        if not any(map(len, parts)):
+            return [], np.empty(0, self._dtype)
+        records = pa.concat_arrays([part["record"] for part in parts])
+        return [part["id"] for part in parts], np.frombuffer(
+            records.buffers()[1], self._dtype, len(records)
+        )
 
     def unpack(self, records: Array) -> dict[str, Any]:
         """The records' columns, as attributes of `Rows`."""
@@ -90,14 +95,33 @@ class Buckets:
             raise InputError(f"--{name} has over {MAX_DISTINCT:,} different values. Is it an id?")
         return np.array(known, np.int32)[column.codes]
 
-    def _split(self, run: list[tuple[Column, Array]]) -> list[pa.RecordBatch]:
-        ids = pa.concat_arrays([ids.cast(pa.string()) for ids, _ in run])
-        hashed = to_numpy(compute(f"(hash(x) % {self._count})::USMALLINT", ids))
-        order = np.argsort(hashed, kind="stable")
+    def _split(self, run: list[tuple[Column, Array]]) -> tuple[pa.Schema, list[pa.Buffer]]:
+        ids = concat_ids([_as_integers_if_exact(ids) for ids, _ in run])
+        buckets = (_hashed(ids) % self._count).astype(np.min_scalar_type(self._count))
+        order = np.argsort(buckets, kind="stable")
         records = pa.concat_arrays([_as_bytes(records) for _, records in run])
         table = pa.record_batch({"id": take(ids, order), "record": take(records, order)})
-        sizes = np.bincount(hashed, minlength=self._count).tolist()
-        return [table.slice(end - n, n) for end, n in zip(np.cumsum(sizes), sizes, strict=True)]
+        ends = offsets(np.bincount(buckets, minlength=self._count)).tolist()
+        return table.schema, [table[start:stop].serialize() for start, stop in pairwise(ends)]
+
+
+def concat_ids(parts: list[Column]) -> Column:
+    """Integers, which are twice as quick to match, unless some part is text."""
+    kind = pa.string() if any(map(is_text, parts)) else pa.int64()
+    return pa.concat_arrays([pa.nulls(0, kind), *(part.cast(kind) for part in parts)])
+
+
+def _as_integers_if_exact(ids: Column) -> Column:
+    integers = cast_all(ids, pa.int64()) if is_text(ids) else None
+    return integers if integers is not None and integers.cast(pa.string()) == ids else ids
+
+
+def _hashed(ids: Column) -> Array:
+    """The same for an integer as for its digits."""
+    if is_text(ids):
+        number = f"(try_cast(x AS BIGINT) & {_LOW_BITS})"
+        ids = compute(f"coalesce({number}, (hash(x) >> 2)::BIGINT)", ids)
+    return ((to_numpy(ids) & _LOW_BITS) % 1_000_003).astype(np.uint32)
 
 
 def _as_bytes(records: Array) -> Column:

@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.logs.arrays import Column, to_numpy
-from streamevals.logs.buckets import Buckets
+from streamevals.logs.buckets import Buckets, concat_ids
 from streamevals.logs.files import Log
 from streamevals.logs.reading import read_labels, read_predictions
 from streamevals.logs.rows import Rows, Watcher
@@ -21,7 +20,7 @@ from streamevals.logs.spec import LogSpec
 from streamevals.logs.tally import Tally
 from streamevals.logs.threads import ahead
 
-BUCKET_BYTES = 3 << 20  # of the logs as they are stored
+BUCKET_BYTES = 2 << 20  # of the logs as they are stored
 MAX_BUCKETS = 1024
 
 
@@ -67,7 +66,7 @@ def _join(
     spec: LogSpec,
 ) -> tuple[Rows, Tally]:
     (left_ids, left), (right_ids, right) = predictions.read(bucket), labels.read(bucket)
-    encoded = pa.concat_arrays([left_ids, right_ids]).dictionary_encode()
+    encoded = concat_ids(left_ids + right_ids).dictionary_encode()
     ids, (left_codes, right_codes) = (
         encoded.dictionary,
         np.split(to_numpy(encoded.indices), [len(left)]),
@@ -114,7 +113,7 @@ def _first_rows(
                 role == "label"
             )
             raise InputError(
-                f"The id {ids[codes[row]].as_py()!r} has conflicting {role}s, {a!r} and {b!r}.\n"
+                f"The id {str(ids[codes[row]])!r} has conflicting {role}s, {a!r} and {b!r}.\n"
                 f"Pass {remedy}--skip-invalid, to keep the first and count the others."
             )
         counter = tally.labels if role == "label" else tally.skipped

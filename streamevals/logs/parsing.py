@@ -27,7 +27,6 @@ from streamevals.logs.values.times import parse_times
 class Batch:
     """A block's rows, on their way from raw to parsed."""
 
-    log: Log
     block: Block
     raw: Spread
     hints: dict[str, str | None]  # as in `Tally.columns`
@@ -39,7 +38,7 @@ class Batch:
         fields = [field] if field in alike else alike  # the matrix of --probs, as a whole
         names = ", ".join(f'"{each.name}"' for each in fields)
         values = ", ".join(_shown(self.raw.columns[each][row]) for each in fields)
-        place = f"{self.log.name}, {self.block.place(record)}, column{'s' * (len(fields) > 1)}"
+        place = f"{self.block.place(record)}, column{'s' * (len(fields) > 1)}"
         return f"{place} {names}: {values} {fault}"
 
 
@@ -57,7 +56,7 @@ def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Ba
         columns[field] = pa.nulls(block.size, pa.string()) if column is None else column
         if block.size:
             hints[field.name] = hint
-    return Batch(log, block, spread(columns, vectors=len(spec.probs) == 1), hints, {})
+    return Batch(block, spread(columns, vectors=len(spec.probs) == 1), hints, {})
 
 
 def parse(batch: Batch, spec: LogSpec) -> Batch:

@@ -57,16 +57,15 @@ def settle_classes(logs: Sequence[Log], spec: LogSpec) -> LogSpec:
     if len(spec.probs) != 1 or spec.classes:
         return spec
     fields = [f for f in fields_of(replace(spec, id="id"), "predictions") if f.role == "prediction"]
-    for log in logs:
-        for job in formats.jobs(log, fields[0].paths, spec.encoding):
-            column = gather(log, job(), fields, spec).raw.columns[fields[0]]
-            if len(classes := classes_in(column)) > 1:
-                return replace(spec, classes=classes)
-            if column.null_count < len(column):
-                raise InputError(
-                    f'{log.name}, column "{spec.probs[0]}" does not hold a probability for each '
-                    "class. Give --probs a column for each, or use --score for two classes."
-                )
+    for log, job in formats.jobs(logs, fields[0].paths, spec.encoding):
+        column = gather(log, job(), fields, spec).raw.columns[fields[0]]
+        if len(classes := classes_in(column)) > 1:
+            return replace(spec, classes=classes)
+        if column.null_count < len(column):
+            raise InputError(
+                f'{log.name}, column "{spec.probs[0]}" does not hold a probability for each '
+                "class. Give --probs a column for each, or use --score for two classes."
+            )
     return spec
 
 
@@ -81,7 +80,7 @@ def _read(
     def work(log: Log, job: Job) -> Batch:
         return parse(gather(log, job(), fields, spec), spec)
 
-    jobs = (partial(work, log, j) for log in logs for j in formats.jobs(log, paths, spec.encoding))
+    jobs = (partial(work, log, job) for log, job in formats.jobs(logs, paths, spec.encoding))
     with closing(ahead(jobs)) as batches:
         for batch in batches:
             tally.note_columns(batch.hints)

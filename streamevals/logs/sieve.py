@@ -76,7 +76,7 @@ def _keep_two_classes(parsed: Parsed, spec: LogSpec, tally: Tally) -> None:
 def _complaints(batch: Batch) -> Iterator[str]:
     """A message for each unreadable record, then for each row with an invalid value."""
     for place, fault in batch.block.damaged:
-        yield f"{batch.log.name}, {place()}: {fault}"
+        yield f"{place()}: {fault}"
     faults = [(f, *fault) for f, parsed in batch.parsed.items() for fault in parsed.faults]
     if faults:
         for row in np.flatnonzero(np.any([rows for _, rows, _ in faults], axis=0)):

@@ -34,8 +34,8 @@ class Finding:
 def survey(logs: Sequence[Log], encoding: str | None = None) -> list[Finding]:
     """What the first rows of the first log that has any hold."""
     for log in logs:
-        with closing(formats.jobs(log, (), encoding)) as jobs:
-            block = next((block for job in jobs if (block := job()).size), None)
+        with closing(formats.jobs([log], (), encoding)) as jobs:
+            block = next((block for _, job in jobs if (block := job()).size), None)
         if block:
             folders = {
                 key: from_texts([each.partitions.get(key) for each in logs])

@@ -103,3 +103,18 @@ def test_imports_stay_light(write):
         write({name: [value] for name, value in record.items()}, "c"),
     ]
     subprocess.run([sys.executable, "-c", code, *logs], check=True)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "line"), [("y,p\n", "1,{}", 3), ("", '{{"y": 1, "p": {}}}', 2)]
+)
+def test_small_logs_read_together_keep_their_own_places(write, read, header, row, line):
+    for number, end in enumerate(["\n", "\r\n", "\n", "\r", "\n"]):
+        lines = [row.format(0.5), row.format(7), row.format(0.5)]
+        write((header + "\n".join(lines)).replace("\n", end), f"logs/{number}")
+    write((header + row.format(0.5)).upper(), "logs/5")
+    got = read(logs=find_logs(["logs"]), skip_invalid=True)
+    assert got.tally.used == 11
+    assert [c.split(", column")[0] for c in got.complaints] == [
+        f"logs/{number}, line {line}" for number in range(5)
+    ]

@@ -82,3 +82,11 @@ def test_each_side_alone(write):
     [labels] = read_labels(find_logs([write({"id": [5, 6], "y": [1, None]})]), spec, tally)
     assert (predictions.ids, labels.ids) == (["7_0", "8_0", "8_1"], ["5"])
     assert (tally.read, tally.used, tally.labels) == (3, 0, {"read": 2, "missing label": 1})
+
+
+def test_integers_meet_their_digits_among_other_text(read, monkeypatch):
+    monkeypatch.setattr("streamevals.logs.join.BUCKET_BYTES", 50)
+    ids = [-(2**63), -5, 0, 7, 2**63 - 1]
+    for others in (["x"], ["007", "-0"], []):
+        labels = "id,y\n" + "".join(f"{i},1\n" for i in [*ids, *others])
+        assert read({"id": ids, "p": [0.5] * 5}, labels=labels, id="id").tally.used == 5

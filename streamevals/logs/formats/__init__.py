@@ -1,9 +1,11 @@
 """File formats. Each cuts a log into jobs, and each job parses one `Block` of raw columns."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from importlib import import_module
+from itertools import groupby
 
 from streamevals.logs.files import Log
+from streamevals.logs.formats import text
 from streamevals.logs.formats.block import Job
 
 _MODULES = {
@@ -14,8 +16,37 @@ _MODULES = {
 }
 
 
-def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Generator[Job, None, None]:
-    """Jobs that read the values at `paths`; with no paths, every column as it is."""
+def jobs(
+    logs: Sequence[Log], paths: Sequence[str], encoding: str | None
+) -> Generator[tuple[Log, Job], None, None]:
+    """Jobs that read the values at `paths`; with no paths, every column as it is.
+
+    One job may cover several small logs of a layout, and then comes with the first of them.
+    """
+    each = ((log, job) for log in logs for job in _jobs_of(log, paths, encoding))
+    for likeness, alike in groupby(each, _likeness):
+        if likeness is None:
+            yield from alike
+            continue
+        small, size = [], 0
+        for log, job in alike:
+            assert isinstance(job, text.TextJob)
+            small.append((log, job))
+            if (size := size + len(job.piece.data)) >= text.PIECE_BYTES:
+                yield small[0][0], text.together([job for _, job in small])
+                small, size = [], 0
+        if small:
+            yield small[0][0], text.together([job for _, job in small])
+
+
+def _jobs_of(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
     if log.stop is None or log.start < log.stop:
         reader = import_module(f"{__name__}.{_MODULES[log.format(encoding)]}")
         yield from reader.jobs(log, paths, encoding)
+
+
+def _likeness(pair: tuple[Log, Job]) -> object:
+    log, job = pair
+    if isinstance(job, text.TextJob) and job.is_small():
+        return job.layout, log.partitions
+    return None

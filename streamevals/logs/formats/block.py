@@ -10,7 +10,7 @@ from streamevals.logs.arrays import Column
 class Block:
     size: int
     columns: dict[str, Column]  # by path; a path that leads nowhere is left out
-    place: Callable[[int], str]  # of a record, as in "line 12"; may be slow
+    place: Callable[[int], str]  # of a record, as in "a.csv, line 12"; may be slow
     names: Callable[[], Sequence[str]]  # of the columns that there are; may be slow
     stored: int  # bytes of the file that this block accounts for
     has_header: bool = True  # so that a column not among `names` is nowhere in the file

@@ -3,8 +3,9 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +18,7 @@ from streamevals.logs.formats.block import Block, Job
 from streamevals.logs.formats.text import (
     HEAD_BYTES,
     Piece,
+    TextJob,
     count_byte,
     last_line_end,
     pieces,
@@ -26,6 +28,7 @@ from streamevals.logs.nested import Steps, descend, first_steps
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
+_LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|$)")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
 
@@ -42,7 +45,7 @@ def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
     header = _find_header(log, paths, encoding)
     if header:
         for piece in pieces(log, encoding, _last_row_end, header.line):
-            yield partial(_parse, piece, header)
+            yield TextJob(partial(_parse, header=header), piece, header)
 
 
 def _find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header | None:
@@ -53,26 +56,26 @@ def _find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header
             f"{log.name} is not CSV, JSON or Parquet in UTF-8. If it is a spreadsheet or an "
             "archive, save it as CSV; if it is other text, pass --encoding, such as utf-16."
         )
-    lines = head.splitlines()[:MAX_TITLE_LINES]
     wanted = set(paths) - set(first_steps(paths, list(log.partitions)))
-    candidates = []
-    for number, line in enumerate(lines, 1):
-        text = line.decode(errors="replace")
-        for separator in sorted(SEPARATORS, key=text.count, reverse=True):
+    best, best_merit = None, (-1, -1)
+    for number, line in enumerate(islice(_LINE.finditer(head), MAX_TITLE_LINES), 1):
+        text = line[1].decode(errors="replace")
+        for separator in [mark for mark in SEPARATORS if mark in text] or ",":
             names = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-            header = Header(names, separator, first_steps(paths, names), number)
-            if wanted and wanted <= set(header.steps):
-                return header
-            if text.strip(SEPARATORS + " "):
-                candidates.append(header)
-
-    def merit(header: Header) -> tuple[int, int]:
-        return len(header.steps), sum(bool(re.search(r"[^\W\d]", name)) for name in header.names)
-
-    best = max(candidates, key=merit, default=None)
-    if best and not paths:
-        return replace(best, steps={name.strip(): (name, "") for name in best.names})
-    return best
+            found = first_steps(wanted, list(dict.fromkeys(names)))
+            merit = len(found), sum(bool(re.search(r"[^\W\d]", name)) for name in names)
+            if merit > best_merit and "".join(names).strip():
+                best, best_merit = (names, separator, number), merit
+        if wanted and best_merit[0] == len(wanted):
+            break
+    if best is None:
+        return None
+    names, separator, number = best
+    try:
+        steps = first_steps(paths, names) if paths else {n.strip(): (n, "") for n in names}
+    except InputError as error:
+        raise InputError(f"{log.name}, line {number}: {error}") from None
+    return Header(names, separator, steps, number)
 
 
 def _last_row_end(data: bytes) -> int:

@@ -32,12 +32,12 @@ def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
         try:
             for batch in db.sql(query).to_arrow_reader(1 << 15):
                 records, stored = plain(batch.column(0)), 0 if done else log.stored
-                yield partial(parse_records, records, paths, partial(_place, done), stored)
+                yield partial(parse_records, records, paths, partial(_place, log, done), stored)
                 done += len(batch)
         except (duckdb.Error, OSError) as error:
             fault = str(error).splitlines()[0].replace(str(copy), log.name)
             raise InputError(f"{log.name} is not valid JSON in UTF-8. {fault}") from None
 
 
-def _place(before: int, record: int) -> str:
-    return f"record {before + record + 1}"
+def _place(log: Log, before: int, record: int) -> str:
+    return f"{log.name}, record {before + record + 1}"

@@ -1,5 +1,6 @@
 """JSON Lines. Values are read as text, so that no type is ever guessed."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -10,7 +11,7 @@ from streamevals.columns import Array
 from streamevals.logs.arrays import Column, cut_text, from_numpy, from_texts, take
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block, Job
-from streamevals.logs.formats.text import Piece, pieces
+from streamevals.logs.formats.text import Piece, TextJob, pieces
 from streamevals.logs.nested import (
     INDEX,
     descend,
@@ -26,7 +27,8 @@ from streamevals.logs.spelling import first_step
 
 def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
     for piece in pieces(log, encoding):
-        yield partial(_parse, piece, paths)
+        keys = set(re.findall(rb'"([^"]*)"\s*:', piece.data[:1000].partition(b"\n")[0]))
+        yield TextJob(partial(_parse, paths=paths), piece, keys)
 
 
 def _parse(piece: Piece, paths: Sequence[str]) -> Block:

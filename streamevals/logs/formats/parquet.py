@@ -1,6 +1,6 @@
 """Parquet, of which only the wanted columns are read."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
@@ -20,19 +20,19 @@ def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
             with pq.ParquetFile(
                 pa.OSFile(str(log.path)), pre_buffer=False, buffer_size=1 << 20
             ) as file:
-                yield from _batches(file, paths, log.stored)
+                yield from _batches(log, file, paths)
         except pa.ArrowException as error:
             raise InputError(f"{log.name} cannot be read as Parquet: {error}") from None
 
 
-def _batches(file: pq.ParquetFile, paths: Sequence[str], stored: int) -> Iterator[Job]:
+def _batches(log: Log, file: pq.ParquetFile, paths: Sequence[str]) -> Iterator[Job]:
     names, total = file.schema_arrow.names, file.metadata.num_rows
     steps = first_steps(paths or names, names)
     wanted = list(dict.fromkeys(name for name, _ in steps.values()))
     done = 0
     for batch in file.iter_batches(_batch_rows(file, wanted), columns=wanted, use_threads=False):
-        share = stored * (done + len(batch)) // total - stored * done // total
-        yield partial(_parse, batch.select(wanted), steps, names, done, share)
+        share = log.stored * (done + len(batch)) // total - log.stored * done // total
+        yield partial(_parse, batch.select(wanted), steps, names, partial(_place, log, done), share)
         done += len(batch)
 
 
@@ -49,6 +49,12 @@ def _batch_rows(file: pq.ParquetFile, wanted: list[str]) -> int:
     return int(min(BATCH_ROWS, max(BATCH_BYTES * group.num_rows // (size + 1), 1000)))
 
 
-def _parse(batch: pa.RecordBatch, steps: Steps, names: list[str], done: int, stored: int) -> Block:
+def _parse(
+    batch: pa.RecordBatch, steps: Steps, names: list[str], place: Callable[[int], str], stored: int
+) -> Block:
     columns = descend(dict(zip(batch.schema.names, batch.columns, strict=True)), steps)
-    return Block(len(batch), columns, lambda row: f"row {done + row + 1}", lambda: names, stored)
+    return Block(len(batch), columns, place, lambda: names, stored)
+
+
+def _place(log: Log, before: int, row: int) -> str:
+    return f"{log.name}, row {before + row + 1}"

@@ -2,14 +2,17 @@
 
 import codecs
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import accumulate
 
 import numpy as np
 
 from streamevals.errors import InputError
 from streamevals.logs.files import Log, decompressed
+from streamevals.logs.formats.block import Block
 
 HEAD_BYTES = 1 << 18  # within which a header must end
 PIECE_BYTES = 4 << 20
@@ -21,12 +24,35 @@ class Piece:
     data: bytes
     stored: int
     line_ends: int
-    lines_in_range: int  # before this piece
-    lines_before_range: Callable[[], int]  # counted only for a message
+    place: Callable[[int], str]  # of the line with this index, as in "a.csv, line 12"
 
-    def place(self, line: int) -> str:
-        """Where in the file the piece's line of this index is."""
-        return f"line {self.lines_before_range() + self.lines_in_range + line + 1}"
+
+@dataclass(frozen=True)
+class TextJob:
+    """The parsing of a piece. Small pieces of one `layout` are parsed faster together."""
+
+    parse: Callable[[Piece], Block]
+    piece: Piece
+    layout: object
+
+    def __call__(self) -> Block:
+        return self.parse(self.piece)
+
+    def is_small(self) -> bool:
+        data = self.piece.data
+        return len(data) < PIECE_BYTES // 8 and count_byte(data, b"\n") == self.piece.line_ends
+
+
+def together(jobs: Sequence[TextJob]) -> TextJob:
+    parts = [job.piece for job in jobs]
+    starts = [0, *accumulate(part.line_ends for part in parts)]
+
+    def place(line: int) -> str:
+        index = min(bisect_right(starts, line), len(parts)) - 1
+        return parts[index].place(line - starts[index])
+
+    data, stored = b"".join(part.data for part in parts), sum(part.stored for part in parts)
+    return replace(jobs[0], piece=Piece(data, stored, starts[-1], place))
 
 
 def utf8_chunks(
@@ -54,7 +80,11 @@ def pieces(
     log: Log, encoding: str | None, cut: Callable[[bytes], int] | None = None, top_lines: int = 0
 ) -> Iterator[Piece]:
     """Pieces that end where `cut` says, by default at a line end, less the file's top lines."""
-    before = cache(partial(_lines_before, log))
+    before = cache(partial(_lines_before, log))  # slow, so mostly counted only for a message
+
+    def place(first: int, line: int) -> str:
+        return f"{log.name}, line {before() + first + line + 1}"
+
     skip = max(top_lines - before(), 0) if log.start < HEAD_BYTES and top_lines else 0
     top = re.compile(rb"(?>[^\r\n]*(?:\r\n|\n|\r(?=.))){%d}" % skip)
     rest, lines, stored = b"", skip, 0
@@ -64,12 +94,12 @@ def pieces(
             rest, skip = rest[skipped.end() :], 0
         if not skip and (end := (cut or last_line_end)(rest)):
             data, rest = rest[:end], rest[end:]
-            yield Piece(data, stored, ends := _line_ends(data), lines, before)
+            yield Piece(data, stored, ends := _line_ends(data), partial(place, lines))
             lines, stored = lines + ends, 0
         if len(rest) > MAX_LINE_BYTES:
             raise InputError(f"{log.name} has a line of over {MAX_LINE_BYTES >> 20} MB.")
     if rest and not skip:
-        yield Piece(rest + b"\n", stored, 1 + _line_ends(rest.rstrip(b"\r")), lines, before)
+        yield Piece(rest + b"\n", stored, 1 + _line_ends(rest.rstrip(b"\r")), partial(place, lines))
 
 
 def last_line_end(data: bytes) -> int:
@@ -86,4 +116,5 @@ def _line_ends(data: bytes) -> int:
 
 
 def _lines_before(log: Log) -> int:
-    return sum(_line_ends(data) for data, _ in utf8_chunks(log.between(0, log.start), None))
+    chunks = utf8_chunks(log.between(0, log.start), None) if log.start else ()
+    return sum(_line_ends(data) for data, _ in chunks)

@@ -81,3 +81,7 @@ def test_two_columns_of_one_name_are_refused(refusal, read):
 
 def test_a_cut_off_archive_is_refused(refusal):
     assert "log cannot be read" in refusal(gzip.compress(TABLE.encode() * 100)[:-20])
+
+
+def test_a_row_of_class_names_is_not_taken_for_a_header(refusal):
+    assert "Did you mean 'truth'" in refusal("truth,c,a,b\na,a,1,0\n", label="truht", probs="a,b")
