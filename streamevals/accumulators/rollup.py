@@ -63,7 +63,8 @@ class Selection:
             summary, key = merged[start, values], dict(zip(self._by, values, strict=True))
             reports.append(Report(plan.metrics, summary.snapshot(plan), summary.n, key, start))
         every = str(self._wide) if self._wide else None
-        return Reports(reports, list(plan.metrics), self._by, every, self._span(panes))
+        blank = Report(plan.metrics, Summary().snapshot(plan), 0)
+        return Reports(reports, blank, self._by, every, self._span(panes))
 
     def _span(self, panes: Panes) -> tuple[datetime, datetime] | None:
         if not (self._last and self._narrow) or panes.newest is None:

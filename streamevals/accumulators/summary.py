@@ -41,6 +41,12 @@ class Statistics(dict[str, Any]):
     def __contains__(self, name: object) -> bool:
         return name in self._plan.empty or name in self._plan.constants
 
+    def merge(self, *others: "Statistics") -> "Statistics":
+        total = Summary()
+        for statistics in (self, *others):
+            total.absorb(self._plan, Summary(0, statistics._parts, statistics._batches))
+        return total.snapshot(self._plan)
+
     def complete(self) -> dict[str, Any]:
         return {name: self[name] for name in self._plan.empty}
 
@@ -59,10 +65,11 @@ class Summary:
 
     __slots__ = ("n", "parts", "pending", "pending_rows")
 
-    def __init__(self, n: int = 0, parts: Sequence[Part] = ()) -> None:
-        self.n, self.parts = n, list(parts)
-        self.pending: list[Batch] = []
-        self.pending_rows = 0
+    def __init__(
+        self, n: int = 0, parts: Sequence[Part] = (), pending: Sequence[Batch] = ()
+    ) -> None:
+        self.n, self.parts, self.pending = n, list(parts), list(pending)
+        self.pending_rows = sum(map(len, pending))
 
     def add(self, plan: Plan, batch: Batch, room: int = _MOST_PENDING_ROWS) -> None:
         """Count the rows; summarize them once `room` are pending. Keeps no hold on `batch`."""

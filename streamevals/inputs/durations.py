@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -74,10 +74,14 @@ class Duration:
         return (whole - self._origin) // self.seconds
 
     def start(self, pane: int) -> datetime:
+        return as_datetime(int(self.starts(np.array([pane]))[0]))
+
+    def starts(self, panes: Array) -> Array:
+        """In seconds since the epoch."""
         if self.unit == "mo":
-            years, month = divmod(pane * self.count, 12)
-            return datetime(1970 + years, month + 1, 1, tzinfo=UTC)
-        return as_datetime(pane * self.seconds + self._origin)
+            months: Array = (panes * self.count).astype("M8[M]")
+            return months.astype("M8[s]").view(np.int64)
+        return panes * self.seconds + self._origin
 
     def nests_in(self, wider: "Duration") -> bool:
         """Whether each of these panes lies whole within one of the wider."""

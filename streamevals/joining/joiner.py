@@ -77,6 +77,10 @@ class LabelJoiner(Saveable, saved=True):
             sides = [{name: counts[name] for name in OUTCOMES} for counts in self._counts]
         return {"predictions": sides[PREDICTION], "labels": sides[LABEL]}
 
+    def has_prediction(self, id: str) -> bool:
+        """Whether another prediction with this id would be a repeat or a conflict."""
+        return self._ledger.entries.get(id, (None,))[PREDICTION] is not None
+
     def add_predictions(
         self, ids: Any, y_pred: Any, weight: Any = None, *, by: Any = None, time: Any = None
     ) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from streamevals.report.table import Table, count, number, span
@@ -29,18 +30,19 @@ def value_text(name: str, value: float) -> str:
     return count(value) if name in ("tp", "fp", "fn", "tn", "support") else number(value)
 
 
-def report_blocks(report: "Report") -> list[str | Table]:
-    rows = f"{report.n:,} row{'s' * (report.n != 1)}"
-    blocks: list[str | Table] = [rows, metric_table(report)]
-    if report.confusion is not None and report.n:
-        blocks += [*report.confusion.blocks(), *class_blocks(report)]
-    return [*blocks, *report.remarks, *filter(None, ["\n".join(undefined(report))])]
-
-
-def metric_table(report: "Report") -> Table:
-    names = in_reading_order(report)
-    if len(names) > len(_SHOWN_ELSEWHERE) + 3:  # a short list was chosen, and is shown whole
+def report_blocks(report: "Report", metrics: Sequence[str] | None = None) -> list[str | Table]:
+    """With `metrics`, those alone."""
+    names = list(metrics or in_reading_order(report))
+    blocks: list[str | Table] = []
+    if not metrics and report.confusion is not None and report.n:
+        blocks = [*report.confusion.blocks(), *class_blocks(report)]
+    if not metrics and len(names) > len(_SHOWN_ELSEWHERE) + 3:  # a short list was chosen
         names = [name for name in names if name not in _SHOWN_ELSEWHERE]
+    notes = filter(None, ["\n".join(undefined(report, names))])
+    return [metric_table(report, names), *blocks, *report.remarks, *notes]
+
+
+def metric_table(report: "Report", names: Sequence[str]) -> Table:
     intervals, wide = report.intervals, wide_bounds(report)
     columns = {
         "metric": names,
@@ -76,13 +78,14 @@ def class_blocks(report: "Report") -> list[str | Table]:
     return [*blocks, Table(["class", *names], rows)]
 
 
-def undefined(report: "Report") -> list[str]:
+def undefined(report: "Report", names: Sequence[str]) -> list[str]:
     by_reason = defaultdict(list)
     for name, reason in report.reasons.items():
-        by_reason[reason].append(name)
+        if name in names:
+            by_reason[reason].append(name)
     if not report.n:
         return ["The metrics are undefined: there are no rows."]
-    return [f"Undefined, since {why}: {', '.join(names)}." for why, names in by_reason.items()]
+    return [f"Undefined, since {why}: {', '.join(some)}." for why, some in by_reason.items()]
 
 
 def remarks(report: "Report") -> list[str]:

@@ -150,7 +150,7 @@ class Report(Printable, Mapping[str, float]):
         return found
 
     def blocks(self) -> list[str | Table]:
-        return layout.report_blocks(self)
+        return [f"{self.n:,} row{'s' * (self.n != 1)}", *layout.report_blocks(self)]
 
 
 def _without_nan(values: Mapping[str, float]) -> dict[str, float | None]:

@@ -1,6 +1,7 @@
 """The reports of many groups."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -21,7 +22,7 @@ class Reports(Printable, Sequence[Report]):
     """A Report for each group, in order of time and then of slice."""
 
     reports: Sequence[Report]
-    metrics: Sequence[str]
+    blank: Report  # of no rows
     by: tuple[str, ...]
     every: str | None
     span: tuple[datetime, datetime] | None = None  # what `last` covers, the end not included
@@ -41,6 +42,35 @@ class Reports(Printable, Sequence[Report]):
 
     def __len__(self) -> int:
         return len(self.reports)
+
+    @property
+    def metrics(self) -> list[str]:
+        return list(self.blank)
+
+    def total(self) -> Report:
+        """All these groups together."""
+        return self._pooled(self.reports, {}, None)
+
+    def over_time(self) -> "Reports":
+        """Each pane, its slices together."""
+        panes = self._gathered(lambda report: report.start)
+        return replace(self, by=(), reports=[self._pooled(p, {}, p[0].start) for p in panes])
+
+    def by_slice(self) -> "Reports":
+        """Each slice, its panes together."""
+        slices = self._gathered(lambda report: tuple(report.key.values()))
+        return replace(self, every=None, reports=[self._pooled(s, s[0].key, None) for s in slices])
+
+    def _gathered(self, key: Callable[[Report], object]) -> list[list[Report]]:
+        gathered = defaultdict(list)
+        for report in self:
+            gathered[key(report)].append(report)
+        return list(gathered.values())
+
+    def _pooled(self, reports: Sequence[Report], key: Any, start: datetime | None) -> Report:
+        empty: Any = self.blank.statistics
+        statistics = empty.merge(*(report.statistics for report in reports))
+        return Report(self.blank.metrics, statistics, sum(r.n for r in reports), key, start)
 
     def worst_first(self, metric: str) -> "Reports":
         """Sorted by a metric in its own direction, or by "n", the largest first. Undefined last."""
@@ -73,7 +103,7 @@ class Reports(Printable, Sequence[Report]):
 
     def slice_headings(self) -> list[str]:
         """The slice columns' names, marked where one is also "start", "n" or a metric's name."""
-        taken = {"start", "n", *self.metrics}
+        taken = {"scope", "start", "n", *self.metrics}
         return [f"by_{name}" if name in taken else name for name in self.by]
 
     def blocks(

@@ -1,6 +1,7 @@
 """States on disk."""
 
 import errno
+import glob
 import os
 import stat
 from pathlib import Path
@@ -20,7 +21,7 @@ def read_state(path: FilePath) -> bytes:
 def write_atomically(path: FilePath, data: bytes) -> None:
     """After a crash or a full disk, `path` holds either its old content or the new, whole."""
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:
         mode = target.stat().st_mode if target.exists() else None
         if mode is not None and not stat.S_ISREG(mode):
@@ -37,3 +38,9 @@ def write_atomically(path: FilePath, data: bytes) -> None:
     finally:
         if scratch.exists():
             scratch.unlink()
+
+
+def remove_scratch_files(target: Path) -> None:
+    """Those of writes that were cut short. Only for a process that holds the state's lock."""
+    for scratch in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):
+        scratch.unlink(missing_ok=True)

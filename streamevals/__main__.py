@@ -1,0 +1,3 @@
+from streamevals.cli import main
+
+main()

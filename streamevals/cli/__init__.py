@@ -1,0 +1,73 @@
+"""The command line. Each command is a function in a module of its name."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+import streamevals
+from streamevals.cli.flag_groups import with_flag_groups
+from streamevals.errors import StreamevalsError
+from streamevals.report.table import printable
+
+COMMANDS = ["replay", "show", "merge", "inspect"]
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"streamevals {streamevals.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+    ] = False,
+) -> None:
+    """Model metrics from prediction logs, in small states that merge across shards.
+
+    Start with `streamevals inspect LOG`, which suggests a command for your log.
+    """
+
+
+def build_app(arguments: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    # Loading only the command that is asked for halves the start-up.
+    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+        app.command(name)(with_flag_groups(getattr(import_module(f"{__name__}.{name}"), name)))
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        try:
+            build_app(arguments)(arguments, prog_name="streamevals")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit flushes again
+        sys.exit(_PIPE_CLOSED)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+    except StreamevalsError as error:
+        _fail(getattr(error, "problem", str(error)))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        _fail("Out of memory. Use fewer slices, wider panes, --keep or a smaller --max-bins.")
+
+
+def _fail(message: str) -> None:
+    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(_BAD_INPUT)

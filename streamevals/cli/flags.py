@@ -1,0 +1,98 @@
+"""The flags that several commands take."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamevals.errors import InputError
+
+
+def flag(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+def switch(name: str, help: str) -> Any:
+    return typer.Option(name, help=help)
+
+
+Logs = Annotated[
+    list[str],
+    typer.Argument(metavar="LOG...", help="CSV, Parquet or JSON: files, globs, folders, or -."),
+]
+State = Annotated[Path, typer.Argument(metavar="STATE", help="A file written by --save.")]
+Save = Annotated[Path | None, flag("STATE", "Write the mergeable state to this file.")]
+Text = str | None
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Which columns hold the model's output."""
+
+    score: Annotated[Text, flag("COL", "Binary: the positive class's score.")] = None
+    probs: Annotated[
+        Text, flag("COL,...", "Multiclass: a column for each class, or one list or map column.")
+    ] = None
+    pred: Annotated[Text, flag("COL", "The predicted class, or number with --task regression.")] = (
+        None
+    )
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the rest of a log is read."""
+
+    label: Annotated[Text, flag("COL", "The truth. A column may be a path: out.probs[1].")] = None
+    task: Annotated[Text, flag("TASK", "regression, for a --pred that is a number.")] = None
+    positive: Annotated[Text, flag("VALUE", "The positive class, unless it is 1 or true.")] = None
+    classes: Annotated[Text, flag("A,B,...", "The classes of --probs; by default its names.")] = (
+        None
+    )
+    score_type: Annotated[Text, flag("TYPE", "probability (the default), logit or raw.")] = None
+    threshold: Annotated[
+        float | None, flag("T", "Positive from this score up; 0.5, or 0 for logits.")
+    ] = None
+    n_features: Annotated[int | None, flag("K", "The model's features, for adjusted R².")] = None
+    weight: Annotated[Text, flag("COL", "Each row's weight.")] = None
+    labels: Annotated[
+        list[str] | None, flag("PATH", "Labels in other files, joined by --id. Repeatable.")
+    ] = None
+    id: Annotated[Text, flag("COL", "The id that joins predictions and labels.")] = None
+    label_id: Annotated[Text, flag("COL", "The id in the label files, if named otherwise.")] = None
+    label_time: Annotated[Text, flag("COL", "Of conflicting labels, take the latest.")] = None
+    preset: Annotated[Text, flag("NAME", "sagemaker: read its data capture.")] = None
+    encoding: Annotated[Text, flag("NAME", "The text encoding, if not UTF-8.")] = None
+    time_format: Annotated[Text, flag("FORMAT", "How times are written: %d/%m/%Y %H:%M.")] = None
+    timezone: Annotated[Text, flag("ZONE", "Of times that have none; UTC by default.")] = None
+    skip_invalid: Annotated[
+        bool, switch("--skip-invalid", "Skip and count the rows that cannot be read.")
+    ] = False
+    max_bins: Annotated[int | None, flag("N", "Histogram bins: more are more exact.")] = None
+
+
+@dataclass(frozen=True)
+class Grouping:
+    by: Annotated[list[str] | None, flag("COL", "Slice by this column. Repeatable.")] = None
+    time: Annotated[Text, flag("COL", "Each row's time.")] = None
+    every: Annotated[Text, flag("1h", "Cut time into panes: 15m, 1h, 1d, 1w, 1mo.")] = None
+    keep: Annotated[Text, flag("7d", "Fold older panes into one remainder.")] = None
+
+
+@dataclass(frozen=True)
+class Window:
+    """Which of a state's rows are meant."""
+
+    last: Annotated[Text, flag("24h", "Only the newest panes.")] = None
+    where: Annotated[
+        list[str] | None, flag("COL=VALUE", "Only this slice; COL= is the missing one. Repeatable.")
+    ] = None
+
+    def slices(self) -> dict[str, list[str | None]]:
+        wanted: dict[str, list[str | None]] = {}
+        for condition in self.where or ():
+            name, equals, value = condition.partition("=")
+            if not equals:
+                raise InputError(f"--where {condition!r} has no value. Write it as country=de.")
+            wanted.setdefault(name, []).extend([value] if value else ["", None])
+        return wanted

@@ -1,0 +1,49 @@
+"""From flags to a job and its files, for the commands that read logs."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from streamevals.cli.flags import Reading
+from streamevals.errors import InputError
+from streamevals.logs import Log, LogSpec, Watcher, find_logs
+from streamevals.replay.job import Job
+
+_BYTES_WORTH_A_BAR = 2**25
+
+
+def job_of(reading: Reading, **columns: Any) -> Job:
+    """`columns` are further fields of the LogSpec."""
+    flags = asdict(reading) | columns
+    own = {name: flags.pop(name) for name in ("threshold", "n_features", "max_bins")}
+    if flags.pop("labels") and not (reading.id or reading.preset):
+        raise InputError("--labels needs --id, the column that names each row in both.")
+    if reading.id and not reading.labels:
+        raise InputError("--id goes with --labels, the files that hold the labels.")
+    return Job(LogSpec(**flags), **own)
+
+
+def logs_at(
+    arguments: Sequence[str] | None, state: Path | None = None, missing_ok: bool = False
+) -> list[Log]:
+    """The state may lie among the logs."""
+    own = state and state.absolute()
+    return [log for log in find_logs(arguments or (), missing_ok) if log.path != own]
+
+
+@contextmanager
+def progress(logs: Sequence[Log]) -> Iterator[Watcher]:
+    """A bar on a terminal, for logs that take long enough to want one."""
+    total = sum(log.stored for log in logs)
+    if total < _BYTES_WORTH_A_BAR or not sys.stderr.isatty():
+        yield Watcher()
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=total)
+        yield Watcher(on_progress=lambda read: bar.advance(task, read))

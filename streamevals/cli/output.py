@@ -1,0 +1,57 @@
+"""Printing an overview, which `replay`, `merge` and `show` all do alike."""
+
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from streamevals.cli.flags import Text, flag
+from streamevals.errors import InputError, suggest
+from streamevals.report.export import to_csv, to_json
+from streamevals.report.overview import Overview
+from streamevals.report.reports import ROWS_SHOWN
+from streamevals.report.table import as_text
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+@dataclass(frozen=True)
+class Output:
+    format: Annotated[Format, typer.Option(help="JSON and CSV hold everything.")] = Format.table
+    metrics: Annotated[Text, flag("NAME,...", "The metrics that the table shows.")] = None
+    sort: Annotated[Text, flag("METRIC", "Order the groups by it, the worst first.")] = None
+    limit: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Groups in the table; 0 for all.")
+    ] = ROWS_SHOWN
+
+    def chosen_metrics(self, known: Collection[str]) -> list[str] | None:
+        """Also a check of the names, to be made before long work."""
+        chosen = [name.strip() for name in (self.metrics or "").split(",") if name.strip()]
+        for name in [*chosen, *[self.sort or ""] * (self.sort not in (None, "n"))]:
+            if name not in known:
+                raise InputError(f"There is no metric {name!r} here. {suggest(name, known)}")
+        return chosen or None
+
+    def show(self, overview: Overview) -> None:
+        metrics = self.chosen_metrics(overview.overall)
+        if self.sort and overview.groups is not None:
+            overview = replace(overview, groups=overview.groups.worst_first(self.sort))
+        if self.format == Format.table:
+            emit(as_text(overview.blocks(metrics, self.limit)))
+        elif self.format == Format.json:
+            emit(to_json(overview))
+        else:
+            emit(to_csv(overview), end="")
+
+
+def emit(text: str, end: str = "\n") -> None:
+    """Print it, spelling out what the terminal's encoding cannot hold."""
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)

@@ -1,0 +1,98 @@
+"""`streamevals replay`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from streamevals.cli.flags import Grouping, Logs, Predictions, Reading, Save, Text, flag, switch
+from streamevals.cli.jobs import job_of, logs_at, progress
+from streamevals.cli.output import Output
+from streamevals.errors import InputError
+from streamevals.joining.joiner import MAX_IDS
+from streamevals.logs import Log
+from streamevals.replay.guard import writing_state
+from streamevals.replay.job import Job
+from streamevals.replay.run import Run
+
+
+def replay(
+    logs: Logs,
+    predictions: Predictions,
+    reading: Reading,
+    grouping: Grouping,
+    output: Output,
+    save: Save = None,
+    resume: Annotated[bool, switch("--resume", "Add only what --save has not counted.")] = False,
+    wait: Annotated[Text, flag("7d", "With --resume, how long a row waits for its label.")] = None,
+    max_ids: Annotated[int, flag("N", "With --resume, the most rows that may wait.")] = MAX_IDS,
+    dask: Annotated[
+        Text, flag("ADDRESS", "Spread the files over a Dask cluster, or local.")
+    ] = None,
+) -> None:
+    """Compute metrics from prediction logs.
+
+    \b
+    Examples:
+      streamevals replay log.csv --label churned --score risk
+      streamevals replay logs/ --label y --score p --by country --time t --every 1d --save s.state
+      streamevals replay log.parquet --label animal --probs cat,dog,eel
+      streamevals replay log.jsonl --label price --pred estimate --task regression
+      streamevals replay scores/ --score p --labels truth.csv --id order --label fraud
+    """
+    job = job_of(reading, **asdict(predictions), **asdict(grouping))
+    output.chosen_metrics(job.accumulator().plan.metrics)
+    if resume and save is None:
+        raise InputError("--resume needs --save, the state to go on from.")
+    if wait and not (resume and reading.labels):
+        raise InputError("--wait goes with --resume and --labels.")
+    if dask and (resume or reading.labels):
+        raise InputError("--dask cannot take --resume or --labels. Replay without it.")
+    with writing_state(save, follows=resume):
+        goes_on = resume and save is not None and save.exists() and save.stat().st_size > 0
+        found = logs_at(logs, save, missing_ok=goes_on)
+        labels = logs_at(reading.labels, save, missing_ok=goes_on)
+        if resume:
+            waiting = (wait or "7d", max_ids) if reading.labels else None
+            run = _resumed(job, found, labels, save if goes_on else None, waiting)
+        else:
+            run = _replayed(job, found, labels, dask, remember=save is not None)
+        if save is not None:
+            run.save(save)
+    output.show(run.overview())
+
+
+def _replayed(job: Job, logs: list[Log], labels: list[Log], dask: Text, remember: bool) -> Run:
+    from streamevals.replay.once import replay_logs, settled, verify
+
+    job = settled(job, logs)
+    if dask:
+        from streamevals.replay.cluster import replay_on_cluster
+
+        run = replay_on_cluster(job, logs, dask)
+    else:
+        with progress([*logs, *labels]) as watcher:
+            run = replay_logs(job, logs, labels, watcher, remember)
+    verify(job, run.tally)
+    return run
+
+
+def _resumed(
+    job: Job,
+    logs: list[Log],
+    labels: list[Log],
+    state: Path | None,
+    waiting: tuple[str, int] | None,
+) -> Run:
+    from streamevals.replay.late_labels import Waiting
+    from streamevals.replay.once import verify
+    from streamevals.replay.resume import Follower
+
+    follower = Follower(job, Run.load(state) if state else None, waiting and Waiting(*waiting))
+    with progress([*logs, *labels]) as watcher:
+        follower.catch_up(logs, labels, watcher)
+    tally = follower.run.account()
+    # Rows may yet come, and so may labels; but rows that are all unusable mean a wrong flag.
+    if tally.read and not tally.skipped["no label yet"] + tally.skipped["no label"]:
+        verify(job, tally)
+    tally.verify(job.spec)
+    return follower.run

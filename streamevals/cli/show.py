@@ -1,0 +1,28 @@
+"""`streamevals show`."""
+
+from typing import Annotated
+
+from streamevals.cli.flags import State, Text, Window, flag
+from streamevals.cli.output import Output
+from streamevals.replay.run import Run
+
+
+def show(
+    state: State,
+    window: Window,
+    output: Output,
+    by: Annotated[list[str] | None, flag("COL", "Roll up to this column. Repeatable.")] = None,
+    every: Annotated[Text, flag("1d", "Roll up to panes this wide.")] = None,
+) -> None:
+    """Print a saved state, or a roll-up of its groups.
+
+    --by and --every merge the groups over all that is not named.
+
+    \b
+    Examples:
+      streamevals show s.state
+      streamevals show s.state --by country --last 7d --sort roc_auc
+      streamevals show s.state --every 1w --where country=de
+    """
+    run = Run.load(state)
+    output.show(run.overview(by=by, every=every, last=window.last, where=window.slices()))

@@ -1,0 +1,1 @@
+"""Feeding logs to an accumulator, and keeping account of what has been counted."""

@@ -1,0 +1,46 @@
+"""Making sure that a state may be written, before the work is done."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from streamevals.errors import InputError
+from streamevals.state.envelope import MARK
+from streamevals.state.files import remove_scratch_files
+
+
+@contextmanager
+def writing_state(path: Path | None, follows: bool = False) -> Iterator[None]:
+    """Holds the state's lock. Only a process that `follows` it leaves a lock file behind."""
+    if path is None:
+        yield
+        return
+    _refuse_other_file(path)
+    target = Path(os.path.realpath(path))
+    lock_path = target.with_name(f".{target.name}.lock")
+    if not (follows or lock_path.exists()):
+        yield
+        return
+    from filelock import FileLock, Timeout
+
+    try:
+        lock = FileLock(lock_path).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another process is writing {path}. Wait for it, or save under another name."
+        ) from None
+    with lock:
+        remove_scratch_files(target)  # no one else is writing, so a killed process left them
+        yield
+
+
+def _refuse_other_file(path: Path) -> None:
+    if not path.absolute().parent.is_dir():
+        raise InputError(f"Cannot save to {path}: its folder does not exist.")
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(len(MARK)) in (MARK, b""):
+                return
+    if path.exists():
+        raise InputError(f"{path} exists and is not a state. Save under another name.")

@@ -1,0 +1,55 @@
+"""A replay of whole logs, from nothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from streamevals.errors import InputError
+from streamevals.logs import Log, Tally, Watcher
+from streamevals.logs.reading import read_rows, settle_classes
+from streamevals.replay.job import Job
+from streamevals.replay.run import Run
+from streamevals.replay.sources import Content
+
+
+def settled(job: Job, logs: Sequence[Log]) -> Job:
+    """The job with the classes that the logs name, where one column holds all probabilities."""
+    return replace(job, spec=settle_classes(logs, job.spec))
+
+
+def replay_logs(
+    job: Job,
+    logs: Sequence[Log],
+    label_logs: Sequence[Log] = (),
+    watcher: Watcher | None = None,
+    remember: bool = True,
+) -> Run:
+    """The run of a `settled` job over these logs, which may be only some; see `verify`.
+
+    `remember` takes the logs' fingerprints, which only a saved state needs.
+    """
+    run = Run(job.accumulator(), flags=None if label_logs else job.flags())
+    if remember:
+        contents = [Content(log, job.spec, whole_lines=False) for log in logs]
+        run.sources = [content.source for content in contents if content.has_rows]
+        logs = [content.after(0) for content in contents]
+    if label_logs:
+        from streamevals.logs.join import read_joined
+
+        batches = read_joined(logs, label_logs, job.spec, run.tally, watcher=watcher)
+    else:
+        batches = read_rows(logs, job.spec, run.tally, watcher=watcher, verify=False)
+    for rows in batches:
+        job.feed(run.accumulator, rows)
+    return run
+
+
+def verify(job: Job, tally: Tally) -> None:
+    """Refuse what only the whole of the logs can show."""
+    tally.verify(job.spec)
+    if not tally.used:
+        reasons = ", ".join(f"{count:,} {why}" for why, count in (+tally.skipped).items())
+        raise InputError(
+            f"None of the {tally.read:,} rows could be used ({reasons}). Check the columns named."
+            if tally.read
+            else "The logs hold no rows."
+        )

@@ -1,0 +1,173 @@
+"""What --save writes: an accumulator, with the account of the logs that went into it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.grouped import Grouped
+from streamevals.accumulators.rolling import Rolling
+from streamevals.accumulators.saving import restore
+from streamevals.errors import MergeError, StateError
+from streamevals.inputs.durations import Duration
+from streamevals.joining.joiner import LabelJoiner
+from streamevals.logs import Tally
+from streamevals.replay.sources import Index, Source
+from streamevals.report.overview import Overview, RowCounts
+from streamevals.state.envelope import damage_as_state_error, pack, unpack
+from streamevals.state.files import FilePath, read_state, write_atomically
+
+
+@dataclass
+class Run:
+    accumulator: Accumulator[Any]
+    tally: Tally = field(default_factory=Tally)
+    sources: list[Source] = field(default_factory=list)
+    # The rest is for going on later.
+    flags: dict[str, Any] | None = None
+    label_sources: list[Source] = field(default_factory=list)
+    joiner: LabelJoiner | None = None  # feeds `accumulator`
+    notes: dict[str, Any] = field(default_factory=dict)  # plain values, by who keeps them
+
+    def account(self) -> Tally:
+        """The tally, with what has become of the rows that the joiner was given."""
+        tally = Tally().merge(self.tally)
+        if self.joiner is not None:
+            sides = self.joiner.counts_by_side
+            tally.used += sides["predictions"]["matched"]
+            tally.skipped += _unused(sides["predictions"], "prediction", partner="label")
+            tally.labels += _unused(sides["labels"], "label", partner="prediction")
+        return tally
+
+    def merge(self, other: "Run", allow_repeats: bool = False) -> "Run":
+        """In place. Rows that wait for a partner stay behind, counted as skipped."""
+        if not allow_repeats:
+            self._refuse_repeats(other.sources)
+        self.accumulator.merge(other.accumulator)
+        self.tally = self.account().merge(other.account())
+        self.sources += other.sources
+        if self.flags != other.flags or self.joiner or other.joiner:
+            self.flags = None
+        self.label_sources, self.joiner, self.notes = [], None, {}
+        return self
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.sources)
+
+    def _refuse_repeats(self, others: list[Source]) -> None:
+        self._index.catch_up()
+        for source in others:
+            for twin in map(self.sources.__getitem__, self._index.related(source)):
+                if source.overlaps(twin):
+                    names = " and ".join(dict.fromkeys(filter(None, [twin.name, source.name])))
+                    raise MergeError(
+                        f"Both hold rows of {names or 'the same log'}, which would count twice. "
+                        "Leave one out, or pass --allow-repeats if the logs only look alike."
+                    )
+
+    def overview(
+        self, *, by: Any = None, every: Any = None, last: Any = None, where: Any = None
+    ) -> Overview:
+        """What `show` prints."""
+        tally, accumulator = self.account(), self.accumulator
+        rows = RowCounts(tally.read, tally.used, dict(+tally.skipped), dict(+tally.labels))
+        if isinstance(accumulator, Rolling):
+            accumulator = accumulator.window()
+        if not isinstance(accumulator, Grouped):
+            if by or every or last or where:
+                raise StateError(
+                    "This state has no groups. Replay with --by, or --time and --every."
+                )
+            return Overview(accumulator.report(), None, rows)  # type: ignore[attr-defined]
+        groups = accumulator.result(by=by or None, every=every, last=last, where=where)
+        labelled = {}
+        if tally.panes and groups.every:
+            wide, predicted = Duration.parse(groups.every, "every"), Counter[int]()
+            for start, count in tally.panes.items():
+                predicted[wide.pane(start)] += count
+            used = {pane.start: pane.n for pane in accumulator.result(every=groups.every)}
+            starts = {wide.start(pane): count for pane, count in sorted(predicted.items())}
+            labelled = {start: (used.get(start, 0), count) for start, count in starts.items()}
+        return Overview(groups.total(), groups, rows, labelled)
+
+    def to_bytes(self, private: bool = True) -> bytes:
+        """Without `private`, only what a merge needs: no waiting id, file name or flag."""
+        sources = self.sources if private else [_anonymous(source) for source in self.sources]
+        tally = self.tally if private else self.account()
+        replay: dict[str, Any] = {
+            "tally": tally.to_dict() | ({} if private else {"columns": {}}),
+            "sources": [_saved(source) for source in sources],
+        }
+        if private and self.joiner:
+            replay["joiner"] = self.joiner.to_state()
+            accumulator = replay["joiner"].pop("of")
+        else:
+            accumulator = self.accumulator.to_state()
+        if private:
+            label_sources = [_saved(source) for source in self.label_sources]
+            replay |= {"flags": self.flags, "label_sources": label_sources, "notes": self.notes}
+        return pack({"accumulator": accumulator, "replay": replay})
+
+    def save(self, path: FilePath) -> None:
+        write_atomically(path, self.to_bytes())
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Run":
+        """Also opens a state saved from Python, whose rows all count as used."""
+        tree = unpack(data)
+        with damage_as_state_error():
+            if "replay" not in tree:
+                saved = restore(tree["accumulator"])
+                accumulator = saved.accumulator if isinstance(saved, LabelJoiner) else saved
+                return Run(accumulator, Tally(accumulator.n, accumulator.n))
+            replay, joiner = tree["replay"], None
+            if "joiner" in replay:
+                joiner = LabelJoiner.from_state(replay["joiner"] | {"of": tree["accumulator"]})
+            run = Run(
+                joiner.accumulator if joiner else restore(tree["accumulator"]),
+                Tally.from_dict(replay["tally"]),
+                [_restored(*saved) for saved in replay["sources"]],
+                None if replay.get("flags") is None else dict(replay["flags"]),
+                [_restored(*saved) for saved in replay.get("label_sources", ())],
+                joiner,
+                dict(replay.get("notes", {})),
+            )
+            counts = [run.tally.read, run.tally.used, *run.tally.panes.values()]
+            counts += [*run.tally.skipped.values(), *run.tally.labels.values()]
+            if not isinstance(run.accumulator, Accumulator) or set(map(type, counts)) != {int}:
+                raise ValueError("its account of rows is impossible")
+            return run
+
+    @staticmethod
+    def load(path: FilePath) -> "Run":
+        try:
+            return Run.from_bytes(read_state(path))
+        except StateError as error:
+            raise StateError(f"{path}: {error}") from error
+
+
+def _unused(counts: Any, side: str, partner: str) -> Counter[str]:
+    return Counter(
+        {
+            f"no {partner} yet": counts["waiting"],
+            f"no {partner}": counts["expired"],
+            f"repeated {side}": counts["repeated"],
+            f"conflicting {side}": counts["conflicting"],
+        }
+    )
+
+
+def _anonymous(source: Source) -> Source:
+    return Source("", 0, source.length, source.digest, source.marks)
+
+
+def _saved(source: Source) -> list[Any]:
+    return [source.name, source.inode, source.length, source.digest, source.marks, source.packed]
+
+
+def _restored(name: Any, inode: Any, length: Any, digest: Any, marks: Any, packed: Any) -> Source:
+    if not marks or int(length) < 1:
+        raise ValueError("a log's fingerprint is impossible")
+    return Source(str(name), int(inode), int(length), str(digest), (*map(str, marks),), str(packed))
