@@ -79,8 +79,8 @@ class Duration:
     def starts(self, panes: Array) -> Array:
         """In seconds since the epoch."""
         if self.unit == "mo":
-            months: Array = (panes * self.count).astype("M8[M]")
-            return months.astype("M8[s]").view(np.int64)
+            starts: Array = (panes * self.count).astype("M8[M]").astype("M8[s]").view(np.int64)
+            return starts
         return panes * self.seconds + self._origin
 
     def nests_in(self, wider: "Duration") -> bool:
