@@ -1,0 +1,1 @@
+"""From numbers to decisions: gates, thresholds and the comparison of two models."""

@@ -1,0 +1,89 @@
+"""Whether a metric differs by more than noise, between two sets of rows or from a fixed number."""
+
+import math
+from typing import Any, NamedTuple
+
+from streamevals.metrics import METRICS
+from streamevals.metrics.declaration import Interval
+from streamevals.metrics.intervals import Z, effective_rows
+from streamevals.report.report import Report
+
+FEWEST_ROWS = 30  # of a class; under it the normal approximation is not to be trusted
+
+
+class Difference(NamedTuple):
+    """A metric of A and of B. The interval (95%) and the p-value (two-sided) are of b - a.
+
+    Both are None where the metric is undefined or has no standard error.
+    """
+
+    metric: str
+    a: float
+    b: float
+    interval: tuple[float, float] | None = None
+    p_value: float | None = None
+
+    @property
+    def difference(self) -> float:
+        return self.b - self.a
+
+    @property
+    def gain(self) -> float:
+        """How much better B is, in the metric's own direction; 0 if it has none."""
+        return {"higher": 1, "lower": -1, None: 0}[METRICS[self.metric].better] * self.difference
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {"a": self.a, "b": self.b, "difference": self.difference}
+        return {
+            **{name: value if math.isfinite(value) else None for name, value in values.items()},
+            "interval": self.interval and list(self.interval),
+            "p_value": self.p_value,
+        }
+
+
+def p_value(gap: float, standard_error: float) -> float:
+    """Two-sided, by the normal distribution."""
+    if not standard_error:
+        return 0.0 if gap else 1.0
+    return math.erfc(abs(gap) / standard_error / math.sqrt(2))
+
+
+def unpaired(metric: str, a: Report, b: Report) -> Difference:
+    """Between two reports of different rows."""
+    return _between(metric, a[metric], a.interval(metric), b[metric], b.interval(metric))
+
+
+def from_limit(metric: str, limit: float, report: Report) -> Difference:
+    """Between a fixed number, which is A, and a report."""
+    exact = Interval(limit, limit, 0.0)
+    return _between(metric, limit, exact, report[metric], report.interval(metric))
+
+
+def _between(
+    metric: str, a: float, around_a: Interval | None, b: float, around_b: Interval | None
+) -> Difference:
+    """Newcombe's method: each end takes the arms of the two intervals that point its way.
+
+    So lopsided intervals, such as that of a rate near 1, keep their shape.
+    """
+    if around_a is None or around_b is None:
+        return Difference(metric, a, b)
+    down = math.hypot(b - around_b.low, around_a.high - a)
+    up = math.hypot(around_b.high - b, a - around_a.low)
+    gap = b - a
+    chance = p_value(gap, (down if gap > 0 else up) / Z)
+    return Difference(metric, a, b, (gap - down, gap + up), chance)
+
+
+def has_enough_rows(report: Report) -> bool:
+    """Whether there are 30 rows, and 30 of each of two classes."""
+    return report.n >= FEWEST_ROWS and min(_class_rows(report), default=math.inf) >= FEWEST_ROWS
+
+
+def _class_rows(report: Report) -> list[float]:
+    """How many plain rows the two largest classes are worth; none for regression."""
+    statistics = report.statistics
+    if "scores" in statistics:
+        ranking = statistics["scores"].ranking
+        return list(effective_rows(ranking)) if ranking.positives and ranking.negatives else [0]
+    return []
