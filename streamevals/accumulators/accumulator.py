@@ -6,6 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 from streamevals.accumulators.plan import Plan, unlike
 from streamevals.accumulators.saving import Saveable
 from streamevals.accumulators.timeline import Timeline
+from streamevals.state.files import FilePath
 
 Result = TypeVar("Result", covariant=True)
 
@@ -54,6 +55,12 @@ class Accumulator(Saveable, Generic[Result]):
         # With a copy, no two locks are ever held at once.
         self._absorb(other.copy())
         return self
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        """One HTML page that opens offline. With `path`, it is also written there."""
+        rows: Any = self.window() if hasattr(self, "window") else self  # of a Rolling
+        page: str = (rows.report() if hasattr(rows, "report") else rows.result()).to_html(path)
+        return page
 
     def __add__(self, other: Self) -> Self:
         return self.copy().merge(other)

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -30,6 +31,13 @@ class Output:
     limit: Annotated[
         int, typer.Option(metavar="N", min=0, help="Groups in the table; 0 for all.")
     ] = ROWS_SHOWN
+    html: Annotated[Path | None, flag("FILE", "Also write a page of charts to this file.")] = None
+
+    def __post_init__(self) -> None:
+        if self.html is not None:
+            from streamevals.report.page import check_destination
+
+            check_destination(self.html)
 
     def chosen_metrics(self, known: Collection[str]) -> list[str] | None:
         """Also a check of the names, to be made before long work."""
@@ -43,6 +51,8 @@ class Output:
         metrics = self.chosen_metrics(overview.overall)
         if self.sort and overview.groups is not None:
             overview = replace(overview, groups=overview.groups.worst_first(self.sort))
+        if self.html is not None:  # first, since a closed pipe ends the printing
+            overview.to_html(self.html, metrics)
         if self.format == Format.table:
             emit(as_text(overview.blocks(metrics, self.limit)))
         elif self.format == Format.json:

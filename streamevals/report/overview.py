@@ -9,6 +9,7 @@ from streamevals.report import layout
 from streamevals.report.report import Report
 from streamevals.report.reports import ROWS_SHOWN, Reports, start_text
 from streamevals.report.table import Printable, Table
+from streamevals.state.files import FilePath
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,15 @@ class Overview(Printable):
             window, groups = "", [window, *groups]
         overall = layout.report_blocks(self.overall, metrics)
         return [f"{heading}\n{window}".strip(), *overall, *groups, *self._unlabelled_panes()]
+
+    def to_html(self, path: FilePath | None = None, metrics: Sequence[str] | None = None) -> str:
+        """One HTML page that opens offline. With `path`, it is also written there."""
+        from streamevals.report.page import render, write_page
+
+        page = render(self, metrics=metrics)
+        if path is not None:
+            write_page(path, page)
+        return page
 
     def _unlabelled_panes(self) -> list[str]:
         starts = [start for start, (used, _) in self.labelled.items() if not used]

@@ -15,6 +15,7 @@ from streamevals.metrics.multiclass import against_the_rest
 from streamevals.report import layout
 from streamevals.report.confusion import Confusion
 from streamevals.report.table import Printable, Table, timestamp
+from streamevals.state.files import FilePath
 from streamevals.statistics.counts import BinaryCounts, Counts
 
 
@@ -148,6 +149,12 @@ class Report(Printable, Mapping[str, float]):
             found["confusion"] = self.confusion.to_dict()
             found["per_class"] = {str(k): _without_nan(v) for k, v in self.per_class.items()}
         return found
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        """One HTML page that opens offline. With `path`, it is also written there."""
+        from streamevals.report.overview import Overview, RowCounts
+
+        return Overview(self, None, RowCounts(self.n, self.n)).to_html(path)
 
     def blocks(self) -> list[str | Table]:
         return [f"{self.n:,} row{'s' * (self.n != 1)}", *layout.report_blocks(self)]

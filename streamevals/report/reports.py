@@ -12,6 +12,7 @@ from streamevals.metrics import METRICS
 from streamevals.report import layout
 from streamevals.report.report import Report
 from streamevals.report.table import Printable, Table, timestamp
+from streamevals.state.files import FilePath
 
 ROWS_SHOWN = 50
 _HEADLINE_METRICS = 4
@@ -100,6 +101,13 @@ class Reports(Printable, Sequence[Report]):
             columns[heading] = [report.key[name] for report in self]
         columns["n"] = [report.n for report in self]
         return pandas.DataFrame(columns | {m: [report[m] for report in self] for m in self.metrics})
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        """One HTML page that opens offline. With `path`, it is also written there."""
+        from streamevals.report.overview import Overview, RowCounts
+
+        total = self.total()
+        return Overview(total, self, RowCounts(total.n, total.n)).to_html(path)
 
     def slice_headings(self) -> list[str]:
         """The slice columns' names, marked where one is also "start", "n" or a metric's name."""

@@ -1,0 +1,71 @@
+"""Filling in the template."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from streamevals.report import layout
+from streamevals.report.overview import Overview
+from streamevals.report.page import curves, groups, summary
+from streamevals.report.page.live import Live
+
+
+def render(
+    overview: Overview, live: Live | None = None, *, metrics: Sequence[str] | None = None
+) -> str:
+    """The whole page. `metrics` are the ones to lead with, and to give for each group."""
+    report = overview.overall
+    leading = list(metrics or layout.headline(report))
+    if overview.groups and (order := overview.groups.sorted_by) and order not in ("n", *leading):
+        leading.insert(0, order)
+    data = {
+        "scores": curves.score_charts(report),
+        "calibration": curves.calibration_chart(report),
+        "errors": curves.error_chart(report),
+        "groups": groups.group_grids(overview, leading),
+        "classes": groups.class_grid(report),
+        "every": overview.groups.every if overview.groups else None,
+        "refresh": live and live.refresh_seconds,
+    }
+    page = _template().render(
+        overview=overview,
+        report=report,
+        live=live,
+        data=data,
+        leading=leading,
+        readings=summary.readings(report),
+        undefined=layout.undefined(report, list(report)),
+        summary=summary,
+        chart_library=chart_library,
+    )
+    return page.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
+
+
+@cache
+def chart_library() -> str:
+    """plotly.js, as its makers ship it in their Python package."""
+    return (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {"thousands": "{:,}".format, "utc": _utc}
+    environment.globals["asset"] = lambda name: (files(__package__) / "assets" / name).read_text(
+        encoding="utf-8"
+    )
+    return environment.get_template("page.html.jinja")
+
+
+def _utc(time: datetime) -> str:
+    return f"{time.astimezone(UTC) if time.tzinfo else time:%Y-%m-%d %H:%M:%S} UTC"

@@ -1,0 +1,16 @@
+"""Metrics' names as headings."""
+
+_SPELLINGS = {"roc_auc": "ROC AUC", "log_loss": "log-loss", "r2": "R²"}
+_ACRONYMS = {"f1", "mcc", "ks", "ece", "mse", "rmse", "mae", "mad"}
+_ACRONYMS |= {"tp", "fp", "fn", "tn", "tpr", "tnr", "fpr", "fnr", "npv"}
+
+
+def title(name: str) -> str:
+    """
+    >>> [title(name) for name in ("roc_auc_macro", "log_loss", "adjusted_r2", "f1")]
+    ['ROC AUC macro', 'Log-loss', 'Adjusted R²', 'F1']
+    """
+    for part, spelling in _SPELLINGS.items():
+        name = name.replace(part, spelling)
+    text = " ".join(word.upper() if word in _ACRONYMS else word for word in name.split("_"))
+    return text[0].upper() + text[1:]
