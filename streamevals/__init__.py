@@ -6,6 +6,10 @@ from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import from_bytes, load
 from streamevals.accumulators.singles import R2, ROCAUC, ConfusionMatrix, LogLoss
+from streamevals.decisions.comparison import compare
+from streamevals.decisions.gate import check
+from streamevals.decisions.paired import compare_paired
+from streamevals.decisions.threshold import best_threshold
 from streamevals.errors import InputError, MergeError, StateError
 from streamevals.integrations.frames import evaluate
 from streamevals.joining.joiner import LabelJoiner
@@ -32,6 +36,10 @@ __all__ = [
     "Reports",
     "Rolling",
     "StateError",
+    "best_threshold",
+    "check",
+    "compare",
+    "compare_paired",
     "evaluate",
     "from_bytes",
     "load",

@@ -3,10 +3,13 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamevals.metrics import METRICS
 from streamevals.metrics.declaration import Interval
-from streamevals.metrics.intervals import Z, effective_rows
+from streamevals.metrics.intervals import Z, as_normal
 from streamevals.report.report import Report
+from streamevals.statistics.counts import BinaryCounts
 
 FEWEST_ROWS = 30  # of a class; under it the normal approximation is not to be trusted
 
@@ -41,11 +44,11 @@ class Difference(NamedTuple):
         }
 
 
-def p_value(gap: float, standard_error: float) -> float:
-    """Two-sided, by the normal distribution."""
+def p_value(gap: float, standard_error: float, freedom: float = math.inf) -> float:
+    """Two-sided, by the normal distribution, or by Student's with so many degrees of freedom."""
     if not standard_error:
         return 0.0 if gap else 1.0
-    return math.erfc(abs(gap) / standard_error / math.sqrt(2))
+    return math.erfc(as_normal(abs(gap) / standard_error, freedom) / math.sqrt(2))
 
 
 def unpaired(metric: str, a: Report, b: Report) -> Difference:
@@ -76,14 +79,24 @@ def _between(
 
 
 def has_enough_rows(report: Report) -> bool:
-    """Whether there are 30 rows, and 30 of each of two classes."""
-    return report.n >= FEWEST_ROWS and min(_class_rows(report), default=math.inf) >= FEWEST_ROWS
+    """Whether there are 30 rows, and 30 of each of two classes. Uneven weights count as fewer."""
+    return min(report.n, _rows_of_second_class(report)) > FEWEST_ROWS - 1e-6
 
 
-def _class_rows(report: Report) -> list[float]:
-    """How many plain rows the two largest classes are worth; none for regression."""
+def _rows_of_second_class(report: Report) -> float:
+    """How many plain rows the second largest class is worth."""
     statistics = report.statistics
-    if "scores" in statistics:
-        ranking = statistics["scores"].ranking
-        return list(effective_rows(ranking)) if ranking.positives and ranking.negatives else [0]
-    return []
+    counts = next((statistics[name] for name in ("counts", "labels") if name in statistics), None)
+    if isinstance(counts, BinaryCounts):
+        counts = counts.named(0, 1)
+    if counts is not None:
+        truth = counts.cells[0]
+        weights = np.bincount(truth, counts.tally.weights[0])
+        squares = np.bincount(truth, counts.tally.squares[0])
+    elif "scores" in statistics:
+        tally = statistics["scores"].tally
+        weights, squares = tally.weights.sum(axis=1), tally.squares.sum(axis=1)
+    else:
+        return math.inf
+    rows = np.sort(weights[squares > 0] / squares[squares > 0] * weights[squares > 0])
+    return float(rows[-2]) if len(rows) > 1 else 0.0

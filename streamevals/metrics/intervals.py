@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from streamevals.columns import Array
 from streamevals.metrics.declaration import Interval
 from streamevals.statistics.counts import BinaryCounts, Counts
 from streamevals.statistics.histogram import Histogram
@@ -12,6 +13,16 @@ from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.ranking import Ranking
 
 Z = 1.959963984540054
+
+
+def as_normal(t: float, freedom: float) -> float:
+    """The normal deviate as rare as Student's t, nearly: 1% off at 3 degrees of freedom."""
+    return t if freedom == math.inf else math.sqrt((freedom - 0.5) * math.log1p(t * t / freedom))
+
+
+def reach(freedom: float) -> float:
+    """How many standard errors a 95% interval spans each way: the inverse of `as_normal`."""
+    return Z if freedom == math.inf else math.sqrt(freedom * math.expm1(Z * Z / (freedom - 0.5)))
 
 
 def wilson(rate: float, rows: float) -> Interval:
@@ -66,17 +77,22 @@ def of_f1(f1: float, counts: BinaryCounts) -> Interval:
     return Interval(2 * low / (1 + low), 2 * high / (1 + high), error * (2 - f1) ** 2 / 2)
 
 
-def of_f1_macro(f1: float, counts: Counts) -> Interval:
-    """The delta method, over the cells of the table."""
+def f1_macro_slopes(counts: Counts, truth: Array, guess: Array) -> Array:
+    """How fast macro F1 moves with the weight in each of these cells."""
     hits, actual, predicted = map(np.array, counts.margins)
-    truth, guess = counts.cells
     size = actual + predicted
     inverse = np.divide(1, size, out=np.zeros(len(size)), where=size > 0)
     cost = 2 * hits * inverse * inverse
-    slope = 2 * inverse[truth] * (truth == guess) - cost[truth] - cost[guess]
-    squares = counts.tally.squares[0]
-    variance = float((squares * slope * slope).sum()) / int(np.count_nonzero(size)) ** 2
-    return _of_share(f1, variance, float(actual.sum()) ** 2 / float(squares.sum()))
+    slopes: Array = 2 * inverse[truth] * (truth == guess) - cost[truth] - cost[guess]
+    return slopes / np.count_nonzero(size)
+
+
+def of_f1_macro(f1: float, counts: Counts) -> Interval:
+    """The delta method, over the cells of the table."""
+    with np.errstate(over="raise", invalid="raise"):
+        slopes, squares = f1_macro_slopes(counts, *counts.cells), counts.tally.squares[0]
+        variance = float((squares * slopes * slopes).sum())
+    return _of_share(f1, variance, sum(counts.margins.actual) ** 2 / float(squares.sum()))
 
 
 def effective_rows(ranking: Ranking) -> tuple[float, float]:

@@ -1,0 +1,32 @@
+"""Printing the answer to a question, which `check`, `threshold` and `compare` all do alike."""
+
+import json
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from streamevals.cli.flags import Window
+from streamevals.cli.output import emit
+from streamevals.replay.run import Run
+from streamevals.report.report import Report
+from streamevals.report.table import Table, as_text
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+
+
+AnswerFormat = Annotated[Format, typer.Option(help="JSON is for programs.")]
+
+
+def answer(format: Format, blocks: Sequence[str | Table], fields: dict[str, Any]) -> None:
+    emit(as_text(blocks) if format == Format.table else json.dumps(fields, allow_nan=False))
+
+
+def report_in(state: Path, window: Window) -> Report:
+    """Of all the rows in that window of a saved state."""
+    return Run.load(state).overview(last=window.last, where=window.slices()).overall

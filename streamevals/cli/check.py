@@ -1,0 +1,50 @@
+"""`streamevals check`."""
+
+from typing import Annotated
+
+import typer
+
+from streamevals.cli.answers import AnswerFormat, Format, answer
+from streamevals.cli.flags import State, Text, Window, flag
+from streamevals.decisions import gate
+from streamevals.replay.run import Run
+
+_FAILED = 1
+
+
+def check(
+    state: State,
+    rules: Annotated[
+        list[str], typer.Argument(metavar="RULE...", help='Each in quotes: "roc_auc >= 0.9".')
+    ],
+    window: Window,
+    by: Annotated[list[str] | None, flag("COL", "Check each slice of it. Repeatable.")] = None,
+    every: Annotated[Text, flag("1d", "Check each pane of this width.")] = None,
+    min_rows: Annotated[
+        int | None, flag("N", "Check each slice that has this many rows; 30 with --by or --every.")
+    ] = None,
+    max_skipped: Annotated[
+        float, typer.Option(metavar="SHARE", help="Of rows with no valid prediction.")
+    ] = gate.MAX_SKIPPED,
+    format: AnswerFormat = Format.table,
+) -> None:
+    """Exit with 1 unless a saved state meets every rule.
+
+    A rule is a metric or n, one of >= <= > <, and a number. An undefined metric fails.
+
+    \b
+    Examples:
+      streamevals check s.state "roc_auc >= 0.9" "log_loss < 0.4"
+      streamevals check s.state "recall >= 0.8" --by country --min-rows 500 --last 7d
+    """
+    run = Run.load(state)
+    if min_rows is not None and not (by or every):
+        by = list(run.accumulator.by)
+    overview = run.overview(by=by, every=every, last=window.last, where=window.slices())
+    subject = overview.groups if (by or every) and overview.groups is not None else overview.overall
+    found = gate.check(
+        subject, rules, min_rows=min_rows, rows=overview.rows, max_skipped=max_skipped
+    )
+    answer(format, found.blocks(), {"rows": overview.rows.to_dict(), **found.to_dict()})
+    if not found:
+        raise typer.Exit(_FAILED)

@@ -1,0 +1,110 @@
+"""`streamevals compare`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamevals.cli.answers import AnswerFormat, Format, answer, report_in
+from streamevals.cli.flags import Reading, Text, Window, flag
+from streamevals.cli.jobs import job_of, logs_at, progress
+from streamevals.decisions import comparison
+from streamevals.decisions.paired import Pair, compare_in_passes
+from streamevals.errors import InputError, StateError
+from streamevals.inputs.arrays import Columns
+from streamevals.logs import Log, Tally
+from streamevals.replay.job import Job, as_read
+from streamevals.replay.sources import Content
+from streamevals.report.overview import RowCounts
+
+_ROWS_KEPT = 2**21  # up to here, the second pass reads from memory
+_NAME_TWO = "Name two models' columns: --score A --score B, or --pred A --pred B."
+
+
+def compare(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(metavar="LOG... | STATE STATE", help="Logs, or two files from --save."),
+    ],
+    *,
+    score: Annotated[list[str] | None, flag("COL", "A's score, and again for B's.")] = None,
+    pred: Annotated[
+        list[str] | None, flag("COL", "A's class or number, and again for B's.")
+    ] = None,
+    metric: Annotated[Text, flag("NAME", "The metric that decides; by default the first.")] = None,
+    reading: Reading,
+    window: Window,
+    format: AnswerFormat = Format.table,
+) -> None:
+    """Tell whether model B is better than model A, or this week worse than the last.
+
+    Two columns of a log are compared row by row, and two states as separate samples.
+
+    \b
+    Examples:
+      streamevals compare log.csv --label churned --score current --score candidate
+      streamevals compare log.csv --label price --pred old --pred new --task regression
+      streamevals compare last-week.state this-week.state --where country=de
+    """
+    if not (score or pred) and reading == Reading():
+        found = _of_states(inputs, window, metric)
+        return answer(format, found.blocks(), found.to_dict())
+    columns = score or pred or []
+    if len(columns) != 2 or (score and pred):
+        raise InputError(_NAME_TWO)
+    if window != Window():
+        raise InputError("--last and --where go with two states, not with logs.")
+    job = job_of(reading, **{"score" if score else "pred": columns[0]}, second=columns[1])
+    passes = _Passes(job, logs_at(inputs), logs_at(reading.labels))
+    found = compare_in_passes(passes.read, job.accumulator(), metric)
+    found, tally = replace(found, names=(columns[0], columns[1])), passes.tally
+    rows = RowCounts(tally.read, tally.used, dict(+tally.skipped), dict(+tally.labels))
+    return answer(format, [str(rows), *found.blocks()], {"rows": rows.to_dict(), **found.to_dict()})
+
+
+def _of_states(states: Sequence[str], window: Window, metric: Text) -> comparison.Comparison:
+    if len(states) != 2:
+        raise InputError(f"Give two saved states, or logs. For logs: {_NAME_TWO}")
+    try:
+        a, b = (report_in(Path(state), window) for state in states)
+    except StateError as error:
+        raise StateError(f"{error}\nIf these are logs: {_NAME_TWO}") from error
+    return replace(comparison.compare(a, b, metric=metric), names=(states[0], states[1]))
+
+
+class _Passes:
+    """The rows of logs, as often as they are asked for, and the same even if a log grows."""
+
+    def __init__(self, job: Job, logs: Sequence[Log], labels: Sequence[Log]) -> None:
+        self._job, self.tally = job, Tally()
+        self._logs, self._labels = (
+            [
+                log if log.is_compressed() else Content(log, job.spec, whole_lines=False).after(0)
+                for log in side
+            ]
+            for side in (logs, labels)
+        )
+        self._kept: list[Pair] = []
+
+    def read(self) -> Iterator[Pair]:
+        from streamevals.logs.join import read_joined
+        from streamevals.logs.reading import read_rows
+        from streamevals.replay.once import verify
+
+        if self._kept:
+            yield from self._kept
+            return
+        self.tally = tally = Tally()
+        with progress([*self._logs, *self._labels]) as watcher:
+            for rows in (
+                read_joined(self._logs, self._labels, self._job.spec, tally, watcher=watcher)
+                if self._labels
+                else read_rows(self._logs, self._job.spec, tally, watcher=watcher)
+            ):
+                label, a, b = map(as_read, (rows.label, rows.prediction, rows.second))
+                pair = Columns.of(label, a, rows.weight), Columns.of(label, b, rows.weight)
+                self._kept = [*self._kept, pair] if tally.used <= _ROWS_KEPT else []
+                yield pair
+        verify(self._job, tally)

@@ -1,0 +1,167 @@
+"""Two models, or two weeks of one, side by side, and what to conclude."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from streamevals.decisions.difference import FEWEST_ROWS, Difference, has_enough_rows, unpaired
+from streamevals.decisions.subjects import Subject, report_of
+from streamevals.errors import InputError, suggest
+from streamevals.report.report import Report
+from streamevals.report.table import Printable, Table, number, span
+from streamevals.statistics.moments import Moments
+
+Verdict = Literal["better", "worse", "too close to tell", "too few rows"]
+# The first that both sides have decides, unless another is named.
+_COMPARED = ["roc_auc", "log_loss", "brier", "accuracy", "f1", "f1_macro"]
+_COMPARED += ["precision", "recall", "fpr", "rmse", "mae", "mse"]
+_LEVEL = 0.05
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Printable, Mapping[str, Difference]):
+    """A Difference for each metric, by name, and a `verdict` on B that rests on `metric`."""
+
+    differences: Mapping[str, Difference]
+    metric: str
+    a: Report
+    b: Report
+    paired: bool
+    names: tuple[str, str] = ("A", "B")
+
+    def __getitem__(self, name: str) -> Difference:
+        return self.differences[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.differences)
+
+    def __len__(self) -> int:
+        return len(self.differences)
+
+    @property
+    def verdict(self) -> Verdict:
+        deciding = self[self.metric]
+        if deciding.p_value is None or not (has_enough_rows(self.a) and has_enough_rows(self.b)):
+            return "too few rows"
+        if deciding.p_value >= _LEVEL or self._is_within_bounds(self.metric):
+            return "too close to tell"
+        return "better" if deciding.gain > 0 else "worse"
+
+    def _is_within_bounds(self, name: str) -> bool:
+        """Whether binning alone could have made the difference."""
+        a, b = self.a.bounds.get(name), self.b.bounds.get(name)
+        return a is not None and b is not None and a[0] <= b[1] and b[0] <= a[1]
+
+    @property
+    def conclusion(self) -> str:
+        verdict, found = self.verdict, self[self.metric]
+        if verdict == "too few rows" or found.p_value is None:
+            why = self.a.reasons.get(self.metric) or self.b.reasons.get(self.metric)
+            if why and has_enough_rows(self.a) and has_enough_rows(self.b):
+                return f"There is no telling by {self.metric}, since {why}."
+            of_what = "" if "rmse" in self.a or "mae" in self.a else " of a class"
+            return f"There are too few rows to tell: under {FEWEST_ROWS}{of_what}."
+        size, chance = number(abs(found.difference)), _p_text(found.p_value, "p = ", "p < ")
+        if verdict != "too close to tell":
+            side = "higher" if found.difference > 0 else "lower"
+            return f"{self.names[1]} is {verdict}: its {self.metric} is {size} {side} ({chance})."
+        if found.p_value < _LEVEL:
+            chance = "within the binning's bounds; raise --max-bins"
+        return f"It is too close to tell: {self.metric} differs by {size} ({chance})."
+
+    def _dissent(self) -> list[str]:
+        """The other metrics that clearly say otherwise, allowing for how many were tried."""
+        if self.verdict == "too few rows":
+            return []
+        clear = [
+            found
+            for name, found in self.items()
+            if found.p_value is not None
+            and found.p_value < _LEVEL / len(self)
+            and not self._is_within_bounds(name)
+        ]
+        sides = {"worse": (self.names[0], -1), "better": (self.names[1], 1)}
+        return [
+            f"{name} is ahead in {', '.join(ahead)}."
+            for verdict, (name, sign) in sides.items()
+            if verdict != self.verdict and (ahead := [d.metric for d in clear if d.gain * sign > 0])
+        ]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "a": {"name": self.names[0], "n": self.a.n},
+            "b": {"name": self.names[1], "n": self.b.n},
+            "paired": self.paired,
+            "metrics": {name: found.to_dict() for name, found in self.items()},
+            "decided_by": self.metric,
+            "verdict": self.verdict,
+            "conclusion": self.conclusion,
+        }
+
+    def blocks(self) -> list[str | Table]:
+        a, b = (
+            letter if name == letter else f"{letter} ({name})"
+            for letter, name in zip("AB", self.names, strict=True)
+        )
+        heading = (
+            f"{a} and {b}, paired on the same {self.a.n:,} rows."
+            if self.paired
+            else f"{a} on {self.a.n:,} rows and {b} on {self.b.n:,}, unpaired."
+        )
+        rows = [
+            [
+                name,
+                *map(number, (found.a, found.b, found.difference)),
+                span(*found.interval) if found.interval else "",
+                "" if found.p_value is None else _p_text(found.p_value, "", "<"),
+            ]
+            for name, found in self.items()
+        ]
+        table = Table(["metric", "A", "B", "B - A", "95% interval", "p-value"], rows)
+        return [heading, table, "\n".join([*self._dissent(), self.conclusion])]
+
+
+def _p_text(p: float, equal: str, under: str) -> str:
+    return f"{under}0.0001" if p < 0.0001 else f"{equal}{p:.{2 if p > 0.1 else 4}f}"
+
+
+def compared_metrics(a: Mapping[str, Any], b: Mapping[str, Any], first: str | None) -> list[str]:
+    """Those of both that have a test, the deciding one first."""
+    names = [name for name in _COMPARED if name in a and name in b]
+    if not names:
+        raise InputError(
+            "The two share no metric that has a standard error. "
+            "Use BinaryMetrics, MulticlassMetrics or RegressionMetrics, the same for both."
+        )
+    if first is not None and first not in names:
+        raise InputError(f"Cannot decide by {first!r} here. {suggest(first, names)}")
+    return sorted(names, key=lambda name: name != first)
+
+
+def compare(a: Subject, b: Subject, *, metric: str | None = None) -> Comparison:
+    """Two accumulators or Reports of different rows, such as last week's and this week's.
+
+    `metric` is the one that decides. For two models on the same rows, `compare_paired` is keener.
+    """
+    before, after = report_of(a), report_of(b)
+    names = compared_metrics(before, after, metric)
+    if _subject_matter(before) != _subject_matter(after):
+        raise InputError(
+            f"One is of {_subject_matter(before)} and the other of {_subject_matter(after)}. "
+            "Make both with the same options."
+        )
+    if "log_loss" in names and any(
+        isinstance(report.statistics["log_losses"], Moments) for report in (before, after)
+    ):
+        raise InputError(
+            "LogLoss keeps no standard error. Use BinaryMetrics or MulticlassMetrics, "
+            'with metrics=["log_loss"] if that is all you need.'
+        )
+    differences = {name: unpaired(name, before, after) for name in names}
+    return Comparison(differences, names[0], before, after, paired=False)
+
+
+def _subject_matter(report: Report) -> str:
+    if "binary_classes" in report.statistics:
+        return f"the positive class {report.statistics['binary_classes'][1]!r}"
+    return "a task with no positive class"

@@ -1,0 +1,99 @@
+"""Two models on the same rows, in two passes and flat memory.
+
+The first pass finds each model's metrics. The second finds how far each row pulls each metric: what
+a row does to both models cancels, which makes a paired test far keener than an unpaired one.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from streamevals.accumulators import options
+from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.bundles import BinaryMetrics
+from streamevals.accumulators.plain import Plain
+from streamevals.accumulators.plan import Plan
+from streamevals.accumulators.summary import Summary
+from streamevals.decisions.comparison import Comparison, compared_metrics
+from streamevals.decisions.difference import Difference
+from streamevals.decisions.paired_tests import DeLong, DeltaMethod, PairedMeans, PairedTest
+from streamevals.errors import InputError
+from streamevals.inputs.arrays import Columns
+from streamevals.tasks.batch import Batch
+
+Pair = tuple[Columns, Columns]  # the same labels and weights, with A's predictions and with B's
+
+
+def compare_paired(
+    y_true: Any,
+    y_pred_a: Any,
+    y_pred_b: Any,
+    accumulator: Accumulator[Any] | None = None,
+    *,
+    weight: Any = None,
+    metric: str | None = None,
+) -> Comparison:
+    """Two models' predictions for the same rows. `metric` is the one that decides.
+
+    The empty `accumulator` gives the task and its options; it is `BinaryMetrics()` by default.
+
+    >>> from streamevals import RegressionMetrics
+    >>> y = np.arange(100.0)
+    >>> compare_paired(y, y + np.sin(y), y + np.sin(y) / 2, RegressionMetrics()).conclusion
+    'B is better: its rmse is 0.3536 lower (p < 0.0001).'
+    """
+    pair = Columns.of(y_true, y_pred_a, weight), Columns.of(y_true, y_pred_b, weight)
+    template = BinaryMetrics() if accumulator is None else accumulator
+    return compare_in_passes(lambda: [pair], template, metric)
+
+
+def compare_in_passes(
+    read: Callable[[], Iterable[Pair]], accumulator: Accumulator[Any], metric: str | None = None
+) -> Comparison:
+    """`read` gives all the rows each time that it is called, which is twice at the most."""
+    template = options.template(accumulator, "A comparison")
+    if not isinstance(template, Plain) or not template.plan.intervals:
+        raise InputError(
+            "A comparison takes BinaryMetrics, MulticlassMetrics or RegressionMetrics."
+        )
+    names = compared_metrics(template.plan.metrics, template.plan.metrics, metric)
+    with np.errstate(all="ignore"):  # what overflows gets no test
+        plan, summaries, means = template.plan, (Summary(), Summary()), PairedMeans(names)
+        for plan, *batches in _checked(template.plan, read()):
+            for summary, batch in zip(summaries, batches, strict=True):
+                summary.add(plan, batch)
+            _add(plan, [means], *batches)
+        a, b = (template.holding(plan, summary).report() for summary in summaries)
+
+        defined = [name for name in names if math.isfinite(b[name] - a[name])]
+        of_counts = [name for name in defined if name in DeltaMethod.METRICS]
+        later: list[PairedTest] = [DeltaMethod(of_counts, a, b)] if of_counts else []
+        later += [DeLong(a, b)] if "roc_auc" in defined else []
+        if later:
+            rows = 0
+            for _, *batches in _checked(plan, read()):
+                rows += len(batches[0])
+                _add(plan, later, *batches)
+            if rows != a.n:
+                raise InputError("The rows changed between the two passes. Compare a copy of them.")
+    tested = {found.metric: found for test in (means, *later) for found in test.results(a, b)}
+    differences = {name: tested.get(name) or Difference(name, a[name], b[name]) for name in names}
+    return Comparison(differences, names[0], a, b, paired=True)
+
+
+def _checked(plan: Plan, pairs: Iterable[Pair]) -> Iterator[tuple[Plan, Batch, Batch]]:
+    """Chunks of both models' rows, each with the plan that knows their classes."""
+    for pair in pairs:
+        for (plan_a, a), (plan_b, b) in zip(*map(plan.read, pair), strict=True):
+            plan = plan_a.merge(plan_b)
+            yield plan, a, b
+
+
+def _add(plan: Plan, tests: Iterable[PairedTest], a: Batch, b: Batch) -> None:
+    a, b = a.weighty(), b.weighty()
+    if len(a):
+        rows = plan.task.summarizer(a), plan.task.summarizer(b)
+        for test in tests:
+            test.add(*rows)
