@@ -1,12 +1,14 @@
 """The `inspect` command."""
 
 import shlex
+import shutil
 from typing import Annotated
 
 import typer
 
 from streamevals.logs import find_logs
 from streamevals.logs.spec import check_encoding
+from streamevals.report.table import printable
 
 
 def inspect(
@@ -21,32 +23,18 @@ def inspect(
 
     Example: streamevals inspect predictions.jsonl
     """
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     from streamevals.logs.survey import suggest_flags, survey
 
     check_encoding(encoding)
     found = find_logs(logs)
     findings = survey(found, encoding)
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    table.add_column("column", overflow="fold")
-    table.add_column("holds", no_wrap=True)
-    table.add_column("sample values", overflow="fold")
-    for finding in findings:
-        samples = ", ".join(_shortened(value, 28) for value in finding.values)
-        table.add_row(Text(_shortened(finding.path, 200)), finding.kind, Text(samples))
+    rows = [("column", "holds", "sample values")]
+    rows += [(printable(f.path), f.kind, printable(", ".join(f.values))) for f in findings]
+    widest = max(len(path) for path, _, _ in rows)
+    room = max(shutil.get_terminal_size().columns - widest - 20, 25)
+    for path, kind, values in rows:
+        typer.echo(f"{path:{widest}}  {kind:13}  {values[:room]}{'...' * (len(values) > room)}")
 
     flags = suggest_flags(findings) + (["--encoding", encoding] if encoding else [])
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.print(table)
-    console.print("\nGoing by the names, try this (and fill in any word in capitals):\n")
-    command = _shortened(shlex.join(["streamevals", "replay", *logs, *flags]), 10_000)
-    console.print(f"  {command}", soft_wrap=True)
-
-
-def _shortened(text: str, most: int) -> str:
-    """One line, with no character that a terminal would act on."""
-    shown = "".join(letter if letter.isprintable() else " " for letter in text[:most])
-    return shown + "..." * (len(text) > most)
+    typer.echo("\nGoing by the names, try this (and fill in any word in capitals):\n")
+    typer.echo(f"  {printable(shlex.join(['streamevals', 'replay', *logs, *flags]))}")

@@ -162,15 +162,17 @@ def offsets(counts: Array) -> Array:
 
 
 def is_spark_vector(column: Column) -> bool:
-    shaped = is_text(column) or pa.types.is_struct(column.type)
-    return shaped and {"type", "values"} <= set(member_names(column.drop_null()[:1]))
+    if is_text(column):  # in JSON, a dense vector has no size or indices
+        return {"type", "values"} <= set(member_names(column.drop_null()[:1]))
+    fields = ["type", "size", "indices", "values"]
+    return pa.types.is_struct(column.type) and member_names(column) == fields
 
 
 def _dense(vectors: Column) -> Column:
     """Spark ML vectors as lists. A sparse one (type 0) leaves its zeros out."""
     fields = "{type: 'INT', size: 'INT', indices: ['INT'], values: ['DOUBLE']}"
     v = f"json_transform(x, to_json({fields}))" if is_text(vectors) else "x"
-    return compute(
+    return _if_json(
         f"CASE WHEN {v}.type = 1 THEN {v}.values WHEN {v}.size <= 100000 THEN "
         f"[coalesce({v}.values[list_position({v}.indices, i)], 0) FOR i IN range({v}.size)] END",
         vectors,

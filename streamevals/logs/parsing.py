@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamevals.errors import InputError, suggest
+from streamevals.inputs.numbers import MAX_WEIGHT
 from streamevals.logs.arrays import Column, from_texts, take
 from streamevals.logs.fields import Field
 from streamevals.logs.files import Log
@@ -15,7 +16,13 @@ from streamevals.logs.formats.block import Block
 from streamevals.logs.spec import LogSpec
 from streamevals.logs.spelling import first_step, listing
 from streamevals.logs.spreading import Spread, spread
-from streamevals.logs.values.categories import parse_classes, parse_ids, parse_slices, rows_where
+from streamevals.logs.values.categories import (
+    as_text,
+    parse_classes,
+    parse_ids,
+    parse_slices,
+    rows_where,
+)
 from streamevals.logs.values.dates import AmbiguousDateError
 from streamevals.logs.values.numbers import parse_numbers
 from streamevals.logs.values.parsed import Parsed
@@ -37,7 +44,7 @@ class Batch:
         alike = [each for each in self.raw.columns if each.role == field.role]
         fields = [field] if field in alike else alike  # the matrix of --probs, as a whole
         names = ", ".join(f'"{each.name}"' for each in fields)
-        values = ", ".join(_shown(self.raw.columns[each][row]) for each in fields)
+        values = ", ".join(_shown(self.raw.columns[each][row : row + 1]) for each in fields)
         place = f"{self.block.place(record)}, column{'s' * (len(fields) > 1)}"
         return f"{place} {names}: {values} {fault}"
 
@@ -98,7 +105,8 @@ def _parse(role: str, column: Column, spec: LogSpec, decimal_comma: bool) -> Par
         return times
     if role == "weight":
         weights = parse_numbers(column, decimal_comma)
-        return weights.refuse(weights.values < 0, "is negative, which a weight cannot be.")
+        outside = (weights.values < 0) | (weights.values > MAX_WEIGHT)
+        return weights.refuse(outside, f"is not a weight. Weights run from 0 to {MAX_WEIGHT:g}.")
     if spec.kind != "regression" and (role == "label" or spec.prediction_type == "label"):
         return _classes(role, column, spec)
     if len(spec.probs) == 1:
@@ -130,7 +138,7 @@ def _hint(field: Field, names: list[str]) -> str:
     return suggest(field.name, names)
 
 
-def _shown(cell: pa.Scalar) -> str:
-    text = str(cell)
+def _shown(cell: Column) -> str:
+    text = str((cell if pa.types.is_floating(cell.type) else as_text(cell))[0])
     text = text if len(text) <= 60 else f"{text[:57]}..."
     return text if text.lstrip("-").replace(".", "", 1).isdigit() else repr(text)

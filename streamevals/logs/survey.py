@@ -11,16 +11,24 @@ from streamevals.errors import InputError
 from streamevals.logs import formats
 from streamevals.logs.arrays import Column, from_texts, plain
 from streamevals.logs.files import Log
-from streamevals.logs.nested import as_lists, is_list, is_spark_vector, member_names, members
-from streamevals.logs.values.categories import parse_classes
+from streamevals.logs.nested import (
+    as_lists,
+    follow,
+    is_list,
+    is_spark_vector,
+    lengths,
+    member_names,
+    members,
+)
+from streamevals.logs.values.categories import as_text, parse_classes
 from streamevals.logs.values.numbers import parse_numbers
 from streamevals.logs.values.probabilities import check_probabilities, classes_in, parse_vectors
 from streamevals.logs.values.times import parse_times
 
 SAMPLE_ROWS = 1000
 MAX_DEPTH, MAX_MEMBERS, MAX_CLASSES = 6, 100, 30
-_LABEL = r"label|truth|true|target|actual|outcome|\bobs|^y$|^class$"
-_PREDICTION = r"score|prob|pred|^p$|risk|hat|output|confidence"
+_LABEL = r"label|truth|true|target|actual|outcome|\bobs|\b(y|class)$"
+_PREDICTION = r"score|prob|pred|\bp$|risk|hat|output|confidence"
 _TIME = r"time|date|^ts?$|_at$"
 
 
@@ -50,8 +58,13 @@ def _findings(path: str, column: Column, depth: int) -> Iterator[Finding]:
     column = plain(column).drop_null()
     if is_list(column) or is_spark_vector(column):
         yield _finding(path, column, "probabilities" if _are_probabilities(column) else "list")
-        if depth:
-            yield from _findings(f"{path}[*]", as_lists(column).flatten(), depth - 1)
+        lists = as_lists(column)
+        items, longest = plain(lists.flatten()), lengths(lists).max(initial=0)
+        if depth and longest == 2 and not member_names(items):  # likely a binary model's output
+            for step, inner in follow(lists, ["[0]", "[1]"]).items():
+                yield from _findings(path + step, inner, depth - 1)
+        elif depth:
+            yield from _findings(f"{path}[*]", items, depth - 1)
     elif depth and (names := member_names(column)[:MAX_MEMBERS]):
         if _are_probabilities(column):
             yield _finding(path, column, "probabilities")
@@ -68,7 +81,7 @@ def _are_probabilities(column: Column) -> bool:
 
 
 def _finding(path: str, column: Column, kind: str | None = None) -> Finding:
-    values = list(dict.fromkeys(str(value).strip() for value in column))
+    values = list(dict.fromkeys(str(text).strip() for text in as_text(column).to_pylist()))
     return Finding(path, kind or _kind(path, column), values[:3])
 
 
@@ -102,11 +115,8 @@ def suggest_flags(findings: Sequence[Finding]) -> list[str]:
     if any(finding.path.startswith("captureData.") for finding in findings):
         return ["--preset", "sagemaker", "--labels", "GROUND_TRUTH"]
     label = named(f"^(?!.*pred).*({_LABEL})", "class", "number", "probability")
-    by_path = {finding.path: finding for finding in findings}
-    scores = named(_PREDICTION, "probability", "probabilities", but=label)
-    if scores and scores.path.endswith("[*]"):
-        scores = by_path[scores.path.removesuffix("[*]")]
-    scores = scores or named("", "probabilities")
+    findings = [f for f in findings if not f.path.endswith(("[*]", "[0]"))]
+    scores = named(_PREDICTION, "probability", but=label) or named("", "probabilities")
     chosen = scores or named(_PREDICTION, "class", "number", but=label)
     chosen = chosen or named("", "probability", but=label)
 

@@ -106,7 +106,7 @@ def _parse(piece: Piece, header: Header) -> Block:
         names=lambda: [name.strip() for name in header.names],
         stored=piece.stored,
         damaged=[(partial(piece.place, line), fault) for line, fault in damaged],
-        decimal_comma=header.separator == ";",
+        decimal_comma=header.separator == ";" and bool(re.search(rb",(?<=\d,)\d", piece.data)),
     )
 
 

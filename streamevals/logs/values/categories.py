@@ -46,7 +46,7 @@ def parse_ids(column: Column) -> Parsed:
 
 
 def as_text(column: Column) -> Column:
-    if is_text(column) or pa.types.is_integer(column.type):
+    if is_text(column) or pa.types.is_integer(column.type) or pa.types.is_temporal(column.type):
         return column.cast(pa.string())
     return from_texts([None if value is None else _text(value) for value in column.to_pylist()])
 
@@ -66,9 +66,7 @@ def _coded(column: Column) -> Coded:
     if (bits := _as_bits(column)) is not None:
         return Coded([0, 1] if pa.types.is_integer(column.type) else ["0", "1"], bits)
     simple = (pa.types.is_string, pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    if pa.types.is_date(column.type):
-        column = column.cast(pa.string())
-    elif pa.types.is_float16(column.type) or not any(test(column.type) for test in simple):
+    if pa.types.is_float16(column.type) or not any(test(column.type) for test in simple):
         column = as_text(column)
     encoded = column.dictionary_encode(null_encoding="encode")
     return Coded(encoded.dictionary.to_pylist(), to_numpy(encoded.indices))

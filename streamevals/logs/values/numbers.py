@@ -64,14 +64,18 @@ def _from_floats(column: Column) -> Parsed:
 
 def _from_text(column: Column, decimal_comma: bool) -> Parsed:
     """The quick readings first, which take all of the values or none."""
-    floats = cast_all(column, pa.float64())
+    floats = None
+    if not (decimal_comma and holds(pc.match_substring(column, ".")).any()):
+        floats = cast_all(_with_points(column, decimal_comma), pa.float64())
+        if floats is None:
+            floats = cast_all(_with_points(tidy(column), decimal_comma), pa.float64())
     if floats is None:
-        floats = cast_all(column := tidy(column), pa.float64())
-    if floats is None and decimal_comma and not holds(pc.match_substring(column, ".")).any():
-        floats = cast_all(pc.replace_substring(column, ",", "."), pa.float64())
-    if floats is None:
-        return _from_local_text(pc.replace_substring(column, "−", "-"), decimal_comma)
+        return _from_local_text(pc.replace_substring(tidy(column), "−", "-"), decimal_comma)
     return _from_floats(floats)
+
+
+def _with_points(text: Column, decimal_comma: bool) -> Column:
+    return pc.replace_substring(text, ",", ".") if decimal_comma else text
 
 
 def _from_local_text(text: Column, decimal_comma: bool) -> Parsed:
@@ -88,7 +92,7 @@ def _from_local_text(text: Column, decimal_comma: bool) -> Parsed:
     if uses_comma and uses_point:
         unclear = either
     elif not (uses_comma or uses_point):
-        uses_comma = decimal_comma and bool((either & matches(",")).any())
+        uses_comma = decimal_comma
         unclear = unclear if decimal_comma else either & matches(",")
     as_comma = comma & (~point | uses_comma)
     values = np.zeros(len(text))

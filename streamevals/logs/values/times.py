@@ -36,7 +36,7 @@ _DATE_AND_CLOCK = (
 
 
 def parse_times(column: Column, time_format: str | None, zone: str | None) -> Parsed:
-    if pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         parsed = _from_timestamps(column, zone)
     elif time_format in ("%s", "excel"):
         parsed = _from_numbers(parse_numbers(column), time_format, zone)
@@ -114,7 +114,7 @@ def _from_text(text: Column, zone: str | None) -> Parsed:
     numeric = holds(pc.match_substring_regex(text, r"^-?\d+([.,]\d*)?([eE]\+?\d+)?$"))
     parsed = _from_words(only(text, ~numeric), zone)
     if numeric.any():
-        epochs = _from_numbers(parse_numbers(only(text, numeric), decimal_comma=True), None, zone)
+        epochs = _from_numbers(parse_numbers(only(text, numeric)), None, zone)
         parsed.values = np.where(numeric, epochs.values, parsed.values)
         parsed.missing, parsed.faults = nulls(text), parsed.faults + epochs.faults
     return parsed

@@ -32,6 +32,8 @@ def test_spellings(texts, expected):
 
 def test_beside_semicolons_a_comma_is_decimal():
     assert parsed(["1,234", "7"], decimal_comma=True) == [1.234, 7]
+    assert parsed(["15.000", "7"], decimal_comma=True) == [15000, 7]
+    assert parsed(["1.234", "0.25"], decimal_comma=True) == [1.234, 0.25]
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
