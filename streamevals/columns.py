@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Label = int | float | str
 MAX_CLASSES = 2048
+MAX_WEIGHT = 1e250  # of a row, so that no number of rows can sum past
+MAX_SUM = 1e290
 
 
 def class_order(label: Label) -> tuple[bool, Any]:

@@ -20,7 +20,13 @@ from streamevals.columns import Coded
 from streamevals.errors import InputError, MergeError
 from streamevals.inputs.arrays import Columns
 from streamevals.inputs.categories import as_coded
-from streamevals.inputs.slices import as_slice_columns, plain_slice, without_unused, zipped
+from streamevals.inputs.slices import (
+    as_slice_columns,
+    is_slice,
+    plain_slice,
+    without_unused,
+    zipped,
+)
 from streamevals.report.reports import Reports
 from streamevals.tasks.batch import Batch
 
@@ -76,7 +82,7 @@ class Grouped(Accumulator[Reports], saved=True):
             if key and self._has_room(1) and self._buffer.offer(y_true, y_pred, weight):
                 self._row_keys.append(key)
                 return
-        columns = Columns.of(y_true, y_pred, weight)
+        columns = Columns.of(y_true, y_pred, weight, self.plan.task.columns)
         keys = self.keys_of(by, time, len(columns.labels))
         with self._lock:
             self._drain()
@@ -224,7 +230,7 @@ class Grouped(Accumulator[Reports], saved=True):
     def restore_key(self, saved: list[Any]) -> Key:
         pane, *values = saved
         self.timeline.check_saved(pane)
-        if len(values) != len(self.by) or not all(v is None or type(v) is str for v in values):
+        if not is_slice(values, self.by):
             raise ValueError("a slice is impossible")
         return tuple(saved)
 

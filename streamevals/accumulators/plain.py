@@ -24,7 +24,7 @@ class Plain(Accumulator[Result]):
     def update(self, y_true: Any, y_pred: Any, weight: Any = None) -> None:
         """Add one row, or a batch: lists, NumPy, pandas, polars, Arrow or torch."""
         if not self._buffer.offer(y_true, y_pred, weight):
-            columns = Columns.of(y_true, y_pred, weight)
+            columns = Columns.of(y_true, y_pred, weight, self.plan.task.columns)
             with self._lock:
                 self._drain()
                 self._add(columns)

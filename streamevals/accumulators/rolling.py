@@ -18,6 +18,7 @@ from streamevals.accumulators.summary import Statistics, Summary
 from streamevals.errors import InputError
 from streamevals.inputs.arrays import Columns
 from streamevals.inputs.categories import as_coded
+from streamevals.inputs.slices import as_slice_columns
 from streamevals.tasks.batch import Batch, joined
 
 SIZES = range(1, 50_000_001)
@@ -68,12 +69,14 @@ class Rolling(Accumulator[Result], saved=True):
     ) -> None:
         """Add one row or a batch, oldest first. `by` and `time` are for a Grouped inside."""
         inner = self._template
-        if inner.kind != "Grouped" and self._buffer.offer(y_true, y_pred, weight):
+        if by is None and inner.kind != "Grouped" and self._buffer.offer(y_true, y_pred, weight):
             return
-        columns = Columns.of(y_true, y_pred, weight)
+        columns = Columns.of(y_true, y_pred, weight, self.plan.task.columns)
         keys = []
         if isinstance(inner, Grouped):
             keys = inner.keys_of(by, time, len(columns.labels))[-self.size :].tolist()
+        else:
+            as_slice_columns((), by, 0)  # refuses slices, which would be ignored
         with self._lock:
             self._drain()
             self._append(*self.plan.read_all(columns))

@@ -1,7 +1,7 @@
 """Scalars, lists, NumPy, pandas, polars, Arrow and torch as columns, with none of them imported."""
 
 import array
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -25,9 +25,11 @@ class Columns(NamedTuple):
     weight: Column | None
 
     @staticmethod
-    def of(y_true: Any, y_pred: Any, weight: Any) -> "Columns":
+    def of(
+        y_true: Any, y_pred: Any, weight: Any, classes: Sequence[Any] | None = None
+    ) -> "Columns":
         labels = as_array(y_true, "y_true")
-        predictions = as_predictions(y_pred, one_row=is_scalar(labels))
+        predictions = as_predictions(y_pred, is_scalar(labels), classes)
         labels = flat(labels, "y_true")
         rows = len(labels)
         if len(predictions) != rows:
@@ -68,13 +70,18 @@ def as_column(data: Any, argument: str, rows: int) -> Column:
     return column
 
 
-def as_predictions(data: Any, one_row: bool) -> Column:
-    """A column, or a matrix with a column for each class."""
+def as_predictions(data: Any, one_row: bool, classes: Sequence[Any] | None) -> Column:
+    """A column, or a matrix with a column for each class. A frame may name `classes` itself."""
     column = as_array(data, "y_pred")
     if isinstance(column, Coded):
         return column
     if column.ndim > 2:
         raise InputError(f"y_pred has shape {column.shape}. Pass a value or a vector for each row.")
+    if classes and column.ndim == 2 and column is not data:
+        names = list(map(str, getattr(data, "column_names", getattr(data, "columns", ()))))
+        # A pandas frame made from a bare matrix is numbered 0 to k-1, which names nothing.
+        if sorted(names) == sorted(map(str, classes)) and names != [*map(str, range(len(names)))]:
+            column = column[:, [names.index(str(label)) for label in classes]]
     if one_row and column.ndim == 1 and len(column) > 1:
         return column[None]
     return column if column.ndim == 2 and column.shape[1] != 1 else column.reshape(-1)

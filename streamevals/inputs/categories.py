@@ -74,6 +74,8 @@ def as_class(value: Any) -> Label | None:
     """The one form of a class, so that 1, 1.0 and True are the same. None if it cannot be one."""
     if isinstance(value, str):
         return str.__str__(value)
+    if isinstance(value, int):
+        return int(value) if value.bit_length() <= 128 else None
     if not isinstance(value, Real | Decimal | np.bool_) or not -math.inf < float(value) < math.inf:
         return None
     number: Any = value

@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from streamevals.columns import Array, Coded
+from streamevals.columns import MAX_WEIGHT, Array, Coded
 from streamevals.inputs.arrays import Column
 from streamevals.inputs.bad_row import BadRow, shown
 
@@ -13,7 +13,6 @@ from streamevals.inputs.bad_row import BadRow, shown
 PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
 PLAIN_SIZE = 1e30
 
-MAX_WEIGHT = 1e250  # no number of rows can then sum past float64's range
 _BITS_OF_ONE = np.float64(1).view(np.uint64)
 
 

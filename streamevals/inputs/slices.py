@@ -16,6 +16,8 @@ Slice = tuple[str | None, ...]
 
 def as_slice_columns(names: Sequence[str], by: Any, rows: int) -> list[Coded]:
     """`by` is a mapping or a data frame; it may hold more columns than are named."""
+    if not names and isinstance(by, dict) and by:
+        raise InputError(f"No slices were asked for. Wrap it in Grouped(..., by={list(by)}).")
     columns = []
     for name in names:
         try:
@@ -31,8 +33,8 @@ def as_slice_columns(names: Sequence[str], by: Any, rows: int) -> list[Coded]:
 
 def plain_slice(names: Sequence[str], by: Any) -> Slice | None:
     """One row's slice, or None unless that is plainly what `by` holds."""
-    if type(by) is not dict:
-        return None if names else ()
+    if not names or type(by) is not dict:
+        return () if not names and by is None else None
     values = []
     for name in names:
         value = by.get(name, by)
@@ -42,6 +44,10 @@ def plain_slice(names: Sequence[str], by: Any) -> Slice | None:
             value = as_text(value, name)
         values.append(value)
     return tuple(values)
+
+
+def is_slice(values: Sequence[Any], names: Sequence[str]) -> bool:
+    return len(values) == len(names) and all(v is None or type(v) is str for v in values)
 
 
 def as_ids(column: Column) -> list[str]:

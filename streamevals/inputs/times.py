@@ -51,9 +51,10 @@ def plain_seconds(time: Any) -> float | None:
                 time = time.astype("M8[us]").item()
             if isinstance(time, str) or type(time) is date:
                 time = datetime.fromisoformat(str(time))
-            if not isinstance(time, datetime):
+            if not isinstance(time, datetime) or time != time:
                 return None
-            time = (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+            # Through the base class, as pandas would round nanoseconds up into the next pane.
+            time = datetime.timestamp(time if time.tzinfo else time.replace(tzinfo=UTC))
     except ValueError:
         return None
     return float(time) if EARLIEST < time < LATEST and type(time) is not bool else None

@@ -3,7 +3,6 @@
 import time as clock
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from itertools import repeat
 from threading import Lock
 from typing import Any, Self
@@ -11,16 +10,22 @@ from typing import Any, Self
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.saving import Saveable, restore
-from streamevals.columns import Coded
+from streamevals.columns import MAX_WEIGHT, Coded
 from streamevals.errors import InputError
 from streamevals.inputs.arrays import Column, as_array, as_column, as_predictions, flat, is_scalar
-from streamevals.inputs.categories import as_class, as_coded
+from streamevals.inputs.categories import as_class
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.numbers import as_weights
-from streamevals.inputs.slices import as_ids, as_slice_columns, plain_slice, zipped
+from streamevals.inputs.slices import as_ids, as_slice_columns, is_slice, plain_slice, zipped
 from streamevals.inputs.times import as_seconds, plain_seconds
 from streamevals.joining.ledger import LABEL, PREDICTION, Entry, Ledger, waiting_by_side
-from streamevals.joining.values import plain_labels, plain_predictions, predicts_classes
+from streamevals.joining.values import (
+    as_spelled,
+    check_saved,
+    plain_labels,
+    plain_predictions,
+    predicts_classes,
+)
 from streamevals.tasks.task import Task
 
 MAX_IDS = 10_000_000
@@ -95,7 +100,7 @@ class LabelJoiner(Saveable, saved=True):
                     self._join(task, PREDICTION, [str(ids)], [score], [seconds], [(None, *values)])
                     return
             id_column = as_array(ids, "ids")
-            column = as_predictions(y_pred, one_row=is_scalar(id_column))
+            column = as_predictions(y_pred, is_scalar(id_column), task.columns)
             ids = _ids_for(id_column, column, "y_pred")
             if ids:
                 task, predictions = plain_predictions(task, column)
@@ -188,11 +193,11 @@ class LabelJoiner(Saveable, saved=True):
             weighted = weight.count(None) < len(weight)
             weight = [1.0 if w is None else w for w in weight] if weighted else None
             if spelled:
-                label = _as_spelled(label)
-                prediction = _as_spelled(prediction) if predicts_classes(self._task) else prediction
+                label = as_spelled(label)
+                prediction = as_spelled(prediction) if predicts_classes(self._task) else prediction
         where = {}
         if names or self.accumulator.timeline.every:
-            where = {"by": dict(zip(names, slices, strict=True)), "time": time}
+            where = {"by": dict(zip(names, slices, strict=True)) or None, "time": time}
         self.accumulator.update(label, prediction, weight, **where)
 
     def _make_room(self) -> None:
@@ -241,11 +246,14 @@ class LabelJoiner(Saveable, saved=True):
         return joiner
 
     def _check_restored(self, entries: list[Entry]) -> None:
-        """The values themselves are checked again when the accumulator gets them."""
+        predicted = [entry for entry in entries if entry[PREDICTION] is not None]
+        labels = [entry[LABEL] for entry in entries if entry[LABEL] is not None]
         as_seconds([entry[2] for entry in entries], len(entries))
-        sizes = {len(entry[3]) for entry in entries if entry[0] is not None}
-        if not sizes <= {1 + len(self.accumulator.by)}:
-            raise ValueError("a waiting prediction's slice is impossible")
+        check_saved(self._task, [entry[PREDICTION] for entry in predicted], labels)
+        for weight, *values in {entry[3] for entry in predicted}:
+            is_weight = weight is None or 0 <= weight <= MAX_WEIGHT
+            if not is_weight or not is_slice(values, self.accumulator.by):
+                raise ValueError("a waiting prediction is impossible")
 
     def __repr__(self) -> str:
         return f"<LabelJoiner wait={self.wait}: {dict(self.counts)}>"
@@ -260,7 +268,3 @@ def _ids_for(ids: Column, values: Column, argument: str) -> list[str]:
 
 def _is_spelled(column: Column) -> bool:
     return isinstance(column, Coded) and column.spelled
-
-
-def _as_spelled(classes: list[Any]) -> Coded:
-    return replace(as_coded(as_array(classes, "y_true"), "y_true"), spelled=True)

@@ -1,8 +1,10 @@
 """Labels and predictions checked on arrival, and held as plain values until their partner comes."""
 
+from dataclasses import replace
 from typing import Any
 
-from streamevals.inputs.arrays import Column, flat
+from streamevals.columns import Coded
+from streamevals.inputs.arrays import Column, as_array, as_predictions, flat
 from streamevals.inputs.categories import as_class, as_coded
 from streamevals.tasks.multiclass import MulticlassTask
 from streamevals.tasks.task import Task
@@ -29,6 +31,20 @@ def plain_predictions(task: Task, column: Column) -> tuple[Task, list[Any]]:
         return task, rows
     absent = absent_score(task.score_type)
     return task, [[row.get(label, absent) for label in task.columns] for row in rows]
+
+
+def as_spelled(classes: list[Any]) -> Coded:
+    """Classes that came from a file, as a column again."""
+    return replace(as_coded(as_array(classes, "y_true"), "y_true"), spelled=True)
+
+
+def check_saved(task: Task, predictions: list[Any], labels: list[Any]) -> None:
+    """Raises unless these values, out of a saved state, could have come from the above."""
+    if not {*map(type, predictions), *map(type, labels)} <= {float, int, str, list, dict}:
+        raise ValueError("a waiting value is impossible")
+    if predictions:
+        task.read_predictions(as_predictions(predictions, False, None))
+    task.read_labels(flat(as_array(labels, "y_true"), "y_true"))
 
 
 def predicts_classes(task: Task) -> bool:

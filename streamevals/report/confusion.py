@@ -38,7 +38,7 @@ class Confusion(Printable):
         """Whole numbers, unless weights made fractions of them."""
         keys, weights, squares = self._counts.tally
         size = len(self._counts.classes)
-        whole = squares is weights or ((weights % 1 == 0).all() and weights.sum() < 2**62)
+        whole = weights.sum() < 2**62 and (squares is weights or (weights % 1 == 0).all())
         table = np.zeros(size * size, np.int64 if whole else np.float64)
         table[keys] = weights[0]
         square = table.reshape(size, size)

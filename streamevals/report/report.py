@@ -1,10 +1,12 @@
 """The metrics of one set of rows."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from streamevals.columns import Label
 from streamevals.errors import suggest
@@ -70,25 +72,31 @@ class Report(Printable, Mapping[str, float]):
     @property
     def bounds(self) -> Mapping[str, tuple[float, float]]:
         """For metrics read from a histogram, between what the exact value is certain to lie."""
-        return {
-            name: metric.bounds(*[self.statistics[need] for need in metric.needs])
-            for name, metric in self.metrics.items()
-            if metric.bounds and not math.isnan(self[name])
-        }
+        with np.errstate(all="ignore"):
+            found = {
+                name: metric.bounds(*map(self.statistics.__getitem__, metric.needs))
+                for name, metric in self.metrics.items()
+                if metric.bounds and not math.isnan(self[name])
+            }
+        return {name: pair for name, pair in found.items() if math.isfinite(pair[1])}
 
     def interval(self, name: str) -> Interval | None:
         """One metric's 95% confidence interval and standard error, if it has them."""
-        value = self[name]
-        return self.metrics[name].confidence(value, self.statistics)
+        return self._intervals([name]).get(name)
+
+    def _intervals(self, names: Iterable[str]) -> dict[str, Interval]:
+        with np.errstate(all="ignore"):  # an interval that overflows is left out
+            return {
+                name: found
+                for name in names
+                if (found := self.metrics[name].confidence(self[name], self.statistics))
+            }
 
     @property
     def intervals(self) -> Mapping[str, tuple[float, float]]:
         """95% confidence intervals: how far another sample of this size could move each value."""
-        return {
-            name: (found.low, found.high)
-            for name, metric in self.metrics.items()
-            if metric.interval and (found := self.interval(name))
-        }
+        found = self._intervals(name for name, metric in self.metrics.items() if metric.interval)
+        return {name: (low, high) for name, (low, high, _) in found.items()}
 
     def baseline(self, name: str) -> float | None:
         """What a model that knows nothing would get for this metric."""

@@ -43,7 +43,11 @@ class Section:
             return {"$array": [kind, stored, *leaf.shape]}
 
         text = json.dumps(tree, default=encode, separators=(",", ":")).encode() + b"\n"
-        return Section(zlib.compress(b"".join([text, *buffers]), 1), len(text) + 8 * elements)
+        # Byte planes repeat in runs, not in phrases, and looking for runs alone is faster.
+        strategy = zlib.Z_RLE if elements > 4 * len(text) else zlib.Z_DEFAULT_STRATEGY
+        deflater = zlib.compressobj(1, strategy=strategy)
+        data = deflater.compress(b"".join([text, *buffers])) + deflater.flush()
+        return Section(data, len(text) + 8 * elements)
 
     def open(self, attached: Sequence["Section"] = ()) -> Any:
         inflater = zlib.decompressobj()

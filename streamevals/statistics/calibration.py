@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from streamevals.columns import Array
+from streamevals.columns import MAX_SUM, Array
 
 BINS = 10
 
@@ -47,6 +47,6 @@ class Calibration:
         return self.sums
 
     def restore(self, state: Array) -> "Calibration":
-        if state.shape != self.sums.shape or not 0 <= state.min() <= state.max() < np.inf:
+        if state.shape != self.sums.shape or not 0 <= state.min() <= state.max() < MAX_SUM:
             raise ValueError("calibration sums are impossible")
         return Calibration(state.astype(np.float64))

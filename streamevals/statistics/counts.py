@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamevals.columns import Array, Label, class_order, saved_classes
+from streamevals.columns import MAX_SUM, Array, Label, class_order, saved_classes
 from streamevals.statistics.tally import Tally
 
 
@@ -71,7 +71,7 @@ class BinaryCounts(NamedTuple):
         return list(self)
 
     def restore(self, state: Any) -> "BinaryCounts":
-        if len(state) != len(self) or not all(cell >= 0 for cell in state):
+        if len(state) != len(self) or not all(c >= 0 for c in state) or sum(state[:4]) > MAX_SUM:
             raise ValueError("counts are impossible")
         return BinaryCounts(*map(float, state))
 

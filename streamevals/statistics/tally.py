@@ -1,11 +1,12 @@
 """Weights summed by integer key: the sparse table under histograms and confusion counts."""
 
 from collections.abc import Sequence
+from operator import index
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamevals.columns import Array
+from streamevals.columns import MAX_SUM, Array
 
 
 class Tally(NamedTuple):
@@ -91,7 +92,9 @@ class Tally(NamedTuple):
         squares = weights if state["squares"] is None else state["squares"]
         if not weights.size:
             return self
-        keys = np.concatenate([np.array([state["first"]], np.int64), state["steps"]]).cumsum()
+        keys = np.concatenate(
+            [np.array([index(state["first"])], np.int64), state["steps"]]
+        ).cumsum()
         if not (
             keys.dtype == np.int64
             and weights.dtype == squares.dtype == np.float64
@@ -99,7 +102,7 @@ class Tally(NamedTuple):
             and (keys[1:] > keys[:-1]).all()
             and weights.min() >= 0
             and squares.min() >= 0
-            and weights.max() < np.inf
+            and weights.max() < MAX_SUM
             and weights.any(axis=0).all()
         ):
             raise ValueError("a table of weights is impossible")

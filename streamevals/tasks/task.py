@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from streamevals.columns import Array
+from streamevals.columns import Array, Label
 from streamevals.inputs.arrays import Column, Columns
 from streamevals.inputs.numbers import as_weights
 from streamevals.statistics import Statistic
@@ -17,6 +17,7 @@ class Task(ABC):
     """Immutable. Reading rows may teach it a class, and then gives a new task."""
 
     name: ClassVar[str]
+    columns: tuple[Label, ...] | None = None  # the classes of a matrix of predictions
 
     def read(self, columns: Columns) -> tuple["Task", Batch]:
         task, predictions = self.read_predictions(columns.predictions)

@@ -1,0 +1,172 @@
+import copy
+import json
+import os
+import random
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import streamevals as se
+from streamevals.state import envelope
+from streamevals.state.envelope import pack, unpack
+from streamevals.state.sections import Section
+from tests.catalogue import KINDS, assert_close, feed, outcome
+
+GOLDEN = Path(__file__).parent / "golden"
+
+
+@pytest.mark.parametrize("path", sorted(GOLDEN.glob("*/*.state")), ids=lambda path: path.stem)
+def test_golden_states_open_whole(path):
+    expected = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    loaded = se.load(path)
+    if isinstance(loaded, se.LabelJoiner):
+        loaded.add_labels(["waits"], [1])
+        loaded = loaded.accumulator
+    found = outcome(loaded)
+    assert_close({name: found[name] for name in expected}, expected)
+    assert loaded.blank().merge(loaded).n == loaded.n
+
+
+def test_there_are_golden_states_of_this_format():
+    assert len(list(GOLDEN.glob(f"v{envelope.VERSION}/*.state"))) >= len(KINDS)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[], [0, 255], [256], [2**32], [-1, 2**63 - 1], [0.5, 2.0], [[1.0], [7e4]], [np.inf, np.nan]],
+)
+def test_arrays_come_back_as_they_went(values):
+    array = np.array(values)
+    np.testing.assert_array_equal(unpack(pack([array]))[0], array, strict=True)
+
+
+def test_every_damaged_byte_and_every_cut_is_refused():
+    good = KINDS["grouped with keep"].fed(KINDS["grouped with keep"].sample(0, 9)).to_bytes()
+    for place in range(len(good)):
+        for bad in (good[:place], good[:place] + bytes([good[place] ^ 1]) + good[place + 1 :]):
+            with pytest.raises(se.StateError):
+                se.from_bytes(bad)
+
+
+def sealed(body):
+    return body + struct.pack("<I", zlib.crc32(body))
+
+
+def test_a_newer_format_asks_for_an_upgrade():
+    good = se.R2().to_bytes()
+    with pytest.raises(se.StateError, match="Upgrade"):
+        se.from_bytes(sealed(good[:8] + struct.pack("<I", 99) + good[12:-4]))
+
+
+def test_a_state_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(2**31 + 1)
+    with pytest.raises(se.StateError, match="huge.*limit"):
+        se.load(tmp_path / "huge")
+    bomb = zlib.compress(b" " * 10**7)
+    for stated, words in ((2**40, "limit"), (100, "damaged")):
+        header = struct.pack("<8sIIQQ", envelope.MARK, envelope.VERSION, 1, len(bomb), stated)
+        with pytest.raises(se.StateError, match=words):
+            se.from_bytes(sealed(header + bomb))
+
+
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    3,
+    10**30,
+    10**400,
+    0.5,
+    -1e308,
+    np.nan,
+    np.inf,
+    "",
+    "x",
+    [],
+    {},
+    [[]],
+    [1, "a"],
+]
+ODD += [
+    np.zeros(0),
+    np.array([-1]),
+    np.array([[np.nan]]),
+    np.full((2, 3), 1e308),
+    np.array([2**62]),
+]
+
+
+def mutated(node, rng):
+    """The tree with one value changed or taken out."""
+    if isinstance(node, Section):
+        return Section.of(mutated(node.open(), rng))
+    if isinstance(node, np.ndarray) and node.size and rng.random() < 0.7:
+        node = node.copy()
+        extremes = [0, -1, 1e308, np.nan, np.inf] if node.dtype == float else [0, -1, 2**62]
+        node.flat[rng.randrange(node.size)] = rng.choice(extremes)
+        return node
+    if not isinstance(node, dict | list) or not node or rng.random() < 0.05:
+        return rng.choice(ODD)
+    node = copy.copy(node)
+    key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    if rng.random() < 0.05:
+        del node[key]
+    else:
+        node[key] = mutated(node[key], rng)
+    return node
+
+
+@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_wrong_state_with_a_right_checksum_raises_only_our_errors(name, joined):
+    kind, rng = KINDS[name], random.Random(name)
+    rows = kind.sample(0, 12, weighted=len(name) % 2)
+    saved, by = kind.fed(rows), rows if "shop" in rows else None
+    if joined:
+        saved = se.LabelJoiner(kind.make())
+        saved.add_predictions(range(12), rows["y_pred"], by=by)
+        saved.add_labels(range(6, 18), rows["y_true"])
+    tree, refused = unpack(saved.to_bytes()), 0
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 40))):
+        try:
+            loaded = se.from_bytes(pack(mutated(tree, rng)))
+            if isinstance(loaded, se.LabelJoiner):
+                loaded.add_labels(range(12), rows["y_true"])
+                loaded.add_predictions(range(6, 18), rows["y_pred"], by=by)
+                loaded.expire()
+                loaded = se.from_bytes(loaded.to_bytes()).accumulator
+            for accumulator in (loaded, feed(loaded + loaded, rows)):
+                outcome(accumulator), repr(accumulator.result()), accumulator.to_bytes()
+        except (se.StateError, se.InputError, se.MergeError):
+            refused += 1
+    assert refused
+
+
+def test_a_failed_save_leaves_the_old_state_and_no_litter(tmp_path):
+    resource = pytest.importorskip("resource")
+    path, auc = tmp_path / "auc.state", se.ROCAUC()
+    auc.save(path)
+    auc.update(np.ones(5000), np.random.default_rng(0).random(5000))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"auc\.state"):
+            auc.save(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert se.load(path).n == 0
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_saving_keeps_a_files_mode_and_a_link(tmp_path):
+    target, link = tmp_path / "target", tmp_path / "link"
+    target.touch(mode=0o600)
+    link.symlink_to(target)
+    se.R2().save(link)
+    assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o600
+    assert isinstance(se.load(target), se.R2)
