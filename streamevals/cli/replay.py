@@ -1,8 +1,7 @@
 """`streamevals replay`."""
 
 from dataclasses import asdict
-from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from streamevals.cli.flags import Grouping, Logs, Predictions, Reading, Save, Text, flag, switch
 from streamevals.cli.jobs import job_of, logs_at, progress
@@ -10,9 +9,12 @@ from streamevals.cli.output import Output
 from streamevals.errors import InputError
 from streamevals.joining.joiner import MAX_IDS
 from streamevals.logs import Log
-from streamevals.replay.guard import writing_state
+from streamevals.replay.guard import saved_run, writing_state
 from streamevals.replay.job import Job
 from streamevals.replay.run import Run
+
+if TYPE_CHECKING:
+    from streamevals.replay.resume import Follower
 
 
 def replay(
@@ -48,12 +50,15 @@ def replay(
     if dask and (resume or reading.labels):
         raise InputError("--dask cannot take --resume or --labels. Replay without it.")
     with writing_state(save, follows=resume):
-        goes_on = resume and save is not None and save.exists() and save.stat().st_size > 0
-        found = logs_at(logs, save, missing_ok=goes_on)
-        labels = logs_at(reading.labels, save, missing_ok=goes_on)
+        saved = saved_run(save) if resume and save else None
+        found = logs_at(logs, save, missing_ok=saved is not None)
+        labels = logs_at(reading.labels, save, missing_ok=saved is not None)
         if resume:
-            waiting = (wait or "7d", max_ids) if reading.labels else None
-            run = _resumed(job, found, labels, save if goes_on else None, waiting)
+            from streamevals.replay.late_labels import Waiting
+            from streamevals.replay.resume import Follower
+
+            waiting = Waiting.of(wait, max_ids) if reading.labels else None
+            run = _resumed(Follower(job, saved, waiting), found, labels)
         else:
             run = _replayed(job, found, labels, dask, remember=save is not None)
         if save is not None:
@@ -76,23 +81,14 @@ def _replayed(job: Job, logs: list[Log], labels: list[Log], dask: Text, remember
     return run
 
 
-def _resumed(
-    job: Job,
-    logs: list[Log],
-    labels: list[Log],
-    state: Path | None,
-    waiting: tuple[str, int] | None,
-) -> Run:
-    from streamevals.replay.late_labels import Waiting
+def _resumed(follower: "Follower", logs: list[Log], labels: list[Log]) -> Run:
     from streamevals.replay.once import verify
-    from streamevals.replay.resume import Follower
 
-    follower = Follower(job, Run.load(state) if state else None, waiting and Waiting(*waiting))
     with progress([*logs, *labels]) as watcher:
         follower.catch_up(logs, labels, watcher)
     tally = follower.run.account()
+    tally.verify(follower.job.spec)
     # Rows may yet come, and so may labels; but rows that are all unusable mean a wrong flag.
     if tally.read and not tally.skipped["no label yet"] + tally.skipped["no label"]:
-        verify(job, tally)
-    tally.verify(job.spec)
+        verify(follower.job, tally)
     return follower.run

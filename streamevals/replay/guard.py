@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from streamevals.errors import InputError
+from streamevals.replay.run import Run
 from streamevals.state.envelope import MARK
 from streamevals.state.files import remove_scratch_files
 
@@ -33,6 +34,11 @@ def writing_state(path: Path | None, follows: bool = False) -> Iterator[None]:
     with lock:
         remove_scratch_files(target)  # no one else is writing, so a killed process left them
         yield
+
+
+def saved_run(path: Path) -> Run | None:
+    """The state to go on from. An empty file, as mktemp makes, is none."""
+    return Run.load(path) if path.exists() and path.stat().st_size else None
 
 
 def _refuse_other_file(path: Path) -> None:

@@ -7,10 +7,8 @@ from typing import Any
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.bundles import BinaryMetrics, MulticlassMetrics, RegressionMetrics
 from streamevals.accumulators.grouped import Grouped
-from streamevals.columns import Array, Coded, Label
+from streamevals.columns import Coded, Label
 from streamevals.errors import InputError
-from streamevals.inputs.durations import Duration
-from streamevals.inputs.times import as_seconds
 from streamevals.logs import LogSpec, Rows
 
 _CANONICAL_NUMBER = re.compile(r"(-?[0-9]{1,18})|-?[0-9]+\.[0-9]+")
@@ -55,10 +53,6 @@ class Job:
     def feed(self, accumulator: Accumulator[Any], rows: Rows) -> None:
         where = {"by": rows.by, "time": rows.time} if isinstance(accumulator, Grouped) else {}
         accumulator.update(as_read(rows.label), as_read(rows.prediction), rows.weight, **where)
-
-    def pane_starts(self, times: Array) -> Array:
-        every = Duration.parse(self.spec.every, "every")
-        return every.starts(every.panes(as_seconds(times, len(times))))
 
     def flags(self) -> dict[str, Any]:
         """Those that decide the result, so that a resumed replay must repeat them."""

@@ -1,79 +1,79 @@
 """Logs of predictions and of labels through a LabelJoiner, which keeps what waits between runs."""
 
-import time as clock
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from streamevals.errors import InputError
+from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import as_seconds
 from streamevals.joining.joiner import MAX_IDS, LabelJoiner
 from streamevals.logs import Rows
-from streamevals.replay.job import Job, as_read
+from streamevals.logs.arrays import from_numpy
+from streamevals.replay.job import as_read
+from streamevals.replay.log_clock import LogClock
 from streamevals.replay.run import Run
 
 
 @dataclass(frozen=True)
 class Waiting:
-    wait: str = "7d"
-    max_ids: int = MAX_IDS
-    evict: bool = False
+    wait: Duration
+    max_ids: int
+    evict: bool
+
+    @staticmethod
+    def of(wait: str | None, max_ids: int = MAX_IDS, evict: bool = False) -> "Waiting":
+        return Waiting(Duration.parse(wait or "7d", "--wait"), max_ids, evict)
 
 
 class LateLabels:
-    """Waiting is measured on the log's own clock, so that an old log's rows wait as long as new."""
-
-    def __init__(self, job: Job, run: Run, waiting: Waiting) -> None:
-        self._job, self._run = job, run
-        checked = LabelJoiner(run.accumulator, waiting.wait, max_ids=waiting.max_ids)
+    def __init__(self, run: Run, waiting: Waiting) -> None:
+        self._run, self._clock = run, LogClock(run.notes)
+        checked = LabelJoiner(run.accumulator, str(waiting.wait), max_ids=waiting.max_ids)
         self.joiner = run.joiner = run.joiner or checked
         self.joiner.wait, self.joiner.max_ids = checked.wait, checked.max_ids
         self.joiner.evict = waiting.evict
 
-    def now(self) -> float:
-        """The newest prediction's time, and as much again as has passed since it was read."""
-        return clock.time() - float(self._run.notes.get("log_lag", 0))
+    def add_predictions(self, rows: Rows) -> None:
+        ids, time = rows.ids, self._clock.now() if rows.time is None else rows.time
+        seconds, panes = as_seconds(time, len(rows)), Counter[int]()
+        if every := self._run.accumulator.timeline.every:
+            starts = every.starts(every.panes(seconds)).tolist()
+            first = dict(zip(reversed(ids), reversed(starts), strict=True))
+            for id in list(filter(self.joiner.has_prediction, first)):
+                del first[id]
+            panes.update(first.values())
+        prediction = as_read(rows.prediction)
+        self.joiner.add_predictions(ids, prediction, rows.weight, by=rows.by, time=seconds)
+        self._run.tally.panes.update(panes)
 
-    def add_predictions(self, batches: Iterable[Rows]) -> None:
-        notes = self._run.notes
+    def add_labels(self, rows: Rows) -> None:
+        self.joiner.add_labels(rows.ids, as_read(rows.label), time=self._clock.now())
+
+    def latest_labels(self, batches: Iterable[Rows]) -> Iterator[Rows]:
+        """Without those that a label of a later --label-time, among these, supersedes."""
+        batches, latest = list(batches), dict[str, int]()
         for rows in batches:
-            ids, times = rows.ids, self.now() if rows.time is None else rows.time
-            if rows.time is not None:
-                lag = max(clock.time() - float(as_seconds(rows.time, len(rows)).max()), 0)
-                notes["log_lag"] = min(lag, notes.get("log_lag", lag))
-            if rows.time is not None and self._job.spec.every:
-                starts = self._job.pane_starts(rows.time).tolist()
-                first = dict(zip(reversed(ids), reversed(starts), strict=True))
-                is_known = self.joiner.has_prediction
-                self._run.tally.panes.update(s for id, s in first.items() if not is_known(id))
-            prediction = as_read(rows.prediction)
-            self.joiner.add_predictions(ids, prediction, rows.weight, by=rows.by, time=times)
-            self._refuse_conflicts("predictions")
-
-    def add_labels(self, batches: Iterable[Rows]) -> None:
-        if self._job.spec.label_time:
-            batches = list(batches)
-        latest = _latest_times(batches) if self._job.spec.label_time else None
+            for id, time in zip(rows.ids, _label_times(rows).tolist(), strict=True):
+                latest[id] = max(time, latest.get(id, time))
         for rows in batches:
-            ids, labels = rows.ids, as_read(rows.label)
-            if latest is not None and rows.label_time is not None:
-                is_latest = rows.label_time.view(np.int64) == [latest[id] for id in ids]
-                self._run.tally.labels["superseded label"] += int((~is_latest).sum())
-                ids, labels = np.array(ids, object)[is_latest], labels[is_latest]
-            self.joiner.add_labels(ids, labels, time=self.now())
-            self._refuse_conflicts("labels")
+            stands = _label_times(rows) == [latest[id] for id in rows.ids]
+            self._run.tally.labels["superseded label"] += int((~stands).sum())
+            if size := int(stands.sum()):
+                id = rows.id.filter(from_numpy(stands))
+                yield replace(rows, size=size, id=id, label=rows.label[stands], label_time=None)
 
-    def _refuse_conflicts(self, side: str) -> None:
-        if self.joiner.recent_conflicts and not self._job.spec.skip_invalid:
-            raise InputError(
-                f"The id {self.joiner.recent_conflicts[0]!r} has conflicting {side}. A counted row "
-                "cannot be taken back: pass --skip-invalid, to keep the first and count the others."
-            )
+    def conflicts(self, side: str) -> list[InputError]:
+        """The latest few since the last call."""
+        ids = list(self.joiner.recent_conflicts)
+        self.joiner.recent_conflicts.clear()
+        return [InputError(f"The id {id!r} has conflicting {side}.") for id in ids]
 
     def expire(self) -> None:
-        self.joiner.expire(self.now())
+        self.joiner.expire(self._clock.now())
         panes, timeline = self._run.tally.panes, self._run.accumulator.timeline
         if timeline.every and timeline.panes_kept and panes:
             oldest = timeline.every.pane(max(panes)) - timeline.panes_kept + 1
@@ -82,10 +82,6 @@ class LateLabels:
                 del panes[start]
 
 
-def _latest_times(batches: Iterable[Rows]) -> dict[str, int]:
-    latest: dict[str, int] = {}
-    for rows in batches:
-        times: Any = rows.label_time
-        for id, time in zip(rows.ids, times.view(np.int64).tolist(), strict=True):
-            latest[id] = max(time, latest.get(id, time))
-    return latest
+def _label_times(rows: Rows) -> Any:
+    assert rows.label_time is not None
+    return rows.label_time.view(np.int64)

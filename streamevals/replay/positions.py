@@ -1,134 +1,90 @@
 """Which parts of which files a state has not counted yet."""
 
-from collections.abc import Callable, Sequence
+import time as clock
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
 
 from streamevals.errors import InputError
-from streamevals.logs import Log, LogSpec
-from streamevals.replay.sources import Content, Index, Source
-
-_LINES_THAT_TELL = 4  # so many equal first lines, under one name, are no accident
-OnProblem = Callable[[InputError], None]
-
-
-class Unread(NamedTuple):
-    log: Log  # narrowed to its new part
-    place: int | None  # among the sources, if it continues one
-    source: Source  # once it has been read
-
-
-def refuse(error: InputError) -> None:
-    raise error
+from streamevals.logs import Log, LogSpec, find_logs
+from streamevals.replay.matching import Matching, Unread
+from streamevals.replay.problems import Problems
+from streamevals.replay.sources import Source, address_of, stamp_of
 
 
 class Positions:
-    """A state's sources, kept in step with the files that exist now."""
+    """A state's sources, kept in step with the files that exist now.
 
-    def __init__(self, sources: list[Source], spec: LogSpec) -> None:
-        self._sources, self._spec = sources, spec
-        # Each source's file as it was last seen, so that an untouched one is not opened again.
-        self._seen: dict[int, tuple[int, ...]] = {}
+    `idle` holds the stamps of files with nothing to count, such as copies, so that they too are
+    opened only once. Both lists are changed in place.
+    """
 
-    def unread(self, logs: Sequence[Log], on_problem: OnProblem = refuse) -> list[Unread]:
-        """If `on_problem` returns, a file that starts anew is read as new, and others are left."""
-        untouched = {stamp: place for place, stamp in self._seen.items()}
-        search, contents = _Search(self._sources), []
+    def __init__(
+        self, sources: list[Source], idle: list[str], spec: LogSpec, problems: Problems
+    ) -> None:
+        self._sources, self._idle, self._spec, self._problems = sources, idle, spec, problems
+        self._lately_listed: Sequence[Log] = ()
+        self.changes = 0  # to the sources
+
+    def unread(self, logs: Sequence[Log]) -> list[Unread]:
+        """What is to be read. Give each part to `mark_read` once all its rows are counted."""
+        matching = Matching(self._sources, self._spec, self._problems)
+        by_stamp = {source.stamp: place for place, source in enumerate(self._sources)}
+        changed = self._changed(logs, by_stamp, matching)
+        idle = set(self._idle)
+        matching.offer(log for log, stamp in changed.items() if stamp not in idle)
+        self._lately_listed = logs or self._lately_listed
+        if matching.missing():
+            unlisted = self._changed(_rotated_beside(self._lately_listed), by_stamp, matching)
+            if matching.missing():  # what was only a copy may be all that is left of it
+                matching.offer(log for log, stamp in changed.items() if stamp in idle)
+                matching.offer_unlisted(unlisted)
+        parts = matching.unread()
+        idle.update(matching.idle)
+        self._idle[:] = [stamp for stamp in changed.values() if stamp in idle]
+        for place in matching.missing():
+            self._put(place, replace(self._sources[place], gone=clock.time()))
+        for place, source in matching.unchanged():
+            self._put(place, source)
+        return parts
+
+    def _changed(
+        self, logs: Iterable[Log], by_stamp: dict[str, int], matching: Matching
+    ) -> dict[Log, str]:
+        """The stamps of the files that have to be opened. The others keep their sources."""
+        changed = {}
         for log in logs:
-            place = untouched.get(stamp := _stamp(log))
-            if place is not None:
-                search.owners[place] = None
+            place = by_stamp.get(stamp := stamp_of(log))
+            if place is None:
+                changed[log] = stamp
                 continue
-            try:
-                content = Content(log, self._spec, whole_lines=True)
-                if (place := search.packed.get(content.packed)) is not None:
-                    search.owners[place], self._seen[place] = None, stamp
-                elif content.source.marks and not search.claim_own(content):
-                    contents.append(content)
-            except InputError as error:
-                on_problem(error)
-        # Only now can a file that has moved be told from a copy of one that is still there.
-        strangers = [content for content in contents if not search.claim_moved(content)]
-        new = [content for content in strangers if search.is_new(content, on_problem)]
-        unread = []
-        for place, source in enumerate(self._sources):
-            if owner := search.owners.get(place):
-                unread.append(Unread(owner.after(source.length), place, owner.source))
-                if owner.length == source.length:
-                    self.mark_read(unread.pop())
-            elif place not in search.owners and source.inode:
-                self._sources[place] = replace(source, inode=0)
-                self._seen.pop(place, None)
-        return unread + [Unread(content.after(0), None, content.source) for content in new]
+            matching.keep(place, log)
+            source, name = self._sources[place], log.path.name
+            if source.gone or source.name != name:
+                self._put(place, replace(source, name=name, address=address_of(log), gone=0))
+        return changed
 
     def mark_read(self, part: Unread) -> None:
-        place = len(self._sources) if part.place is None else part.place
-        self._sources[place : place + 1] = [part.source]
-        # If it has grown since it was found, its size will differ at the next look.
-        self._seen[place] = _stamp(part.log)
+        self._put(len(self._sources) if part.place is None else part.place, part.content.source)
+
+    def _put(self, place: int, source: Source) -> None:
+        self._sources[place : place + 1] = [source]
+        self.changes += 1
+
+    def forget(self, gone_before: float) -> None:
+        """Drop the sources of long-deleted files, which would count again if they came back."""
+        self._sources[:] = [s for s in self._sources if not 0 < s.gone < gone_before]
 
 
-def _stamp(log: Log) -> tuple[int, ...]:
-    with suppress(OSError):
-        return log.inode, log.stored, log.path.stat().st_mtime_ns
-    return log.inode, -1
-
-
-class _Search:
-    """Gives each source at most one file: the one that it has become."""
-
-    def __init__(self, sources: list[Source]) -> None:
-        self._sources = sources
-        self.owners: dict[int, Content | None] = {}  # by place; None if it has not changed
-        self.packed = {s.packed: place for place, s in enumerate(sources) if s.packed}
-        self._by_inode = {s.inode: place for place, s in enumerate(sources) if s.inode}
-
-    @cached_property
-    def _index(self) -> Index:
-        return Index(self._sources)
-
-    def _claim(self, place: int | None, content: Content) -> bool:
-        if place is None or place in self.owners or not content.continues(self._sources[place]):
-            return False
-        self.owners[place] = content
-        return True
-
-    def claim_own(self, content: Content) -> bool:
-        return self._claim(self._by_inode.get(content.source.inode), content)
-
-    def claim_moved(self, content: Content) -> bool:
-        return any(self._claim(place, content) for place in self._index.related(content.source))
-
-    @cached_property
-    def _missing(self) -> dict[str, list[Source]]:
-        """By name, the sources that had a file at the last look and have none now."""
-        missing: dict[str, list[Source]] = {}
-        for place, source in enumerate(self._sources):
-            if source.inode and place not in self.owners:
-                missing.setdefault(source.name, []).append(source)
-        return missing
-
-    def is_new(self, content: Content, on_problem: OnProblem) -> bool:
-        now = content.source
-        for before in self._missing.get(now.name, ()) if content.has_rows else ():
-            telling = before.marks[:_LINES_THAT_TELL]
-            was_edited = len(telling) > 1 and now.marks[: len(telling)] == telling
-            if was_edited or before.inode == now.inode:
-                on_problem(
-                    InputError(
-                        f"{content.log.name} was rewritten after its rows were counted. Replay "
-                        "without --resume to count it afresh. If it holds only new rows, rename "
-                        "it, or list its rotated copy too."
-                    )
-                )
-                if was_edited:
-                    return False
-        return content.has_rows and not any(
-            self._is_copy(now, of) for of in self._index.related(now)
-        )
-
-    def _is_copy(self, source: Source, place: int) -> bool:
-        original = owner.source if (owner := self.owners.get(place)) else self._sources[place]
-        return source.length <= original.length and source.overlaps(original)
+def _rotated_beside(logs: Sequence[Log]) -> Iterator[Log]:
+    """Unlisted files named like these: app.csv.1 or app-0301.csv.gz, if app.csv was listed."""
+    listed, stems = {log.path for log in logs}, dict[Path, set[str]]()
+    for log in logs:
+        stems.setdefault(log.path.parent, set()).add(log.path.name.partition(".")[0])
+    for folder, names in stems.items():
+        starts = tuple(f"{name}{mark}" for name in names for mark in ".-_")
+        with suppress(OSError, InputError):
+            others = (path for path in folder.iterdir() if path not in listed)
+            alike = [path for path in others if path.name.startswith(starts) and path.is_file()]
+            yield from find_logs(alike, missing_ok=True)

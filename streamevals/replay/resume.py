@@ -1,61 +1,130 @@
 """Going on from a saved state: only new files, and the lines that old ones have gained."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from streamevals.errors import InputError
-from streamevals.logs import Log, Watcher
+from streamevals.logs import Log, Rows, Watcher
 from streamevals.logs.reading import read_labels, read_predictions, read_rows
 from streamevals.replay.job import Job
 from streamevals.replay.late_labels import LateLabels, Waiting
+from streamevals.replay.log_clock import LogClock
 from streamevals.replay.once import settled
 from streamevals.replay.positions import Positions
+from streamevals.replay.problems import Problems
 from streamevals.replay.run import Run
+from streamevals.replay.staging import Reader, Staging, feed_all_but_refused, refuse_changed
 
 
 class Follower:
-    """Keeps a run up to date with its logs. After an error the run is not fit to save."""
+    """Keeps a run up to date with its logs. `waiting` is given when labels are in other files.
 
-    def __init__(self, job: Job, saved: Run | None, waiting: Waiting | None) -> None:
-        """`waiting` is given when the labels are in other files."""
-        if saved is not None and saved.flags and len(job.spec.probs) == 1 and not job.spec.classes:
-            job = job.with_classes(saved.flags.get("classes"))
-        self.job, self._waiting = job, waiting
-        self._begin(saved or Run(job.accumulator(), flags=job.flags()), is_new=saved is None)
+    After an error the run is not fit to save. A `tolerant` follower raises none: it skips the rows
+    that it cannot use, and leaves a file that it cannot read to the end for a later look.
+    """
 
-    def _begin(self, run: Run, is_new: bool) -> None:
-        if not is_new:
-            _refuse_other_flags(run, self.job, joins=self._waiting is not None)
-        self.run = run
-        self._positions = Positions(run.sources, self.job.spec)
-        self._label_positions = Positions(run.label_sources, self.job.spec)
-        self._late = None if self._waiting is None else LateLabels(self.job, run, self._waiting)
+    def __init__(
+        self, job: Job, saved: Run | None, waiting: Waiting | None, tolerant: bool = False
+    ) -> None:
+        if saved is not None:
+            if saved.flags and _lacks_classes(job):
+                job = job.with_classes(saved.flags.get("classes"))
+            _refuse_other_flags(saved, job, joins=waiting is not None)
+        self._waiting, self.problems = waiting, Problems(tolerant)
+        self.admit: Callable[[Rows], Rows] = lambda rows: rows  # may amend each batch on its way in
+        self._begin(job, saved or Run(job.accumulator(), flags=job.flags()))
+
+    def _begin(self, job: Job, run: Run) -> None:
+        self.job, self.run, self.clock = job, run, LogClock(run.notes)
+        self._positions = [
+            Positions(sources, run.notes.setdefault(note, []), job.spec, self.problems)
+            for note, sources in (("idle_logs", run.sources), ("idle_labels", run.label_sources))
+        ]
+        self._late = self._waiting and LateLabels(run, self._waiting)
+
+    @property
+    def progress(self) -> tuple[int, ...]:
+        """Changes whenever the run does."""
+        waiting = self._late.joiner.counts["waiting"] if self._late else 0
+        return *(positions.changes for positions in self._positions), waiting
 
     def catch_up(
         self, logs: Sequence[Log], label_logs: Sequence[Log] = (), watcher: Watcher | None = None
     ) -> None:
         """Count what is new in the logs."""
-        if not self.run.sources and (job := settled(self.job, logs)) != self.job:
-            self._adopt(job)
-        spec, tally, late = self.job.spec, self.run.tally, self._late
-        parts = self._positions.unread(logs)
-        label_parts = self._label_positions.unread(label_logs)
-        new_logs, new_labels = [part.log for part in parts], [part.log for part in label_parts]
-        if late is None:
-            for rows in read_rows(new_logs, spec, tally, watcher=watcher, verify=False):
-                self.job.feed(self.run.accumulator, rows)
-        else:
-            late.add_predictions(read_predictions(new_logs, spec, tally, watcher=watcher))
-            late.add_labels(read_labels(new_labels, spec, tally, watcher=watcher))
-            late.expire()
-        for part in parts:
-            self._positions.mark_read(part)
-        for part in label_parts:
-            self._label_positions.mark_read(part)
+        if self._knows_classes(logs):
+            self._count(logs, label_logs, watcher or Watcher())
+        self.problems.end_look()
 
-    def _adopt(self, job: Job) -> None:
-        """The first predictions have named the classes. Any labels so far are read again."""
-        self.job = job
-        self._begin(Run(job.accumulator(), flags=job.flags(), notes=self.run.notes), is_new=True)
+    def forget_deleted(self, before: float) -> None:
+        for positions in self._positions:
+            positions.forget(before)
+
+    def _knows_classes(self, logs: Sequence[Log]) -> bool:
+        """Nothing is counted until the first predictions have named them."""
+        for log in logs if _lacks_classes(self.job) else ():
+            with self.problems.reading(log) as is_due:
+                if is_due and not _lacks_classes(job := settled(self.job, [log])):
+                    self._begin(
+                        job, Run(job.accumulator(), flags=job.flags(), notes=self.run.notes)
+                    )
+                    break
+        return not _lacks_classes(self.job)
+
+    def _count(self, logs: Sequence[Log], label_logs: Sequence[Log], watcher: Watcher) -> None:
+        tally, late = self.run.tally, self._late
+        read: Reader = read_predictions if late else partial(read_rows, verify=False)
+        add = late.add_predictions if late else partial(self.job.feed, self.run.accumulator)
+        for batches in self._new_rows(self._positions[0], logs, read, watcher):
+            for rows in map(self.admit, batches):
+                self.clock.observe(rows)
+                refused = self._feed(add, rows, "predictions")
+                tally.skipped["invalid row"] += refused
+                tally.used -= 0 if late else refused
+        if late:
+            for batches in self._new_rows(self._positions[1], label_logs, read_labels, watcher):
+                for rows in late.latest_labels(batches) if self.job.spec.label_time else batches:
+                    tally.labels["invalid label"] += self._feed(late.add_labels, rows, "labels")
+            late.expire()
+
+    def _new_rows(
+        self, positions: Positions, logs: Sequence[Log], read: Reader, watcher: Watcher
+    ) -> Iterator[Iterable[Rows]]:
+        """Runs of batches. Their files count as read once the caller asks for the next run."""
+        parts, spec, tally = positions.unread(logs), self.job.spec, self.run.tally
+        if self.problems.tolerant:
+            for done, batches in Staging(read, spec, tally, self.problems, watcher).parts(parts):
+                yield batches
+                for part in done:
+                    positions.mark_read(part)
+        elif parts:
+            yield read([part.log for part in parts], spec, tally, watcher=watcher)
+            refuse_changed(parts)
+            for part in parts:
+                positions.mark_read(part)
+
+    def _feed(self, add: Callable[[Rows], None], rows: Rows, side: str) -> int:
+        """How many of the rows were refused."""
+        refusals = []
+        if self.problems.tolerant:
+            refusals = feed_all_but_refused(add, rows)
+        else:
+            add(rows)
+        if refusals:
+            why = getattr(refusals[0], "problem", refusals[0])
+            self.problems.note(f"Skipped {len(refusals):,} of the {side}: {why}")
+        for conflict in self._late.conflicts(side) if self._late else ():
+            if not self.job.spec.skip_invalid:
+                raise InputError(
+                    f"{conflict} A counted row cannot be taken back: pass --skip-invalid, to keep "
+                    "the first and count the others."
+                )
+            self.problems.note(f"{conflict} The first stands.")
+        return len(refusals)
+
+
+def _lacks_classes(job: Job) -> bool:
+    return len(job.spec.probs) == 1 and not job.spec.classes
 
 
 def _refuse_other_flags(run: Run, job: Job, joins: bool) -> None:

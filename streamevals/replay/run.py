@@ -1,6 +1,7 @@
 """What --save writes: an accumulator, with the account of the logs that went into it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,8 @@ from streamevals.joining.joiner import LabelJoiner
 from streamevals.logs import Tally
 from streamevals.replay.sources import Index, Source
 from streamevals.report.overview import Overview, RowCounts
+from streamevals.report.report import Report
+from streamevals.report.reports import Reports
 from streamevals.state.envelope import damage_as_state_error, pack, unpack
 from streamevals.state.files import FilePath, read_state, write_atomically
 
@@ -71,8 +74,7 @@ class Run:
         self, *, by: Any = None, every: Any = None, last: Any = None, where: Any = None
     ) -> Overview:
         """What `show` prints."""
-        tally, accumulator = self.account(), self.accumulator
-        rows = RowCounts(tally.read, tally.used, dict(+tally.skipped), dict(+tally.labels))
+        accumulator = self.accumulator
         if isinstance(accumulator, Rolling):
             accumulator = accumulator.window()
         if not isinstance(accumulator, Grouped):
@@ -80,21 +82,30 @@ class Run:
                 raise StateError(
                     "This state has no groups. Replay with --by, or --time and --every."
                 )
-            return Overview(accumulator.report(), None, rows)  # type: ignore[attr-defined]
+            return Overview(accumulator.report(), None, self.row_counts())  # type: ignore[attr-defined]
         groups = accumulator.result(by=by or None, every=every, last=last, where=where)
+        is_joined = self.tally.panes and groups.every
+        return self.overview_of(groups, accumulator.result(every=groups.every) if is_joined else ())
+
+    def overview_of(self, groups: Reports, panes: Iterable[Report]) -> Overview:
+        """`panes` are of all the rows, in panes as wide as those of `groups`."""
         labelled = {}
-        if tally.panes and groups.every:
+        if self.tally.panes and groups.every:
             wide, predicted = Duration.parse(groups.every, "every"), Counter[int]()
-            for start, count in tally.panes.items():
+            for start, count in self.tally.panes.items():
                 predicted[wide.pane(start)] += count
-            used = {pane.start: pane.n for pane in accumulator.result(every=groups.every)}
+            used = {pane.start: pane.n for pane in panes}
             starts = {wide.start(pane): count for pane, count in sorted(predicted.items())}
             labelled = {start: (used.get(start, 0), count) for start, count in starts.items()}
-        return Overview(groups.total(), groups, rows, labelled)
+        return Overview(groups.total(), groups, self.row_counts(), labelled)
+
+    def row_counts(self) -> RowCounts:
+        tally = self.account()
+        return RowCounts(tally.read, tally.used, dict(+tally.skipped), dict(+tally.labels))
 
     def to_bytes(self, private: bool = True) -> bytes:
         """Without `private`, only what a merge needs: no waiting id, file name or flag."""
-        sources = self.sources if private else [_anonymous(source) for source in self.sources]
+        sources = self.sources if private else _anonymous(self.sources)
         tally = self.tally if private else self.account()
         replay: dict[str, Any] = {
             "tally": tally.to_dict() | ({} if private else {"columns": {}}),
@@ -159,15 +170,18 @@ def _unused(counts: Any, side: str, partner: str) -> Counter[str]:
     )
 
 
-def _anonymous(source: Source) -> Source:
-    return Source("", 0, source.length, source.digest, source.marks)
+def _anonymous(sources: list[Source]) -> list[Source]:
+    """Without logs of a row or two, which replicas may share by chance or by a warm-up request."""
+    return [Source(s.length, s.digest, s.marks) for s in sources if s.is_telling]
 
 
 def _saved(source: Source) -> list[Any]:
-    return [source.name, source.inode, source.length, source.digest, source.marks, source.packed]
+    return list(vars(source).values())
 
 
-def _restored(name: Any, inode: Any, length: Any, digest: Any, marks: Any, packed: Any) -> Source:
+def _restored(length: Any, digest: Any, marks: Any, *file: Any) -> Source:
     if not marks or int(length) < 1:
         raise ValueError("a log's fingerprint is impossible")
-    return Source(str(name), int(inode), int(length), str(digest), (*map(str, marks),), str(packed))
+    name, address, inode, stamp, gone = file
+    seen = str(name), str(address), int(inode), str(stamp), float(gone)
+    return Source(int(length), str(digest), (*map(str, marks),), *seen)

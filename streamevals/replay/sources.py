@@ -1,5 +1,6 @@
 """A log known by its content: hashes of its start and end, and the length that was counted."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,18 +12,27 @@ from streamevals.logs import Log, LogSpec
 
 _HEAD, _TAIL = 2**15, 2**12
 _MARK_BYTES = 6
+LINES_THAT_TELL, _BYTES_THAT_TELL = 4, 64
 
 
 @dataclass(frozen=True)
 class Source:
-    name: str  # for messages, and to notice a rewritten file
-    inode: int  # likewise; 0 once the file has gone
     length: int  # of the decompressed content that was counted
     digest: str  # of the start and the end of that content
     # Hashes of its first 1, 2, 3, ... lines, in growing steps. With no file at hand, they show
     # that one log is the earlier part of another.
     marks: tuple[str, ...]
-    packed: str = ""  # a compressed file's digest as stored, which spares opening it again
+    # The file as it was last seen.
+    name: str = ""
+    address: str = ""  # a hash of its path, to notice that it was rewritten
+    inode: int = 0
+    stamp: str = ""  # while this is unchanged, the file need not be opened
+    gone: float = 0  # when it was first missed
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether there is too much of it for another log to start the same by chance."""
+        return len(self.marks) >= LINES_THAT_TELL or self.length >= _BYTES_THAT_TELL
 
     def overlaps(self, other: "Source") -> bool:
         if self.length == other.length:
@@ -31,65 +41,70 @@ class Source:
         return shorter.marks == longer.marks[: len(shorter.marks)]
 
 
+def stamp_of(log: Log) -> str:
+    """What changes when a file is written to, and not when it is renamed."""
+    try:
+        status = log.path.stat()
+    except OSError:
+        return "unknown"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+
+
+def address_of(log: Log) -> str:
+    return blake2b(os.fsencode(log.path), digest_size=8).hexdigest()
+
+
 class Content:
     """A log file as it is now. With `whole_lines`, a last line with no line end is left out."""
 
     def __init__(self, log: Log, spec: LogSpec, whole_lines: bool) -> None:
-        self.log, self._whole_lines, self._encoding = log, whole_lines, spec.encoding
+        self.log, self._spec, self._whole_lines = log, spec, whole_lines
         # Equal files in model=a/ and model=b/ hold different rows when sliced by model.
         self._salt = repr([log.partitions[name] for name in spec.by if name in log.partitions])
+        self._stamp = stamp_of(log)  # taken first, so that any later write changes it
         self._is_compressed = log.is_compressed()
 
     @cached_property
     def _format(self) -> str:
-        return self.log.format(self._encoding)
+        return self.log.format(self._spec.encoding)
 
     @property
     def has_lines(self) -> bool:
         """Whether it can be read from the middle."""
-        one_byte_line_ends = "a\n".encode(self._encoding or "utf-8").endswith(b"a\n")
+        one_byte_line_ends = "a\n".encode(self._spec.encoding or "utf-8").endswith(b"a\n")
         return one_byte_line_ends and self._format in ("csv", "json lines")
 
     @cached_property
-    def length(self) -> int:
-        if self._is_compressed:
-            with self.log.open() as stream:
+    def _size(self) -> int:
+        with self.log.open() as stream:
+            if self._is_compressed:
                 return sum(map(len, iter(lambda: stream.read(2**22), b"")))
-        return self.log.complete_end() if self._whole_lines and self.has_lines else self.log.stored
+            return stream.seek(0, os.SEEK_END)
+
+    @cached_property
+    def length(self) -> int:
+        if self._whole_lines and self.has_lines and not self._is_compressed:
+            return self.log.complete_end()
+        return self._size
 
     def _read(self, start: int, stop: int) -> bytes:
         with self.log.open(start) as stream:
             return stream.read(stop - start)
 
-    @cached_property
-    def _head(self) -> bytes:
-        return self._read(0, min(self.length, _HEAD))
-
-    def _hash(self, *parts: bytes) -> str:
-        return blake2b(b"".join([self._salt.encode(), *parts]), digest_size=12).hexdigest()
-
     def _digest(self, length: int) -> str:
         tail = self._read(length - _TAIL, length) if length > _HEAD else b""
-        return self._hash(self._head[:length], tail)
-
-    @cached_property
-    def packed(self) -> str:
-        if not self._is_compressed:
-            return ""
-        with self.log.open_stored() as file:
-            head = file.read(_TAIL)
-            file.seek(max(self.log.stored - _TAIL, 0))
-            return self._hash(head, file.read(_TAIL), b"%d" % self.log.stored)
+        content = self._salt.encode() + self._read(0, min(length, _HEAD)) + tail
+        return blake2b(content, digest_size=12).hexdigest()
 
     @cached_property
     def source(self) -> Source:
-        digest = self._digest(self.length)
+        log, digest = self.log, self._digest(self.length)
         marks = tuple(self._marks()) if self.has_lines else (digest,)
-        inode = 0 if self.log.name == "stdin" else self.log.inode
-        return Source(Path(self.log.name).name, inode, self.length, digest, marks, self.packed)
+        name = Path(log.name).name
+        return Source(self.length, digest, marks, name, address_of(log), log.inode, self._stamp)
 
     def _marks(self) -> Iterator[str]:
-        lines, hashed, count = self._head.splitlines(), 0, 1
+        lines, hashed, count = self._read(0, min(self.length, _HEAD)).splitlines(), 0, 1
         running = blake2b(self._salt.encode(), digest_size=_MARK_BYTES)
         while count <= len(lines):
             running.update(b"\n".join([*lines[hashed:count], b""]))
@@ -98,18 +113,24 @@ class Content:
 
     @property
     def has_rows(self) -> bool:
-        return len(self.source.marks) > (self.has_lines and self._format == "csv") or (
-            self.length > _HEAD
-        )
+        header_lines = self.has_lines and self._format == "csv"
+        return len(self.source.marks) > header_lines or self.length > _HEAD
 
     def continues(self, source: Source) -> bool:
-        """Whether it starts with all that was counted, and has at most gained lines."""
-        if self.length == source.length:
-            return self.source.digest == source.digest
-        if self.length < source.length or not self.has_lines:
+        """Whether it starts with all of `source`, and has at most gained lines."""
+        if self._size < source.length:
             return False
-        joint = self._read(source.length - 1, source.length + 1)
-        return (b"\n" in joint or b"\r" in joint) and self._digest(source.length) == source.digest
+        if self._size > source.length:
+            joint = self._read(source.length - 1, source.length + 1) if self.has_lines else b""
+            if b"\n" not in joint and b"\r" not in joint:
+                return False
+        return self._digest(source.length) == source.digest
+
+    def is_intact(self) -> bool:
+        """Whether the file still holds what `source` describes."""
+        if stamp_of(self.log) == self._stamp:
+            return True
+        return Content(self.log, self._spec, self._whole_lines).continues(self.source)
 
     def after(self, counted: int) -> Log:
         """The log narrowed to what is not yet counted, and to what `source` describes."""
@@ -135,6 +156,7 @@ class Index:
 
     def related(self, source: Source) -> Iterator[int]:
         """The places of those that start as it does, for as long as the shorter lasts."""
-        yield from self._by_any_mark.get(source.marks[-1], ())
+        if source.marks:
+            yield from self._by_any_mark.get(source.marks[-1], ())
         for mark in reversed(source.marks[:-1]):
             yield from self._by_last_mark.get(mark, ())

@@ -1,0 +1,312 @@
+"""Whatever happens to the files, each row counts once: in a replay, and in a tolerant follower."""
+
+import gzip
+import os
+import random
+import shutil
+from itertools import count
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from streamevals import InputError
+from streamevals.logs import Log, LogSpec, Watcher, find_logs
+from streamevals.logs.formats import text
+from streamevals.replay.job import Job
+from streamevals.replay.resume import Follower
+from streamevals.replay.run import Run
+
+HEADER = "y,p\n"
+
+
+class Folder:
+    """Logs whose rows each have an error of their own, so that the sum shows which counted."""
+
+    def __init__(self, tolerant):
+        self.tolerant, self.listed, self._numbers, self.written = tolerant, ["."], count(1), []
+        self.job = Job(LogSpec(label="y", pred="p", task="regression", skip_invalid=tolerant))
+        self.follower = Follower(self.job, None, None, tolerant)
+
+    def rows(self, many):
+        self.written += (numbers := [next(self._numbers) for _ in range(many)])
+        return "".join(f"0,{number}\n" for number in numbers)
+
+    def start(self, name, many):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(HEADER + self.rows(many))
+
+    def add(self, name, lines):
+        with Path(name).open("a") as log:
+            log.write(self.rows(lines) if isinstance(lines, int) else lines)
+
+    def look(self, watcher=None):
+        if not self.tolerant:  # each replay starts from bytes
+            self.follower = Follower(self.job, Run.from_bytes(self.follower.run.to_bytes()), None)
+        self.follower.catch_up(find_logs(self.listed, missing_ok=True), watcher=watcher)
+        return self.follower.run.accumulator.n
+
+    def check(self):
+        rows = len(self.written)
+        assert self.look() == self.follower.run.tally.read == rows
+        total = self.follower.run.accumulator.result()["bias"] * rows if rows else 0
+        assert total == pytest.approx(sum(self.written))
+
+
+@pytest.fixture(params=[False, True], ids=["replay", "tolerant"])
+def folder(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Folder(request.param)
+
+
+tolerant_only = pytest.mark.parametrize("folder", [True], indirect=True)
+
+
+def compress(name, keep=False):
+    Path(f"{name}.gz").write_bytes(gzip.compress(Path(name).read_bytes()))
+    if not keep:
+        Path(name).unlink()
+
+
+@pytest.mark.parametrize("first", [0, 1, 5, 9000])
+def test_appended_lines(folder, first):
+    folder.start("app.csv", first)
+    for more in (0, 1, 20, 0, 7000):
+        folder.add("app.csv", more)
+        folder.check()
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_log_written_a_byte_at_a_time(folder, end):
+    for letter in (HEADER + folder.rows(11)).replace("\n", end):
+        folder.add("app.csv", letter)
+        assert folder.look() == max(Path("app.csv").read_bytes().count(b"\n") - 1, 0)
+    folder.check()
+
+
+def rename(name):
+    Path(name).rename(f"{name}.1")
+
+
+def copy_and_truncate(name):
+    shutil.copy(name, f"{name}.1")
+    os.truncate(name, 0)
+
+
+def rename_and_compress(name):
+    rename(name)
+    compress(f"{name}.1")
+
+
+@pytest.mark.parametrize("rotate", [rename, copy_and_truncate, rename_and_compress])
+@pytest.mark.parametrize("rows", [1, 30])
+@pytest.mark.parametrize("listed", [".", "app.csv"])
+def test_rotation_with_lines_that_were_not_yet_read(folder, rotate, rows, listed):
+    folder.listed = [listed]
+    folder.start("app.csv", rows)
+    folder.check()
+    folder.add("app.csv", 2)
+    rotate("app.csv")
+    folder.start("app.csv", 50)
+    folder.check()
+    folder.check()
+
+
+def test_a_writer_that_goes_on_in_the_renamed_file(folder):
+    folder.listed = ["app.csv"]
+    folder.start("app.csv", 5)
+    folder.check()
+    rename("app.csv")
+    folder.start("app.csv", 1)
+    for _ in range(2):
+        folder.check()
+        folder.add("app.csv.1", 2)
+    folder.check()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_sequence_of_rotation_steps(folder, seed):
+    chance, serial = random.Random(seed), count()
+    folder.start("app.csv", 4)
+
+    def perhaps_look():
+        if chance.random() < 0.5:
+            folder.check()
+
+    for _ in range(12):
+        folder.add("app.csv", chance.choice([1, 3, 40]))
+        perhaps_look()
+        old = f"app.csv.{next(serial)}"
+        chance.choice([shutil.copy, os.rename])("app.csv", old)
+        perhaps_look()
+        folder.start("app.csv", 0)
+        perhaps_look()
+        if chance.random() < 0.5:
+            compress(old, keep=True)
+            perhaps_look()
+            Path(old).unlink()
+        if chance.random() < 0.3:
+            folder.check()
+            for path in Path().glob("app.csv.*"):
+                path.unlink()
+    folder.check()
+
+
+def test_a_deleted_log_stays_counted_and_may_come_back(folder):
+    folder.start("a.csv", 5)
+    folder.check()
+    content = Path("a.csv").read_text()
+    Path("a.csv").unlink()
+    folder.check()
+    Path("restored.csv").write_text(content + folder.rows(1))
+    folder.check()
+
+
+def test_a_copy_counts_only_for_what_it_adds(folder, caplog):
+    folder.start("a.csv", 5)
+    folder.check()
+    folder.add("a.csv", 2)
+    shutil.copy("a.csv", "b.csv")
+    folder.check()
+    assert "b.csv is a copy of a.csv" in caplog.text
+    folder.add("b.csv", 3)
+    folder.check()
+
+
+def test_tiny_logs_may_be_equal_by_chance(folder):
+    for number in range(3):
+        Path(f"{number}.csv").write_text("y,p\n0,1\n")
+        assert folder.look() == number + 1
+
+
+def test_logs_that_only_start_alike(folder):
+    Path("a.csv").write_text(HEADER + "0,0\n" * 40)
+    folder.look()
+    Path("b.csv").write_text(HEADER + "0,0\n" * 17 + "0,1\n")
+    assert folder.look() == 58
+
+
+def test_a_new_partition_may_take_the_name_and_inode_of_an_old(folder):
+    folder.start("day=1/part.csv", 5)
+    folder.check()
+    Path("day=1").rename("day=2")
+    folder.start("day=2/part.csv", 5)
+    folder.check()
+
+
+def test_many_small_files_that_all_move(folder):
+    for number in range(30):
+        folder.start(f"{number}.csv", 3)
+    folder.check()
+    for number in range(30):
+        folder.add(f"{number}.csv", number % 2)
+        compress(f"{number}.csv")
+    folder.check()
+
+
+def write_parquet(name, errors):
+    pq.write_table(pa.table({"y": [0] * len(errors), "p": errors}), "scratch.tmp")
+    Path("scratch.tmp").replace(name)
+
+
+def test_parquet_files(folder):
+    write_parquet("1.parquet", [1, 2])
+    assert folder.look() == 2
+    Path("1.parquet").rename("one.parquet")
+    write_parquet("2.parquet", [3])
+    assert folder.look() == 3
+    shutil.copy("2.parquet", "two.parquet")
+    assert folder.look() == 3
+
+
+def edit_a_late_row():
+    Path("log").write_text(Path("log").read_text().replace("0,9\n", "0,9.5\n"))
+
+
+def replace_with_edited():
+    Path("new.tmp").write_text(Path("log").read_text().replace("0,9\n", ""))
+    Path("new.tmp").replace("log")
+
+
+@pytest.mark.parametrize(
+    "rewrite", [edit_a_late_row, replace_with_edited, lambda: write_parquet("log", [1, 2, 3])]
+)
+def test_a_rewritten_file_is_never_counted_again(folder, rewrite, monkeypatch):
+    folder.start("log", 12)
+    folder.look()
+    rewrite()
+    for wait in (0, 0, 100):
+        if folder.tolerant:
+            monkeypatch.setattr("time.time", lambda wait=wait: 2e9 + wait)
+            assert folder.look() == 12
+            (failure,) = folder.follower.problems.failures.values()
+            assert "rewritten" in str(failure.error)
+        else:
+            with pytest.raises(InputError, match="log was rewritten"):
+                folder.look()
+
+
+def test_a_file_that_starts_anew_with_no_copy_in_sight(folder):
+    folder.start("app.csv", 12)
+    folder.look()
+    folder.start("app.csv", 3)
+    if folder.tolerant:
+        folder.check()
+    else:
+        with pytest.raises(InputError, match="rewritten"):
+            folder.look()
+
+
+def test_nothing_is_opened_when_nothing_is_new(folder, monkeypatch):
+    folder.start("a.csv", 5)
+    folder.start("b.csv", 5)
+    folder.start("empty.csv", 0)
+    folder.add("b.csv", "0,")
+    folder.look()
+    compress("a.csv", keep=True)
+    folder.look()
+    rename("b.csv")
+    monkeypatch.setattr(Log, "open_stored", pytest.fail)
+    folder.check()
+
+
+@tolerant_only
+@pytest.mark.parametrize("rotate", [rename, copy_and_truncate, rename_and_compress])
+def test_rotation_in_the_middle_of_a_read(folder, rotate, monkeypatch):
+    monkeypatch.setattr(text, "PIECE_BYTES", 4096)
+    folder.start("a.csv", 20_000)
+    folder.start("b.csv", 20_000)
+    steps = [lambda: [rotate("a.csv"), rotate("b.csv")]]
+    folder.look(Watcher(on_progress=lambda _: steps and steps.pop()()))
+    folder.check()
+
+
+@tolerant_only
+def test_files_that_are_half_written_wait_and_hold_up_no_other(folder):
+    packed = gzip.compress((HEADER + folder.rows(5000)).encode())
+    write_parquet("b.parquet", [7])
+    folder.written.append(7)
+    whole = Path("b.parquet").read_bytes()
+    Path("a.csv.gz").write_bytes(packed[:-100])
+    Path("b.parquet").write_bytes(whole[:-20])
+    folder.start("c.csv", 3)
+    assert (folder.look(), len(folder.follower.problems.failures)) == (3, 2)
+    Path("a.csv.gz").write_bytes(packed)
+    Path("b.parquet").write_bytes(whole)
+    folder.check()
+    assert not folder.follower.problems.failures
+
+
+@tolerant_only
+def test_long_deleted_logs_can_be_forgotten(folder):
+    folder.start("a.csv", 5)
+    folder.start("b.csv", 5)
+    folder.look()
+    Path("a.csv").unlink()
+    folder.look()
+    folder.follower.forget_deleted(before=1e9)
+    assert len(folder.follower.run.sources) == 2
+    folder.follower.forget_deleted(before=1e10)
+    assert [source.name for source in folder.follower.run.sources] == ["b.csv"]
+    folder.check()

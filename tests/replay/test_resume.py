@@ -1,0 +1,143 @@
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.metrics import log_loss, roc_auc_score
+
+from streamevals.logs import LogSpec, find_logs
+from streamevals.replay.guard import writing_state
+from streamevals.replay.job import Job
+from streamevals.replay.resume import Follower
+
+ROWS = "y,p\n1,0.9\n0,0.6\n1,0.4\n0,0.1\n"
+SAVE = "replay logs --label y --score p --save s.state"
+RESUME = f"{SAVE} --resume"
+
+
+def used(cli, line=RESUME):
+    return cli.json(line)["rows"]["used"]
+
+
+def test_resuming_gives_what_one_replay_gives(cli):
+    flags = "--label y --score p --by c --time t --every 1h --weight w"
+    cli.write("log.csv", "y,p,c,t,w\n")
+    for hour in range(4):
+        rows = [f"{i % 2},0.{i + hour},c{i % 3},2024-03-01T0{hour}:10:00,{i}\n" for i in range(6)]
+        cli.append("log.csv", "".join(rows) + "NA,0.5,c0,2024-03-01,1\n")
+        resumed = cli.json(f"replay log.csv {flags} --save s.state --resume")
+    whole = cli.json(f"replay log.csv {flags}")
+    assert resumed["rows"] == whole["rows"]
+    for ours, theirs in zip(resumed["groups"], whole["groups"], strict=True):
+        assert ours["metrics"] == pytest.approx(theirs["metrics"])
+
+
+@pytest.mark.parametrize("rows", [ROWS, ROWS.rstrip()])
+def test_a_plain_save_can_be_resumed(cli, rows):
+    log = cli.write("logs/a.csv", rows)
+    assert (used(cli, SAVE), used(cli)) == (4, 4)
+    os.utime(log, (0, 0))
+    assert used(cli) == 4
+    cli.append("logs/a.csv", "\n1,0.7\n")
+    assert used(cli) == 5
+
+
+def test_a_half_line_that_a_plain_save_counted_is_not_built_on(cli):
+    cli.write("logs/a.csv", ROWS + "1,0.")
+    cli.text(SAVE)
+    cli.append("logs/a.csv", "75\n")
+    assert "rewritten" in cli.refusal(RESUME)
+
+
+@pytest.mark.parametrize("flag", ["--threshold 0.3", "--by y", "--max-bins 64", "--weight p"])
+def test_changed_flags_are_refused(cli, flag):
+    cli.write("logs/a.csv", ROWS)
+    cli.text(RESUME)
+    assert flag.split()[0] in cli.refusal(f"{RESUME} {flag}")
+
+
+def test_a_bad_line_leaves_the_state_as_it_was(cli):
+    cli.write("logs/a.csv", ROWS)
+    cli.text(RESUME)
+    before = (cli.folder / "s.state").read_bytes()
+    cli.append("logs/a.csv", "1,0.5\n1,oops\n")
+    assert "line 7" in cli.refusal(RESUME)
+    assert (cli.folder / "s.state").read_bytes() == before
+    assert used(cli, f"{RESUME} --skip-invalid") == 5
+
+
+@pytest.mark.parametrize("line", [RESUME, SAVE, "merge s.state --save s.state"])
+def test_a_second_writer_is_refused(cli, line):
+    cli.write("logs/a.csv", ROWS)
+    cli.text(RESUME)
+    with writing_state(cli.folder / "s.state", follows=True):
+        assert "Another process" in cli.refusal(line)
+    assert used(cli, line) == 4
+
+
+def test_classes_are_named_by_the_first_rows_that_come(cli):
+    line = "replay log.jsonl --label y --probs p --save s.state --resume"
+    cli.write("log.jsonl", "")
+    assert used(cli, line) == 0
+    for rows, scores in enumerate([{"cat": 0.8, "dog": 0.2}, {"dog": 0.2, "cat": 0.8}], 1):
+        cli.append("log.jsonl", json.dumps({"y": "cat", "p": scores}) + "\n")
+        assert used(cli, line) == rows
+    assert cli.metrics("show s.state")["log_loss"] == pytest.approx(-np.log(0.8))
+
+
+def test_rows_that_the_accumulator_refuses_cost_a_tolerant_follower_only_those(cli, monkeypatch):
+    monkeypatch.setattr("streamevals.accumulators.grouped.MAX_GROUPS", 2)
+    cli.write("log.csv", "y,p,c\n1,0.9,a\n0,0.2,b\n1,0.5,c\n0,0.1,a\n")
+    job = Job(LogSpec(label="y", score="p", by=["c"], skip_invalid=True))
+    follower = Follower(job, None, None, tolerant=True)
+    follower.catch_up(find_logs(["log.csv"]))
+    rows = follower.run.row_counts()
+    assert (rows.read, rows.used, rows.skipped) == (4, 3, {"invalid row": 1})
+    assert follower.run.accumulator.n == 3
+
+
+KILLER = """
+import os, sys
+from streamevals.cli import main
+import streamevals.replay.resume
+
+countdown = int(sys.argv[1])
+def trace(frame, event, _):
+    global countdown
+    if "streamevals" in frame.f_code.co_filename and frame.f_code.co_name == sys.argv[2]:
+        countdown -= event in ("c_call", "c_return", "return")
+        if countdown < 0:
+            os.kill(os.getpid(), 9)
+sys.setprofile(trace)
+main(sys.argv[3:])
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_kills_at_random_points_lose_and_repeat_nothing(cli):
+    line = "replay logs --score p --labels y.csv --id id --label y --save s.state --resume"
+    chance, rng = random.Random(0), np.random.default_rng(0)
+    scores = rng.random(600).round(3) * 0.98 + 0.01
+    labels = (rng.random(600) < scores).astype(int)
+    cli.write("logs/a.csv", "id,p\n")
+    cli.write("y.csv", "id,y\n")
+    places = [("write_atomically", 8)] * 3 + [("_count", 3), ("_join", 50), ("mark_read", 1)]
+    for step, (function, calls) in enumerate(places):
+        new = range(100 * step, 100 * step + 100)
+        cli.append("logs/a.csv", "".join(f"{i},{scores[i]}\n" for i in new))
+        cli.append("y.csv", "".join(f"{599 - i},{labels[599 - i]}\n" for i in new))
+        command = [sys.executable, "-c", KILLER, str(chance.randrange(calls)), function]
+        assert subprocess.run([*command, *line.split()]).returncode == -signal.SIGKILL
+        if step % 2:
+            (cli.folder / "logs/a.csv").rename(cli.folder / f"logs/a.{step}.csv")
+            cli.write("logs/a.csv", "id,p\n")
+            cli.text(line)
+    shown = cli.json(line)
+    assert shown["rows"] == {"read": 600, "used": 600, "skipped": {}, "labels": {"read": 600}}
+    assert shown["overall"]["metrics"]["roc_auc"] == pytest.approx(roc_auc_score(labels, scores))
+    assert shown["overall"]["metrics"]["log_loss"] == pytest.approx(log_loss(labels, scores))
+    assert not list(cli.folder.glob("*.tmp"))
