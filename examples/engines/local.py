@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -13,6 +14,12 @@ RAY_SETTINGS = {
 }
 
 
+@cache
+def ray_home():
+    """One for the whole process, since Ray keeps its access token there between starts."""
+    return tempfile.TemporaryDirectory()
+
+
 @contextmanager
 def local_ray():
     if "ray" in sys.modules and not os.environ.items() >= RAY_SETTINGS.items():
@@ -20,30 +27,29 @@ def local_ray():
     os.environ.update(RAY_SETTINGS)
     import ray
 
-    with tempfile.TemporaryDirectory() as home:
-        # Without this file Ray asks cloud metadata servers where it runs, even with reporting off.
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        with patch.dict(os.environ, HOME=home):
-            ray.init("local", num_cpus=2, resources={"TPU": 0}, include_dashboard=False)
-        try:
-            yield ray
-        finally:
-            ray.shutdown()
+    # Without this file Ray asks cloud metadata servers where it runs, even with reporting off.
+    Path(ray_home().name, "ray_bootstrap_config.yaml").write_text("{}")
+    with patch.dict(os.environ, HOME=ray_home().name):
+        ray.init("local", num_cpus=2, resources={"TPU": 0}, include_dashboard=False)
+    try:
+        yield ray
+    finally:
+        ray.shutdown()
 
 
 @contextmanager
-def local_spark():
+def local_spark(memory="1g"):
     from pyspark.sql import SparkSession
 
     settings = {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable}
     options = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.memory": "2g",
+        "spark.driver.memory": memory,
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
-    with patch.dict(os.environ, settings):
-        # Two threads, and two attempts at each task.
-        with SparkSession.builder.master("local[2,2]").config(map=options).getOrCreate() as spark:
-            yield spark
+    master = "local[2,2]"  # two threads, and two attempts at each task
+    builder = SparkSession.builder.master(master).config(map=options)
+    with patch.dict(os.environ, settings), builder.getOrCreate() as spark:
+        yield spark

@@ -95,7 +95,7 @@ def _matrix(lists: Any, name: Any) -> tuple[Array, Array]:
     uneven = present & (lengths != width)
     if uneven.any():
         row = int(uneven.argmax())
-        problem = f"{lengths[row]} values, where other rows have {width}. Pass one for each class."
+        problem = f"its list has length {lengths[row]}, not {width}. Pass a score for each class."
         raise BadRow(named(name), row, problem)
     flat, gaps = values(lists.flatten(), name)
     if isinstance(flat, Coded) or flat.ndim > 1:

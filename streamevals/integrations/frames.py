@@ -47,7 +47,8 @@ def evaluate(
 
     fold = Fold(accumulator, y_true, y_pred, weight, time, skip_missing)
     adapter = import_module(f"streamevals.integrations.{_adapter_for(type(frame))}")
-    return accumulator + adapter.evaluate(frame, fold)
+    filled: Filled = adapter.evaluate(frame, fold)
+    return accumulator + filled if accumulator.n else filled
 
 
 def _adapter_for(kind: type) -> str:

@@ -20,7 +20,12 @@ def evaluate(dataset: Any, fold: Fold) -> Accumulator[Any]:
     if (names := dataset.columns(fetch_if_missing=False)) is not None:
         fold.check(names)
     with errors_as_raised():
-        states = _step(dataset.select_columns(fold.columns), fold_block, None)
+        try:
+            states = _step(dataset.select_columns(fold.columns), fold_block, None)
+        except Exception as error:
+            if "KeyError" in str(error):  # perhaps of a column; now it is worth finding out
+                fold.check(dataset.columns())
+            raise
         while states.count() > FAN_IN:
             states = _step(states, merge_states, FAN_IN)
     return merged(fold.blank, (row["state"] for row in states.iter_rows()))

@@ -14,7 +14,8 @@ def evaluate(frame: Any, fold: Fold) -> Accumulator[Any]:
     from pyspark.sql.functions import floor, spark_partition_id
 
     def fold_partition(batches: Iterator[Any]) -> Iterator[Any]:
-        yield pa.record_batch({"state": [fold.state_of(batches)]})
+        named = (batch.rename_columns(fold.columns) for batch in batches)
+        yield pa.record_batch({"state": [fold.state_of(named)]})
 
     def merge_states(batches: Iterator[Any]) -> Iterator[Any]:
         states = (state.as_py() for batch in batches for state in batch["state"])
@@ -23,9 +24,11 @@ def evaluate(frame: Any, fold: Fold) -> Accumulator[Any]:
     if hasattr(type(frame), "to_spark"):  # the pandas API on Spark
         frame = frame.to_spark()
     fold.check(frame.columns)
+    # Numbered, because mapInArrow cannot take a name with a dot.
+    columns = [_column(frame, name).alias(f"c{i}") for i, name in enumerate(fold.columns)]
     # Spark sizes the middle level of the tree: at most spark.sql.shuffle.partitions tasks.
     states = (
-        frame.select([_column(frame, name) for name in fold.columns])
+        frame.select(columns)
         .mapInArrow(fold_partition, "state binary")
         .withColumn("branch", floor(spark_partition_id() / FAN_IN))
         .repartition("branch")
@@ -43,4 +46,4 @@ def _column(frame: Any, name: str) -> Any:
         return column
     from pyspark.ml.functions import vector_to_array
 
-    return when(column.isNotNull(), vector_to_array(column)).alias(name)
+    return when(column.isNotNull(), vector_to_array(column))

@@ -15,7 +15,7 @@ def all_reduce(accumulator: Local, group: Any = None) -> Local:
     `accumulator` stays as it is. Outside a process group, the result is a copy of it.
     """
     with needing("torch"):
-        import torch.distributed as distributed
+        from torch import distributed
 
     check_shardable(accumulator, "all_reduce")
     is_distributed = distributed.is_available() and distributed.is_initialized()

@@ -1,0 +1,65 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from pytest import approx
+
+import streamevals as se
+
+
+@pytest.mark.parametrize(
+    "convert", [pa.Table.to_pandas, pl.from_arrow, lambda table: table.to_reader(2)]
+)
+def test_an_error_gives_the_row_of_the_frame_counting_those_skipped(convert):
+    table = pa.table({"label": [1, 0, None, 1], "score": [0.5, 0.5, 0.5, 1.7]})
+    with pytest.raises(se.InputError, match=r"^Column 'score', row 3: 1\.7"):
+        se.evaluate(convert(table), se.LogLoss(), skip_missing=True)
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_lists_of_uneven_length_are_refused(make):
+    frame = make({"label": [0, 1, 1], "score": [[0.5, 0.5], [1.0], [0.2, 0.3, 0.5]]})
+    with pytest.raises(se.InputError, match="Column 'score', row 1: its list has length 1"):
+        se.evaluate(frame, se.LogLoss())
+
+
+def test_a_lazy_frame_computes_only_the_needed_columns():
+    lazy = pl.LazyFrame({"label": [1, 0], "score": [0.9, 0.1], "note": ["a", "b"]})
+    failing = lazy.with_columns(pl.col("note").cast(pl.Int64))
+    assert se.evaluate(failing, se.ROCAUC()).result() == 1
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        pa.FixedShapeTensorArray.from_numpy_ndarray(np.array([[0.2, 0.8], [0.6, 0.4]])),
+        pa.array([[0.2, 0.8], [0.6, 0.4]], pa.list_(pa.float64(), 2)),
+        pa.array([[1.0, 0.0], [0.2, 0.8], [0.6, 0.4]])[1:],
+        pa.array([0.8, 0.4]).dictionary_encode(),
+    ],
+)
+def test_each_layout_of_arrow_gives_the_same_scores(scores):
+    found = se.evaluate(pa.table({"label": [1, 0], "score": scores}), se.LogLoss())
+    assert found.result() == approx(-np.log([0.8, 0.6]).mean())
+
+
+def test_large_ids_beside_a_null_stay_apart():
+    ids = pa.array([2**60, 2**60 + 1, None])
+    table = pa.table({"label": [1] * 3, "score": [0.5] * 3, "id": ids})
+    groups = se.evaluate(table, se.Grouped(se.LogLoss(), by="id"))
+    assert {report.key["id"] for report in groups.result()} == {str(2**60), str(2**60 + 1), None}
+
+
+def test_pandas_columns_may_be_numbered_categorical_or_of_mixed_objects():
+    frame = pd.DataFrame([[0.2, 0.8], [0.6, 0.4], [0.5, 0.5]], index=[9, 9, 1])
+    frame = frame.assign(label=pd.Categorical([1, 0, None]), shop=[7, "7", None])
+    template = se.Grouped(se.LogLoss(), by="shop")
+    (report,) = se.evaluate(frame, template, y_pred=[1, 0], skip_missing=True).result()
+    assert (report.key, report["log_loss"]) == ({"shop": "7"}, approx(-np.log([0.8, 0.6]).mean()))
+
+
+def test_two_columns_of_one_name_are_refused():
+    frame = pd.DataFrame([[1, 0.5, 0.5]], columns=["label", "score", "score"])
+    with pytest.raises(se.InputError, match="two columns named 'score'"):
+        se.evaluate(frame, se.LogLoss())
