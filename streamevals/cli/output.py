@@ -1,5 +1,6 @@
 """Printing an overview, which `replay`, `merge` and `show` all do alike."""
 
+import os
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -25,6 +26,7 @@ class Format(StrEnum):
 
 @dataclass(frozen=True)
 class Output:
+    context: typer.Context
     format: Annotated[Format, typer.Option(help="JSON and CSV hold everything.")] = Format.table
     metrics: Annotated[Text, flag("NAME,...", "The metrics that the table shows.")] = None
     sort: Annotated[Text, flag("METRIC", "Order the groups by it, the worst first.")] = None
@@ -38,6 +40,9 @@ class Output:
             from streamevals.report.page import check_destination
 
             check_destination(self.html)
+            state = self.context.params.get("save")
+            if state and os.path.realpath(state) == os.path.realpath(self.html):
+                raise InputError(f"--html and --save both name {state}. Give each its own file.")
 
     def chosen_metrics(self, known: Collection[str]) -> list[str] | None:
         """Also a check of the names, to be made before long work."""

@@ -1,7 +1,6 @@
 """Filling in the template."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
 
@@ -21,25 +20,27 @@ def render(
     leading = list(metrics or layout.headline(report))
     if overview.groups and (order := overview.groups.sorted_by) and order not in ("n", *leading):
         leading.insert(0, order)
+    grids = groups.group_grids(overview, leading)
     data = {
         "scores": curves.score_charts(report),
         "calibration": curves.calibration_chart(report),
         "errors": curves.error_chart(report),
-        "groups": groups.group_grids(overview, leading),
+        "groups": grids,
+        "leading": leading,
         "classes": groups.class_grid(report),
         "every": overview.groups.every if overview.groups else None,
         "refresh": live and live.refresh_seconds,
     }
     page = _template().render(
-        overview=overview,
         report=report,
         live=live,
         data=data,
-        leading=leading,
+        facts=[*summary.facts(overview, grids), *(live.facts if live else ())],
         readings=summary.readings(report),
         undefined=layout.undefined(report, list(report)),
         summary=summary,
         chart_library=chart_library,
+        asset=_asset,
     )
     return page.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
 
@@ -48,6 +49,11 @@ def render(
 def chart_library() -> str:
     """plotly.js, as its makers ship it in their Python package."""
     return (files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+@cache
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 
 @cache
@@ -60,12 +66,5 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"thousands": "{:,}".format, "utc": _utc}
-    environment.globals["asset"] = lambda name: (files(__package__) / "assets" / name).read_text(
-        encoding="utf-8"
-    )
+    environment.filters["thousands"] = "{:,}".format
     return environment.get_template("page.html.jinja")
-
-
-def _utc(time: datetime) -> str:
-    return f"{time.astimezone(UTC) if time.tzinfo else time:%Y-%m-%d %H:%M:%S} UTC"

@@ -64,17 +64,22 @@ def _grid(groups: Reports, overview: Overview, metrics: Sequence[str]) -> Grid:
         "numbers": numbers + [_column(name, overview.overall[name]) for name in metrics],
         "rows": rows,
         "sort": groups.sorted_by,
+        "timed": bool(every),
     }
 
 
 def _column(name: str, overall: float = math.nan) -> dict[str, Any]:
     better = METRICS[name].better if name in METRICS else None
-    return {"name": name, "title": title(name), "better": better, "overall": finite(overall)}
+    # As text, so that it is rounded like the ends of the intervals that it is set against.
+    return {"name": name, "title": title(name), "better": better, "overall": number(overall)}
+
+
+def _value(name: str, value: float) -> Cell:
+    return [finite(value), layout.value_text(name, value)]
 
 
 def _cell(report: Report, name: str) -> Cell:
-    value, interval = report[name], report.interval(name)
-    cell = [finite(value), layout.value_text(name, value)]
+    cell, interval = _value(name, report[name]), report.interval(name)
     return [*cell, number(interval.low), number(interval.high)] if interval else cell
 
 
@@ -83,12 +88,8 @@ def class_grid(report: Report) -> Grid | None:
     if not (classes and report.n):
         return None
     names = list(dict.fromkeys(name for values in classes.values() for name in values))
-
-    def cell(name: str, value: float) -> Cell:
-        return [finite(value), layout.value_text(name, value)]
-
     rows = [
-        [str(label), *(cell(name, values.get(name, math.nan)) for name in names)]
+        [str(label), *(_value(name, values.get(name, math.nan)) for name in names)]
         for label, values in classes.items()
     ]
     return {"names": ["Class"], "numbers": [_column(name) for name in names], "rows": rows}

@@ -1,21 +1,22 @@
-"""The parts of the page that are plain text: the metrics and the confusion matrix."""
+"""The parts of the page that are plain text: facts, metrics and the confusion matrix."""
 
+import math
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
 
+from streamevals.metrics.declaration import REGRESSION
 from streamevals.report import layout
 from streamevals.report.confusion import Confusion
+from streamevals.report.overview import Overview
+from streamevals.report.page.groups import Grid
 from streamevals.report.page.titles import title
 from streamevals.report.report import Report
 from streamevals.report.table import count, number, span
 
 MOST_CLASSES_DRAWN = 20
-_TASKS = {
-    "binary": "Binary classification",
-    "multiclass": "Multiclass classification",
-    "regression": "Regression",
-}
 
 
 class Reading(NamedTuple):
@@ -31,6 +32,39 @@ class Reading(NamedTuple):
     reason: str
 
 
+def facts(overview: Overview, grids: dict[str, Grid]) -> list[tuple[str, str]]:
+    """Which rows these figures are of."""
+    rows, report, groups = overview.rows, overview.overall, overview.groups
+
+    def listed(counts: Mapping[str, int]) -> str:
+        return ", ".join(f"{n:,} {why}" for why, n in counts.items() if why != "read")
+
+    found = {
+        "Rows used": f"{rows.used:,}" + f" of {rows.read:,}" * (rows.read != rows.used),
+        "Skipped": listed(rows.skipped),
+        "Labels read": f"{rows.labels.get('read', 0):,}" * bool(rows.labels),
+        "Labels unused": listed(rows.labels),
+        "In these figures": f"{report.n:,}" * (report.n != rows.used),
+    }
+    if "binary_classes" in report.statistics:
+        found["Positive class"] = str(report.statistics["binary_classes"][1])
+    if groups and "slices" in grids:
+        found["Slices"] = f"{len(grids['slices']['rows']):,} by {', '.join(groups.by)}"
+    if groups is not None and groups.span:
+        found["Window"] = " until ".join(map(utc, groups.span))
+    elif groups and "panes" in grids:
+        starts = [row[0] for row in grids["panes"]["rows"] if row[0][0].isdigit()]
+        found[f"Panes of {groups.every}"] = " to ".join(dict.fromkeys(starts[:1] + starts[-1:]))
+    if report.start:
+        found["Pane"] = utc(report.start)
+    own = [(name, "(missing)" if value is None else value) for name, value in report.key.items()]
+    return [(label, text) for label, text in found.items() if text] + own
+
+
+def utc(time: datetime) -> str:
+    return f"{time.astimezone(UTC) if time.tzinfo else time:%Y-%m-%d %H:%M:%S} UTC"
+
+
 def readings(report: Report) -> dict[str, Reading]:
     intervals, bounds, reasons = report.intervals, layout.wide_bounds(report), report.reasons
     return {
@@ -40,7 +74,7 @@ def readings(report: Report) -> dict[str, Reading]:
             report.metrics[name].meaning,
             layout.value_text(name, report[name]),
             span(*intervals[name]) if name in intervals else "",
-            "" if (b := report.baseline(name)) is None or b != b else number(b),
+            "" if (b := report.baseline(name)) is None or math.isnan(b) else number(b),
             span(*bounds[name]) if name in bounds else "",
             reasons.get(name, ""),
         )
@@ -50,11 +84,11 @@ def readings(report: Report) -> dict[str, Reading]:
 
 def task(report: Report) -> str:
     if "binary_classes" in report.statistics:
-        return _TASKS["binary"]
-    tasks = set(_TASKS).intersection(*(metric.tasks for metric in report.metrics.values()))
-    if tasks == {"regression"}:
-        return _TASKS["regression"]
-    return _TASKS["multiclass"] if len(report.per_class) > 2 else "Classification"
+        return "Binary classification"
+    if any(metric.tasks == REGRESSION for metric in report.metrics.values()):
+        return "Regression"
+    many = report.confusion is not None and len(report.confusion.labels) > 2
+    return "Multiclass classification" if many else "Classification"
 
 
 def confusion_rows(confusion: Confusion) -> list[tuple[str, list[tuple[str, float]]]]:

@@ -22,6 +22,13 @@ function firstOrder(grid, column) {
   return { column, rising: !about || about.better === "higher" };
 }
 
+// A table too long to show whole opens on the newest panes, or on the largest slices.
+function openingOrder(grid) {
+  if (grid.sort) return firstOrder(grid, columnOf(grid, grid.sort));
+  if (grid.rows.length <= PAGE_ROWS) return null;
+  return grid.timed ? { column: 0, rising: false } : firstOrder(grid, grid.names.length);
+}
+
 function sorted(grid, rows, { column, rising }) {
   const isName = column < grid.names.length;
   const key = (row) => (isName ? row[column] : row[column][0]);
@@ -39,9 +46,8 @@ function nameCell(name) {
 function numberCell([, text, low, high], { better, overall }) {
   if (low === undefined) return element("td", {}, text);
   const worse =
-    overall !== null &&
-    ((better === "higher" && figure(high) < overall) ||
-      (better === "lower" && figure(low) > overall));
+    (better === "higher" && figure(high) < figure(overall)) ||
+    (better === "lower" && figure(low) > figure(overall));
   const value = element("span", { className: worse ? "worse" : "" }, text);
   return element("td", {}, value, element("small", {}, `${low} to ${high}`));
 }
@@ -54,8 +60,8 @@ function drawGrid(holder, grid, view, filter = "") {
     const text = row.slice(0, names).map(nameText).join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   });
-  if (grid.sort) view.order ??= firstOrder(grid, columnOf(grid, grid.sort));
-  if (view.order) rows = sorted(grid, rows, view.order);
+  const inUse = view.order ?? openingOrder(grid);
+  if (inUse) rows = sorted(grid, rows, inUse);
   view.shown ??= PAGE_ROWS;
   const choose = (change) => {
     Object.assign(view, change);
@@ -64,11 +70,11 @@ function drawGrid(holder, grid, view, filter = "") {
 
   const titles = [...grid.names, ...grid.numbers.map((column) => column.title)];
   const headings = titles.map((title, column) => {
-    const current = view.order?.column === column;
-    const order = current ? { column, rising: !view.order.rising } : firstOrder(grid, column);
+    const current = inUse?.column === column;
+    const order = current ? { column, rising: !inUse.rising } : firstOrder(grid, column);
     const button = element("button", { id: `${holder.id}-${column}` }, title);
     button.onclick = () => choose({ order });
-    const ariaSort = current ? (view.order.rising ? "ascending" : "descending") : null;
+    const ariaSort = current ? (inUse.rising ? "ascending" : "descending") : null;
     return element("th", { className: column < names ? "name" : "", ariaSort }, button);
   });
   const lines = rows.slice(0, view.shown).map((row) => {
@@ -82,7 +88,9 @@ function drawGrid(holder, grid, view, filter = "") {
 
   const notes = [];
   if (table.querySelector(".worse")) {
-    notes.push([element("span", { className: "worse" }), "The whole 95% interval is worse than the value for all rows."]);
+    const text =
+      "The whole 95% interval is worse than the value for all rows. Chance alone marks about 1 in 40.";
+    notes.push([element("span", { className: "worse" }), text]);
   }
   if (!rows.length) notes.push(["Nothing matches the filter."]);
   if (rows.length > view.shown) {

@@ -1,14 +1,20 @@
-// Draws the page from its data, and keeps a monitor's page fresh.
+// Draws the page from its data.
 
 const VIEW_TITLES = { slices: "By slice", panes: "By pane", both: "By both" };
-const PATIENCE_MS = 30_000;
 
 const byId = (id) => document.getElementById(id);
 const dataOf = (page) => JSON.parse(page.getElementById("data").textContent);
 const sectionsOf = (page) => [...page.querySelector("main").children];
 
 // What the reader chose. A refresh replaces the data and leaves this.
-const choices = { metric: null, view: null, filter: "", label: null, grids: { slices: {}, panes: {}, both: {}, classes: {} } };
+const choices = {
+  metric: null,
+  slice: null,
+  view: null,
+  filter: "",
+  label: null,
+  grids: { slices: {}, panes: {}, both: {}, classes: {} },
+};
 let data = dataOf(document);
 
 function drawTabs(id, choice, titles, redraw) {
@@ -18,51 +24,90 @@ function drawTabs(id, choice, titles, redraw) {
       choices[choice] = name;
       redraw();
     };
-    return element("button", { id: `${id}-${name}`, ariaPressed: name === choices[choice], onclick }, title);
+    return element(
+      "button",
+      { id: `${id}-${name}`, ariaPressed: name === choices[choice], onclick },
+      title,
+    );
   });
   keepingFocus(() => byId(id).replaceChildren(...(buttons.length > 1 ? buttons : [])));
 }
 
+// `options` are pairs of a value and its text.
+function drawPicker(id, choice, options, redraw) {
+  const picker = byId(id);
+  if (!options.some(([value]) => value === choices[choice])) choices[choice] = options[0][0];
+  if (picker.matches(":focus")) return; // a refresh must not change a list that may be open
+  picker.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
+  picker.value = choices[choice];
+  picker.onchange = () => {
+    choices[choice] = picker.value;
+    redraw();
+  };
+}
+
 function drawTime() {
-  const { panes, slices } = data.groups;
+  const { panes, both } = data.groups;
   if (!panes) return;
-  const metrics = panes.numbers.filter((column) => "overall" in column);
-  drawTabs("time-metric", "metric", Object.fromEntries(metrics.map((m) => [m.name, m.title])), drawTime);
+  const hasBand = (name) => panes.rows.some((row) => row[columnOf(panes, name)].length > 2);
+  const metrics = panes.numbers.filter(({ name }) => data.leading.includes(name));
+  choices.metric ??= data.leading.find(hasBand);
+  drawTabs(
+    "time-metric",
+    "metric",
+    Object.fromEntries(metrics.map((m) => [m.name, m.title])),
+    drawTime,
+  );
   const metric = metrics.find(({ name }) => name === choices.metric);
-  const banded = panes.rows.some((row) => row[columnOf(panes, metric.name)].length > 2);
+  if (both) drawPicker("time-slice", "slice", sliceOptions(data.groups), drawTime);
+  const lines = trendLines(data.groups, choices.slice);
+  const keys = lines.map(({ name, tone }) =>
+    element("span", {}, element("i", { style: `background: ${tone}` }), name),
+  );
+  byId("trend-legend").replaceChildren(...(keys.length > 1 ? keys : []));
   byId("trend-note").textContent = [
     `Each point is a pane of ${data.every}, placed at its start in UTC.`,
-    banded && "The band is the 95% interval.",
-    slices?.rows.length > MOST_SLICE_LINES && `Thin lines are the ${MOST_SLICE_LINES} largest slices.`,
-  ].filter(Boolean).join(" ");
-  plot("trend", () => trendChart(data.groups, metric));
+    hasBand(metric.name) && "The band is the 95% interval.",
+    !panes.rows.every(isDated) && "Rows from before these panes count in the other figures.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+  plot("trend", () => trendChart(panes, lines, metric));
 }
 
 function drawGroups() {
   const views = Object.keys(data.groups);
   if (!views.length) return;
-  drawTabs("group-view", "view", Object.fromEntries(views.map((view) => [view, VIEW_TITLES[view]])), drawGroups);
+  drawTabs(
+    "group-view",
+    "view",
+    Object.fromEntries(views.map((view) => [view, VIEW_TITLES[view]])),
+    drawGroups,
+  );
   const filter = byId("group-filter");
   if (filter.value !== choices.filter) filter.value = choices.filter;
   filter.oninput = () => {
     choices.filter = filter.value;
     drawGroups();
   };
-  drawGrid(byId("group-grid"), data.groups[choices.view], choices.grids[choices.view], choices.filter);
+  drawGrid(
+    byId("group-grid"),
+    data.groups[choices.view],
+    choices.grids[choices.view],
+    choices.filter,
+  );
 }
 
 function drawScores() {
   const classes = data.scores;
+  if (byId("class"))
+    drawPicker(
+      "class",
+      "label",
+      classes.map((of) => [of.name, `${of.name} (AUC ${of.auc})`]),
+      drawScores,
+    );
   const chosen = classes.find(({ name }) => name === choices.label) ?? classes[0];
-  const picker = byId("class");
-  if (picker) {
-    choices.label = chosen.name;
-    picker.replaceChildren(...classes.map((of) => new Option(`${of.name} (AUC ${of.auc})`, of.name, false, of === chosen)));
-    picker.onchange = () => {
-      choices.label = picker.value;
-      drawScores();
-    };
-  }
   plot("roc", () => rocChart(classes, chosen));
   plot("pr", () => precisionRecallChart(classes, chosen));
   plot("scores", () => scoreChart(chosen));
@@ -79,53 +124,7 @@ function draw() {
 
 // As the server wrote them. A section that comes back the same keeps its charts and its focus.
 let sources = sectionsOf(document).map((section) => section.outerHTML);
-let lastHeard = new Date();
-
-function adopt(page) {
-  const [old, fresh] = [sectionsOf(document), sectionsOf(page)];
-  const freshSources = fresh.map((section) => section.outerHTML);
-  // The first section in sight stays where it is, though alerts above it come and go.
-  const anchor = scrollY ? old.findIndex((section) => section.getBoundingClientRect().bottom > 0) : -1;
-  const top = () => sectionsOf(document)[anchor]?.getBoundingClientRect().top ?? 0;
-  const before = top();
-  data = dataOf(page);
-  document.title = page.title;
-  keepingFocus(() => {
-    old.forEach((section, i) => {
-      if (freshSources[i] === sources[i]) return;
-      section.querySelectorAll(".chart").forEach((chart) => Plotly.purge(chart));
-      section.replaceWith(fresh[i]);
-    });
-    draw();
-  });
-  sources = freshSources;
-  scrollBy(0, top() - before);
-}
-
-async function fetchPage() {
-  try {
-    const answer = await fetch(location.href, { cache: "no-store", signal: AbortSignal.timeout(PATIENCE_MS) });
-    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-    return page.getElementById("data") ? page : null;
-  } catch {
-    return null;
-  }
-}
-
-async function refresh() {
-  const page = document.hidden ? undefined : await fetchPage();
-  setTimeout(refresh, data.refresh * 1000);
-  if (page === undefined) return;
-  byId("unreachable").hidden = page !== null;
-  if (page) {
-    lastHeard = new Date();
-    adopt(page);
-  } else {
-    const time = lastHeard.toISOString().slice(0, 19).replace("T", " ");
-    byId("unreachable").textContent = `The monitor cannot be reached. These figures are from ${time} UTC. Still trying.`;
-  }
-}
 
 draw();
+addEventListener("DOMContentLoaded", draw); // again, once Plotly is there
 matchMedia("(prefers-color-scheme: dark)").onchange = draw;
-if (data.refresh) setTimeout(refresh, data.refresh * 1000);

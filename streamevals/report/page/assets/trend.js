@@ -1,0 +1,161 @@
+// A metric over time, above each pane's rows and labelled share.
+
+const SLICE_COLORS = [
+  "#e0603a",
+  "#1fa187",
+  "#d9a21b",
+  "#a463d6",
+  "#3aa6dd",
+  "#d6609b",
+  "#7f9a2d",
+  "#96735a",
+];
+const MOST_SLICES_OFFERED = 500;
+const MOST_MARKERS = 60;
+const FEWEST_STEADY_ROWS = 50;
+
+const isDated = (row) => /^\d/.test(row[0]); // the remainder has no place in time
+
+// The largest first, each with an id that a refresh does not change.
+function slicesOf({ slices }, most) {
+  const width = slices.names.length;
+  const largest = sorted(slices, slices.rows, { column: width, rising: false }).slice(0, most);
+  return largest
+    .map((row) => row.slice(0, width))
+    .map((key) => ({ id: JSON.stringify(key), name: key.map(nameText).join(" · ") }));
+}
+
+const byName = (a, b) => collator.compare(a.name, b.name);
+
+// The first is the default. Slices come first only where their lines would be more than noise.
+function sliceOptions(groups) {
+  const { slices, panes, both } = groups;
+  const count = slices.rows.length;
+  const rows = panes.rows.reduce((sum, row) => sum + row[1][0], 0);
+  const few = count <= SLICE_COLORS.length;
+  const alone = ["all", "All rows"];
+  const together = ["largest", few ? "All slices" : `The ${SLICE_COLORS.length} largest slices`];
+  const clear =
+    few &&
+    count > 1 &&
+    panes.rows.length <= MOST_MARKERS &&
+    rows / both.rows.length >= FEWEST_STEADY_ROWS;
+  const each = slicesOf(groups, MOST_SLICES_OFFERED)
+    .sort(byName)
+    .map(({ id, name }) => [id, name]);
+  return [...(clear ? [together, alone] : [alone, together]), ...each];
+}
+
+// The first line is the bold one, with the band.
+function trendLines(groups, choice) {
+  const { panes, both } = groups;
+  const byStart = (rows) => new Map(rows.map((row) => [row[0], row]));
+  const all = { name: "All rows", tone: color("accent"), grid: panes, rows: byStart(panes.rows) };
+  if (!both || choice === "all") return [all];
+  const ids = both.rows.map((row) => JSON.stringify(row.slice(1, both.names.length)));
+  const line = ({ id, name }, i) => {
+    return {
+      name,
+      tone: SLICE_COLORS[i],
+      grid: both,
+      rows: byStart(both.rows.filter((_, j) => ids[j] === id)),
+    };
+  };
+  if (choice === "largest")
+    return [all, ...slicesOf(groups, SLICE_COLORS.length).sort(byName).map(line)];
+  return [
+    line(
+      slicesOf(groups, MOST_SLICES_OFFERED).find(({ id }) => id === choice),
+      0,
+    ),
+    all,
+  ];
+}
+
+// One closed shape for each run of panes that have an interval.
+function band(x, cells, tone) {
+  const runs = [[]];
+  cells.forEach((cell, i) => (cell.length > 2 ? runs.at(-1).push(i) : runs.push([])));
+  const edge = (run, end) => run.map((i) => [x[i], figure(cells[i][end])]);
+  const points = runs.flatMap((run) =>
+    run.length ? [...edge(run, 2), ...edge(run, 3).reverse(), [null, null]] : [],
+  );
+  return {
+    x: points.map(([at]) => at),
+    y: points.map(([, value]) => value),
+    mode: "lines",
+    fill: "toself",
+    fillcolor: `${tone}26`,
+    line: { width: 2, color: `${tone}14` },
+    hoverinfo: "skip",
+  };
+}
+
+function series(x, cells, name, tone, width) {
+  const y = cells.map(([value]) => value);
+  const crowded = x.length > MOST_MARKERS;
+  const isAlone = (i) => (y[i - 1] ?? y[i + 1] ?? null) === null; // so that no line would show it
+  const size = y.map((_, i) => (!crowded || isAlone(i) ? width * 2.4 : 0));
+  return {
+    x,
+    y,
+    name: plain(name),
+    text: cells.map(([, text, low, high]) => (low ? `${text} (${low} to ${high})` : text)),
+    mode: size.some((each, i) => each && y[i] !== null) ? "lines+markers" : "lines",
+    line: { color: tone, width: crowded ? width * 0.6 : width },
+    marker: { size, opacity: 1, line: { width: 0 } },
+    hovertemplate: "%{text}",
+  };
+}
+
+function trendChart(panes, lines, metric) {
+  const x = panes.rows.filter(isDated).map(([start]) => start);
+  const cells = ({ grid, rows }, name) =>
+    x.map((start) => rows.get(start)?.[columnOf(grid, name)] ?? [null, "-"]);
+  const [bold] = lines;
+  const drawn = lines.map((line) =>
+    series(x, cells(line, metric.name), line.name, line.tone, line === bold ? 3 : 1.4),
+  );
+  const counts = {
+    type: "bar",
+    x,
+    y: cells(bold, "n").map(([n]) => n),
+    yaxis: "y2",
+    name: "Rows",
+    marker: { color: color("faint"), opacity: 0.6, line: { width: 0 } },
+    hovertemplate: "%{y:,}",
+  };
+  const traces = [
+    band(x, cells(bold, metric.name), bold.tone),
+    ...drawn.slice(1),
+    drawn[0],
+    counts,
+  ];
+  const layout = {
+    xaxis: axis("", {
+      type: "date",
+      showgrid: false,
+      anchor: "y2",
+      fixedrange: matchMedia("(pointer: coarse)").matches,
+    }),
+    yaxis: axis(metric.title, { domain: [0.22, 1] }),
+    yaxis2: axis("Rows", { domain: [0, 0.14], nticks: 2, tickformat: "~s" }),
+    hovermode: "x unified",
+    hoversubplots: "axis",
+  };
+  if (panes.numbers.some(({ name }) => name === "labelled")) {
+    const shares = cells(
+      lines.find(({ grid }) => grid === panes),
+      "labelled",
+    );
+    traces.push({ ...series(x, shares, "Labelled", color("soft"), 1.5), yaxis: "y3" });
+    layout.yaxis.domain = [0.44, 1];
+    layout.yaxis3 = axis("Labelled", {
+      domain: [0.2, 0.37],
+      range: [-0.1, 1.1],
+      tickvals: [0, 1],
+      tickformat: ".0%",
+    });
+  }
+  return [traces, layout];
+}
