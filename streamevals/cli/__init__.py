@@ -12,7 +12,7 @@ from streamevals.cli.flag_groups import with_flag_groups
 from streamevals.errors import StreamevalsError
 from streamevals.report.table import printable
 
-COMMANDS = ["replay", "show", "merge", "check", "threshold", "compare", "inspect"]
+COMMANDS = ["replay", "show", "merge", "check", "threshold", "compare", "monitor", "inspect"]
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 

@@ -8,18 +8,25 @@ import typer
 
 from streamevals.cli.flags import Save, switch
 from streamevals.cli.output import Output
-from streamevals.errors import MergeError
+from streamevals.errors import InputError, MergeError, StateError
 from streamevals.replay.guard import writing_state
 from streamevals.replay.run import Run
+from streamevals.state.envelope import MAX_BYTES
 
 
 def merge(
-    states: Annotated[list[str], typer.Argument(metavar="STATE...", help="Files or globs.")],
+    states: Annotated[
+        list[str],
+        typer.Argument(metavar="STATE...", help="Files, globs, or the /state URLs of monitors."),
+    ],
     output: Output,
     save: Save = None,
     allow_repeats: Annotated[
         bool, switch("--allow-repeats", "Merge states that seem to hold the same log.")
     ] = False,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.001, max=86_400, help="For each URL.")
+    ] = 30,
 ) -> None:
     """Merge saved states into the metrics of all their rows.
 
@@ -27,13 +34,14 @@ def merge(
     Examples:
       streamevals merge monday.state tuesday.state
       streamevals merge 'shards/*.state' --save all.state --format json
+      streamevals merge http://replica-1:9464/state http://replica-2:9464/state
     """
     first, *others = [name for argument in states for name in _matches(argument)]
     with writing_state(save):
-        total = Run.load(first)
+        total = _load(first, timeout)
         for name in others:
             try:
-                total.merge(Run.load(name), allow_repeats)
+                total.merge(_load(name, timeout), allow_repeats)
             except MergeError as error:
                 before = first if name is others[0] else "the states before it"
                 raise MergeError(f"{name} does not merge with {before}. {error}") from error
@@ -41,6 +49,19 @@ def merge(
         if save is not None:
             total.save(save)
     output.show(total.overview())
+
+
+def _load(name: str, timeout: float) -> Run:
+    if "://" not in name or Path(name).exists():
+        return Run.load(name)
+    from streamevals.monitor.client import request
+
+    try:
+        return Run.from_bytes(request(name, timeout, MAX_BYTES))
+    except OSError as error:
+        raise InputError(f"{name} cannot be fetched: {getattr(error, 'reason', error)}.") from None
+    except StateError as error:
+        raise StateError(f"{name}: {error} A monitor serves its own at /state.") from None
 
 
 def _matches(argument: str) -> list[str]:

@@ -13,6 +13,7 @@ from streamevals.accumulators.saving import restore
 from streamevals.errors import MergeError, StateError
 from streamevals.inputs.durations import Duration
 from streamevals.joining.joiner import LabelJoiner
+from streamevals.joining.unused import unused_by_join
 from streamevals.logs import Tally
 from streamevals.replay.sources import Index, Source
 from streamevals.report.overview import Overview, RowCounts
@@ -39,8 +40,8 @@ class Run:
         if self.joiner is not None:
             sides = self.joiner.counts_by_side
             tally.used += sides["predictions"]["matched"]
-            tally.skipped += _unused(sides["predictions"], "prediction", partner="label")
-            tally.labels += _unused(sides["labels"], "label", partner="prediction")
+            tally.skipped += unused_by_join(sides["predictions"], "prediction", partner="label")
+            tally.labels += unused_by_join(sides["labels"], "label", partner="prediction")
         return tally
 
     def merge(self, other: "Run", allow_repeats: bool = False) -> "Run":
@@ -157,17 +158,6 @@ class Run:
             return Run.from_bytes(read_state(path))
         except StateError as error:
             raise StateError(f"{path}: {error}") from error
-
-
-def _unused(counts: Any, side: str, partner: str) -> Counter[str]:
-    return Counter(
-        {
-            f"no {partner} yet": counts["waiting"],
-            f"no {partner}": counts["expired"],
-            f"repeated {side}": counts["repeated"],
-            f"conflicting {side}": counts["conflicting"],
-        }
-    )
 
 
 def _anonymous(sources: list[Source]) -> list[Source]:

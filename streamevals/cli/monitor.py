@@ -1,0 +1,164 @@
+"""`streamevals monitor`."""
+
+import logging
+import math
+import time
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from streamevals.cli.flags import Grouping, Predictions, Reading, Text, flag
+from streamevals.cli.jobs import job_of
+from streamevals.errors import InputError
+from streamevals.inputs.durations import Duration
+from streamevals.joining.joiner import MAX_IDS
+from streamevals.replay.guard import saved_run, writing_state
+from streamevals.replay.run import Run
+
+if TYPE_CHECKING:
+    from streamevals.monitor.loop import Monitor
+
+Texts = list[str] | None
+
+
+@dataclass(frozen=True)
+class Following:
+    save: Annotated[Path, flag("STATE", "Keep the state here, and go on from it.")]
+    wait: Annotated[Text, flag("7d", "How long a row waits for its label.")] = None
+    max_ids: Annotated[int, flag("N", "The most ids remembered; the oldest go first.")] = MAX_IDS
+
+
+@dataclass(frozen=True)
+class Alerting:
+    alert: Annotated[Texts, flag("RULE", 'What must hold: "roc_auc >= 0.85". Repeatable.')] = None
+    reference: Annotated[Path | None, flag("STATE", "Alert on a drop from this state.")] = None
+    min_drop: Annotated[
+        Texts, flag("[METRIC=]SIZE", "The least drop that matters; 0.01 of AUC. Repeatable.")
+    ] = None
+    settle: Annotated[
+        Text, flag("2h", "Test a pane this long after its end; --wait with --labels, else 0.")
+    ] = None
+    silence: Annotated[Text, flag("1h", "Alert after so long with no row; one pane.")] = None
+    label_silence: Annotated[Text, flag("1d", "Alert after so long with no label; --wait.")] = None
+    max_invalid: Annotated[
+        float, flag("SHARE", "Alert when more of the rows are unusable; 0.05.")
+    ] = 0.05
+    webhook: Annotated[
+        Text,
+        typer.Option(metavar="URL", envvar="STREAMEVALS_WEBHOOK", help="Post each alert, as JSON."),
+    ] = None
+
+
+def monitor(
+    logs: Annotated[
+        list[str],
+        typer.Argument(metavar="LOG...", help="Files, folders or quoted globs, now or to come."),
+    ],
+    following: Following,
+    predictions: Predictions,
+    reading: Reading,
+    grouping: Grouping,
+    alerting: Alerting,
+    interval: Annotated[float, typer.Option(metavar="SECONDS", help="Between looks.")] = 5,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 for any.")] = 9464,
+) -> None:
+    """Follow logs as they grow, serve their metrics, and alert on real drops.
+
+    Serves / (a live report), /report.json, /metrics (Prometheus), /state and /healthz. By default
+    it keeps 168 panes of 1h, with --max-bins 1024.
+
+    \b
+    Examples:
+      streamevals monitor logs/ --label y --score p --save live.state
+      streamevals monitor scores/ --score p --labels truth/ --id order --label fraud --wait 2h \\
+          --time t --by country --save live.state --alert "roc_auc >= 0.85"
+    """
+    from streamevals.monitor.process import Stopper, run_until_stopped
+    from streamevals.monitor.server import serve
+    from streamevals.monitor.views import Views
+
+    if not 0 < interval < math.inf:
+        raise InputError(f"--interval is {interval:g}. Give a number of seconds above 0.")
+    with writing_state(following.save, follows=True):
+        logger = _start_logging()
+        watched = monitor_of(logs, following, predictions, reading, grouping, alerting)
+        stopper = Stopper()
+        address = serve(Views(watched, interval), host, port)
+        logger.info("Following %s. The report is at %s", ", ".join(logs), address)
+        run_until_stopped(watched, interval, stopper)
+
+
+def monitor_of(
+    logs: list[str],
+    following: Following,
+    predictions: Predictions,
+    reading: Reading,
+    grouping: Grouping,
+    alerting: Alerting,
+) -> "Monitor":
+    from streamevals.monitor.bounds import DEFAULT_EVERY, paned
+    from streamevals.monitor.loop import Monitor, Settings
+    from streamevals.monitor.standards import Standards
+    from streamevals.monitor.vitals import Limits
+    from streamevals.monitor.webhook import Webhook
+    from streamevals.replay.late_labels import Waiting
+    from streamevals.replay.resume import Follower
+
+    labels = reading.labels or []
+    _refuse_conflicts([*logs, *labels], following, reading, alerting)
+    saved = saved_run(following.save)
+    if saved and saved.flags and not (saved.sources or saved.label_sources):
+        saved = None  # it holds nothing, so a mistyped flag may still be put right
+    before = (saved.flags if saved else None) or {}
+    waiting = Waiting.of(following.wait, following.max_ids, evict=True) if labels else None
+    settle = _settle(alerting, waiting.wait if waiting else None)
+
+    max_bins = before.get("max_bins") if reading.max_bins is None else reading.max_bins
+    reading = replace(reading, skip_invalid=True, max_bins=max_bins)
+    job = job_of(reading, **asdict(predictions), by=grouping.by, time=grouping.time)
+    every = grouping.every or before.get("every") or DEFAULT_EVERY
+    job = paned(job, every, grouping.keep or before.get("keep"), settle)
+    follower = Follower(job, saved, waiting, tolerant=True)
+
+    reference = Run.load(alerting.reference) if alerting.reference else None
+    rules, drops = alerting.alert or (), alerting.min_drop or ()
+    standards = Standards.of(follower.run.accumulator, rules, reference, drops)
+    silence = Duration.parse(alerting.silence or every, "--silence")
+    label_silence = alerting.label_silence or str(waiting.wait if waiting else silence)
+    limits = Limits(silence, Duration.parse(label_silence, "--label-silence"), alerting.max_invalid)
+    settings = Settings(logs, labels, following.save, limits, standards, settle)
+    return Monitor(follower, settings, Webhook(alerting.webhook) if alerting.webhook else None)
+
+
+def _refuse_conflicts(
+    paths: list[str], following: Following, reading: Reading, alerting: Alerting
+) -> None:
+    for path in paths:
+        is_pipe = Path(path).is_fifo() or Path(path).is_char_device()
+        if path == "-" or "://" in path or is_pipe:
+            raise InputError(f"A monitor follows files, not {path}. Write the rows to a file.")
+    if following.wait and not reading.labels:
+        raise InputError("--wait goes with --labels.")
+    if not 0 < alerting.max_invalid < 1:
+        raise InputError(f"--max-invalid is {alerting.max_invalid:g}. Give a share, such as 0.05.")
+
+
+def _settle(alerting: Alerting, wait: Duration | None) -> int:
+    """In seconds."""
+    if alerting.settle in ("0", "0s", "0m", "0h", "0d"):
+        return 0
+    settle = Duration.parse(alerting.settle, "--settle") if alerting.settle else wait
+    return settle.seconds if settle and (alerting.alert or alerting.reference) else 0
+
+
+def _start_logging() -> logging.Logger:
+    formatter = logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+    formatter.converter = time.gmtime
+    handler, logger = logging.StreamHandler(), logging.getLogger("streamevals")
+    handler.setFormatter(formatter)
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)
+    return logger

@@ -1,0 +1,159 @@
+"""An accumulator's metrics for Prometheus."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from streamevals.accumulators import options
+from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.grouped import Grouped
+from streamevals.accumulators.rolling import Rolling
+from streamevals.errors import InputError
+from streamevals.joining.joiner import LabelJoiner
+from streamevals.joining.unused import unused_by_join
+from streamevals.report.overview import RowCounts
+from streamevals.report.report import Report
+from streamevals.report.reports import Reports
+
+PREFIX = "streamevals"
+MAX_SERIES = 20_000
+_TAKEN = {"scope", "window", "alert", "alertname", "job", "instance", "le", "quantile"}
+
+
+class Collector:
+    """A gauge for each metric, by slice and window, read afresh at each scrape.
+
+    Given a `LabelJoiner`, it also tells how many rows wait and how many have expired. If all the
+    slices would take more than `max_series`, those with the most rows are given.
+
+    >>> from prometheus_client import CollectorRegistry
+    >>> from streamevals import ROCAUC
+    >>> auc, registry = ROCAUC(), CollectorRegistry()
+    >>> registry.register(Collector(auc))
+    >>> auc.update([1, 0], [0.9, 0.2])
+    >>> registry.get_sample_value("streamevals_roc_auc", {"window": "all", "scope": "overall"})
+    1.0
+    """
+
+    def __init__(
+        self,
+        accumulator: Accumulator[Any] | LabelJoiner,
+        *,
+        prefix: str = PREFIX,
+        max_series: int = MAX_SERIES,
+    ) -> None:
+        self._joiner = accumulator if isinstance(accumulator, LabelJoiner) else None
+        watched = self._joiner.accumulator if self._joiner else accumulator
+        self._accumulator: Any = options.accumulator(watched, "Collector")
+        if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", prefix):
+            raise InputError(f"prefix is {prefix!r}. Use letters, digits and underscores.")
+        self._prefix = prefix
+        self._max_series = options.whole_number(max_series, "max_series", range(1, 10**9))
+
+    def collect(self) -> Iterator[Metric]:
+        accumulator, is_rolling = self._accumulator, isinstance(self._accumulator, Rolling)
+        if isinstance(accumulator, Grouped):
+            yield from gauges(accumulator.result(), self._prefix, self._max_series)
+        else:
+            report = (accumulator.window() if is_rolling else accumulator).report()
+            windows = {"rolling" if is_rolling else "all": [report]}
+            yield from _by_metric(report, windows, SliceLabels(()), self._prefix)
+        if self._joiner:
+            predictions, labels = self._joiner.counts_by_side.values()
+            skipped = unused_by_join(predictions, "prediction", partner="label")
+            unused = unused_by_join(labels, "label", partner="prediction")
+            read, labels_read = sum(predictions.values()), {"read": sum(labels.values())}
+            rows = RowCounts(read, predictions["matched"], skipped, {**unused, **labels_read})
+            yield from row_counters(rows, self._prefix)
+        elif not is_rolling:  # whose count stops at its size
+            yield from row_counters(RowCounts(n := accumulator.n, n), self._prefix)
+
+
+class SliceLabels:
+    """`scope`, which is "overall" or "slice", and a label for each column."""
+
+    def __init__(self, by: Sequence[str]) -> None:
+        self._by, self.names = by, ["scope"]
+        for column in by:
+            name = re.sub(r"[^a-z0-9]+", "_", column.lower()).strip("_")
+            while name in _TAKEN or name in self.names or not name[:1].isalpha():
+                name = f"by_{name}"
+            self.names.append(name)
+
+    def of(self, key: Mapping[str, str | None]) -> tuple[str, ...]:
+        if not key:
+            return "overall", *[""] * len(self._by)
+        texts = ("(missing)" if key[name] is None else str(key[name]) for name in self._by)
+        return "slice", *(text.encode(errors="backslashreplace").decode() for text in texts)
+
+
+def gauges(groups: Reports, prefix: str = PREFIX, max_series: int = MAX_SERIES) -> Iterator[Metric]:
+    """Over "all" the rows; with panes, also the "current" one and the "previous" that has rows."""
+    starts = sorted({report.start for report in groups if report.start}, reverse=True)
+    panes = dict(zip(("current", "previous"), starts, strict=False))
+    slices = sorted(groups.by_slice(), key=lambda report: -report.n) if groups.by else []
+    room = max(max_series // ((len(groups.metrics) + 1) * (len(panes) + 1)) - 1, 0)
+    given = {tuple(report.key.values()) for report in slices[:room]}
+    windows = {"all": [groups.total(), *slices[:room]]}
+    for window, start in panes.items():
+        pane = replace(groups, reports=[report for report in groups if report.start == start])
+        windows[window] = [pane.total(), *(r for r in pane if tuple(r.key.values()) in given)]
+    yield from _by_metric(groups.blank, windows, SliceLabels(groups.by), prefix)
+    if groups.by:
+        meaning = "Slices that are left out, to keep within the cap on series."
+        yield GaugeMetricFamily(f"{prefix}_slices_omitted", meaning, len(slices[room:]))
+    if panes:
+        name = f"{prefix}_window_start_timestamp_seconds"
+        seconds = {window: start.timestamp() for window, start in panes.items()}
+        yield _labelled(GaugeMetricFamily, name, "When a window starts.", "window", seconds)
+
+
+def _by_metric(
+    blank: Report, windows: Mapping[str, Sequence[Report]], labels: SliceLabels, prefix: str
+) -> Iterator[Metric]:
+    """An undefined value has no sample."""
+    names = ["window", *labels.names]
+    series = {(window, *labels.of(r.key)): r for window in windows for r in windows[window]}
+    rows = GaugeMetricFamily(f"{prefix}_window_rows", "The rows behind each value.", labels=names)
+    for values, report in series.items():
+        rows.add_metric(values, report.n)
+    yield rows
+    for name, metric in blank.metrics.items():
+        family = GaugeMetricFamily(f"{prefix}_{name}", metric.meaning, labels=names)
+        for values, report in series.items():
+            if not math.isnan(value := report.get(name, math.nan)):
+                family.add_metric(values, value)
+        yield family
+
+
+def row_counters(rows: RowCounts, prefix: str = PREFIX) -> Iterator[Metric]:
+    """Each prediction that was read is used, skipped, expired or waiting; and so is each label."""
+    yield CounterMetricFamily(f"{prefix}_rows_used", "Rows that the metrics are of.", rows.used)
+    sides = {"rows": ("Predictions", "label", {"read": rows.read, **rows.skipped})}
+    if rows.labels:
+        sides["labels"] = ("Labels from other logs", "prediction", dict(rows.labels))
+    for side, (noun, partner, counts) in sides.items():
+        name, alone = f"{prefix}_{side}", f"no {partner}"
+        read, waiting, expired = (counts.pop(why, 0) for why in ("read", f"{alone} yet", alone))
+        yield CounterMetricFamily(f"{name}_read", f"{noun} that were read.", read)
+        yield GaugeMetricFamily(f"{name}_waiting", f"{noun} with {alone} yet.", waiting)
+        yield CounterMetricFamily(f"{name}_expired", f"{noun} that got {alone} in time.", expired)
+        meaning = f"{noun} that could not be used."
+        yield _labelled(CounterMetricFamily, f"{name}_skipped", meaning, "reason", counts)
+
+
+def _labelled(
+    kind: type[CounterMetricFamily | GaugeMetricFamily],
+    name: str,
+    meaning: str,
+    label: str,
+    values: Mapping[str, float],
+) -> Metric:
+    family = kind(name, meaning, labels=[label])
+    for text, value in values.items():
+        family.add_metric([text], value)
+    return family

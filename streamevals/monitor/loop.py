@@ -1,0 +1,165 @@
+"""One cycle: read what is new, judge it, save, announce and publish."""
+
+import logging
+import time as clock
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+from streamevals.accumulators.grouped import Grouped
+from streamevals.errors import InputError
+from streamevals.inputs.durations import Duration
+from streamevals.logs import Log, Watcher, find_logs
+from streamevals.monitor import vitals
+from streamevals.monitor.alerts import Alerts
+from streamevals.monitor.bounds import Admission
+from streamevals.monitor.checkpoints import Checkpoints
+from streamevals.monitor.memory import Memory
+from streamevals.monitor.published import Snapshot, Status
+from streamevals.monitor.standards import Standards
+from streamevals.monitor.webhook import Webhook
+from streamevals.monitor.windows import Windows
+from streamevals.replay.problems import logger
+from streamevals.replay.resume import Follower
+from streamevals.report.table import printable
+
+_DELETED_LOGS_KNOWN_SECONDS = 7 * 86_400
+
+
+@dataclass(frozen=True)
+class Settings:
+    logs: Sequence[str]
+    labels: Sequence[str]
+    state: Path
+    limits: vitals.Limits
+    standards: Standards
+    settle: int = 0  # seconds
+
+
+@dataclass(frozen=True)
+class Look:
+    began: float
+    changed: bool  # the run
+    has_rows: bool
+
+
+class Monitor:
+    """`follower` must be tolerant, and its job must have panes."""
+
+    def __init__(self, follower: Follower, settings: Settings, webhook: Webhook | None = None):
+        self.follower, self._settings, self._webhook = follower, settings, webhook
+        notes = follower.run.notes
+        follower.admit = self._admission = Admission(self._groups, notes, settings.settle)
+        self._alerts, self._memory = Alerts(notes), Memory()
+        self._watched = [*settings.standards.names, *vitals.NAMES]
+        self._alerts.keep_only(self._watched)
+        self._windows = Windows(settings.standards, self._alerts, notes)
+        self._vitals = vitals.Vitals(settings.limits, self._alerts, follower)
+        self._checkpoints = Checkpoints(settings.state)
+        self._tested_at: object = None
+        self._last_cycle: float | None = None
+        self.snapshot, self.status = Snapshot(follower.run, self._memory), self._status()
+
+    @property
+    def _groups(self) -> Grouped:
+        return cast(Grouped, self.follower.run.accumulator)
+
+    @property
+    def _every(self) -> Duration:
+        return cast(Duration, self._groups.timeline.every)
+
+    def cycle(self) -> None:
+        self.finish(self.read())
+
+    def read(self, on_progress: Callable[[int], object] | None = None) -> Look:
+        """The first half of a cycle. If `on_progress` ends it, the run is still fit to save."""
+        follower, settings = self.follower, self._settings
+        began, progress, rows = clock.time(), follower.progress, self._rows_read()
+        try:
+            logs, labels = self._find(settings.logs), self._find(settings.labels)
+            follower.catch_up(logs, labels, Watcher(on_progress))
+        finally:
+            self._checkpoints.is_behind |= (changed := follower.progress != progress)
+        return Look(began, changed, self._rows_read() != rows)
+
+    def finish(self, look: Look) -> None:
+        follower, now = self.follower, clock.time()
+        follower.forget_deleted(now - _DELETED_LOGS_KNOWN_SECONDS)
+        if self._settings.standards.names:
+            # While rows are coming, those of a pane that the wall clock has closed may be next.
+            lag = now - follower.clock.now() if look.has_rows else 0
+            self._test_windows(look.began - max(lag, 0) - self._settings.settle)
+        self._vitals.check(follower, self._admission, now)
+        # Alerts are saved before they are told, so that none is told again after a kill.
+        self._checkpoints.is_behind |= bool(self._alerts.news)
+        self._checkpoints.save(follower.run, at_once=bool(self._alerts.news))
+        self._announce()
+        if look.changed:
+            self.snapshot = Snapshot(follower.run, self._memory)
+        self._last_cycle = now
+        self.status = self._status()
+
+    def close(self) -> str | None:
+        """Save what is left. Gives the reason if that failed."""
+        self._checkpoints.save(self.follower.run, at_once=True)
+        if self._webhook:
+            self._webhook.close()
+        return self._checkpoints.error
+
+    def _rows_read(self) -> int:
+        return self.follower.run.tally.read + self.follower.run.tally.labels["read"]
+
+    def _find(self, arguments: Sequence[str]) -> list[Log]:
+        found: dict[Path, Log] = {}
+        for argument in arguments:  # one by one, so that a closed folder holds up no other
+            try:
+                logs = find_logs([argument], missing_ok=True)
+            except InputError as error:
+                self.follower.problems.record(Log(Path(argument), argument, 0, 0), error)
+            else:
+                found |= {log.path.resolve() if arguments[1:] else log.path: log for log in logs}
+        state = self._settings.state.absolute()
+        return [log for log in found.values() if log.path != state]
+
+    def _test_windows(self, settled: float) -> None:
+        first_open, newest = self._every.pane(settled), self.follower.clock.newest
+        # Going through the groups is dear, so it waits until a pane closes or a closed one grows.
+        is_behind = newest is not None and self._every.pane(newest) < first_open
+        moment = first_open, is_behind and self.follower.progress
+        if moment != self._tested_at:
+            self._tested_at, tested = moment, self._windows.tested
+            self._windows.test_until(self._groups, first_open)
+            self._checkpoints.is_behind |= self._windows.tested != tested
+
+    def _announce(self) -> None:
+        self._alerts.set("state_not_saved", self._checkpoints.error)
+        if self._alerts.news and self._alerts.news[-1]["alert"] == "state_not_saved":
+            self._checkpoints.is_behind = True
+        for event in self._alerts.news:
+            level = logging.ERROR if event["status"] == "firing" else logging.INFO
+            logger.log(level, "%s %s", event["status"].upper(), printable(event["message"]))
+            if self._webhook:
+                self._webhook.send(event)
+        self._alerts.news.clear()
+
+    def _status(self) -> Status:
+        follower, tested = self.follower, self._windows.tested
+        tested_until = None if tested is None else self._every.start(tested + 1).timestamp()
+        return Status(
+            rows=follower.run.row_counts(),
+            watched=self._watched,
+            firing=tuple(self._alerts.firing),
+            resolved=tuple(self._alerts.resolved),
+            unread=[str(failure.error) for failure in follower.problems.failures.values()],
+            save_error=self._checkpoints.error,
+            undelivered=self._webhook.failures if self._webhook else 0,
+            times={
+                "newest_row": follower.clock.newest,
+                "last_row": self._vitals.last("rows"),
+                "last_label": self._vitals.last("labels"),
+                "tested_until": tested_until,
+                "last_save": self._checkpoints.saved_at,
+                "last_cycle": self._last_cycle,
+            },
+        )

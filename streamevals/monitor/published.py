@@ -1,0 +1,46 @@
+"""What the loop hands to the server. Neither changes once it is made."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from threading import Lock
+
+from streamevals.accumulators.grouped import Grouped
+from streamevals.monitor.alerts import Event
+from streamevals.monitor.memory import Memory
+from streamevals.replay.run import Run
+from streamevals.report.overview import Overview, RowCounts
+from streamevals.report.reports import Reports
+
+
+class Snapshot:
+    """The metrics at the end of a cycle. It shares their arrays, so it is cheap to make."""
+
+    def __init__(self, run: Run, memory: Memory) -> None:
+        self.run = Run(run.accumulator.copy(), run.account(), list(run.sources))
+        self._memory, self._lock = memory, Lock()
+        self._groups: Reports | None = None
+
+    def groups(self) -> Reports:
+        with self._lock:
+            if self._groups is None:
+                assert isinstance(self.run.accumulator, Grouped)
+                self._groups = self._memory.recall(self.run.accumulator.result())
+            return self._groups
+
+    def overview(self) -> Overview:
+        groups = self.groups()
+        return self.run.overview_of(groups, groups.over_time() if self.run.tally.panes else ())
+
+
+@dataclass(frozen=True)
+class Status:
+    """Times are in seconds since the epoch, and None until they first happen."""
+
+    rows: RowCounts
+    watched: Sequence[str]  # the names of the alerts
+    firing: Sequence[Event]
+    resolved: Sequence[Event]
+    unread: Sequence[str]  # why, for each log that cannot be read
+    save_error: str | None
+    undelivered: int  # alerts that the webhook did not take
+    times: Mapping[str, float | None]  # newest_row, last_row, last_label, last_cycle, ...

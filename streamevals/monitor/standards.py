@@ -1,0 +1,94 @@
+"""What the model is held to: fixed rules, and a reference."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.grouped import Grouped
+from streamevals.decisions.difference import FEWEST_ROWS, has_enough_rows
+from streamevals.decisions.rules import ROWS, Rule
+from streamevals.errors import InputError, suggest
+from streamevals.inputs.slices import Slice
+from streamevals.monitor.evidence import Shortfall, against_reference, against_rule
+from streamevals.replay.problems import logger
+from streamevals.replay.run import Run
+from streamevals.report.report import Report
+
+REFERENCE = "reference"
+_COMPARED = ("roc_auc", "log_loss", "accuracy", "mae", "rmse")  # the first two that there are
+_TOTALS = (ROWS, "tp", "fp", "fn", "tn", "max_error")  # facts about a window, not estimates
+
+
+@dataclass(frozen=True)
+class Standards:
+    rules: Sequence[Rule] = ()
+    reference: Mapping[Slice, Report] = field(default_factory=dict)  # () is for all the rows
+    compared: Sequence[str] = ()  # the metrics to hold against the reference
+    drops: Mapping[str, float] = field(default_factory=dict)  # that matter; "" is for any metric
+
+    @staticmethod
+    def of(
+        watched: Accumulator[object],
+        rules: Sequence[str] = (),
+        reference: Run | None = None,
+        drops: Sequence[str] = (),
+    ) -> "Standards":
+        known = watched.plan.metrics
+        parsed = list(dict.fromkeys(Rule.parse(rule, known) for rule in rules))
+        chosen = dict(_drop(text, known) for text in drops)
+        if reference is None:
+            return Standards(parsed, drops=chosen)
+        reports = _reports(reference, watched)
+        compared = [name for name in _COMPARED if name in known and name in reports[()]][:2]
+        if not compared or reference.accumulator.plan.task.name != watched.plan.task.name:
+            raise InputError("The --reference is of another task. Replay it with the same flags.")
+        return Standards(parsed, reports, compared, chosen)
+
+    @property
+    def names(self) -> list[str]:
+        """Of the alerts."""
+        return [*map(str, self.rules), *[REFERENCE] * bool(self.reference)]
+
+    def of_totals(self, pane: Report) -> Iterator[tuple[str, str | None]]:
+        """For each rule about a count, what is wrong with a whole pane, if anything."""
+        for rule in (rule for rule in self.rules if rule.metric in _TOTALS):
+            value = pane.n if rule.metric == ROWS else pane[rule.metric]
+            text = f"{rule.metric} is {value:,.10g}, against the rule {rule}"
+            yield str(rule), None if rule.holds(value) else text
+
+    def tests(self, values: Slice, window: Report) -> Iterator[tuple[str, Shortfall | None]]:
+        """An alert's name and the outcome, for each test that this window allows."""
+        for rule in self.rules:
+            if rule.metric not in _TOTALS and not math.isnan(window[rule.metric]):
+                yield str(rule), against_rule(rule, window, self.drops)
+            elif rule.metric == "precision" and rule.is_floor:  # a model that has gone silent
+                yield str(rule), Shortfall(f"precision is undefined, against the rule {rule}", None)
+        for metric in self.compared if values in self.reference else ():
+            yield REFERENCE, against_reference(metric, self.reference[values], window, self.drops)
+
+
+def _reports(reference: Run, watched: Accumulator[object]) -> dict[Slice, Report]:
+    """A slice is compared only with its own past, since some are always harder than others."""
+    reports: dict[Slice, Report] = {(): reference.overview().overall}
+    if not has_enough_rows(reports[()]):
+        raise InputError(f"The --reference is too small: it needs {FEWEST_ROWS} rows of a class.")
+    groups = reference.accumulator
+    if watched.by and isinstance(groups, Grouped) and set(watched.by) <= set(groups.by):
+        slices = filter(has_enough_rows, groups.result(by=watched.by))
+        reports |= {tuple(report.key.values()): report for report in slices}
+    elif watched.by:
+        logger.warning("The reference lacks these slices, so only the total is compared with it.")
+    return reports
+
+
+def _drop(text: str, known: Collection[str]) -> tuple[str, float]:
+    metric, _, size = text.rpartition("=")
+    if metric and metric not in known:
+        raise InputError(f"--min-drop: there is no metric {metric!r}. {suggest(metric, known)}")
+    try:
+        if 0 <= float(size) < math.inf:
+            return metric, float(size)
+    except ValueError:
+        pass
+    raise InputError(f"--min-drop {text!r} is not a size. Write it as 0.02 or roc_auc=0.02.")

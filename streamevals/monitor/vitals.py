@@ -1,0 +1,123 @@
+"""Alerts about the stream, not the model: rows that stop, break or overflow."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from streamevals.inputs.durations import Duration
+from streamevals.inputs.times import as_datetime
+from streamevals.monitor.alerts import Alerts
+from streamevals.monitor.bounds import OTHER, Admission
+from streamevals.replay.resume import Follower
+from streamevals.report.table import timestamp
+
+NAMES = (
+    "no_rows",
+    "no_labels",
+    "invalid_predictions",
+    "invalid_labels",
+    "joiner_full",
+    "too_many_slices",
+    "times_ahead",
+    "unreadable_log",
+    "state_not_saved",
+)
+_BEYOND_DOUBT = math.log(1e5)  # a log-likelihood ratio
+_MOST_ROWS_WEIGHED = 100_000  # so that a long calm cannot hide a burst
+_SECONDS_TO_BE_WRITTEN = 60  # until then, an unreadable file may only be incomplete
+
+
+@dataclass(frozen=True)
+class Limits:
+    silence: Duration
+    label_silence: Duration
+    invalid_share: float = 0.05
+
+
+class Vitals:
+    def __init__(self, limits: Limits, alerts: Alerts, follower: Follower) -> None:
+        self._limits, self._alerts, notes = limits, alerts, follower.run.notes
+        self._grown: dict[str, list[float]] = notes.setdefault("grown", {})  # a count, and when
+        self._weighed = _bad_rows(follower)  # rows, and bad rows, at the last verdict
+
+    def last(self, what: str) -> float | None:
+        """When "rows" or "labels" last came."""
+        count, when = self._grown.get(what, (0, 0))
+        return when if count else None
+
+    def _last_growth(self, what: str, count: int, now: float) -> float:
+        before, when = self._grown.get(what, (0, now))
+        self._grown[what] = [count, when := now if count > before else when]
+        return when
+
+    def check(self, follower: Follower, admission: Admission, now: float) -> None:
+        self._check_silence(follower, now)
+        for name, (rows, bad) in _bad_rows(follower).items():
+            self._check_share(name, rows, bad)
+        joiner, most = follower.run.joiner, admission.most_slices
+        overflows = {
+            "joiner_full": (
+                joiner.evicted if joiner else 0,
+                "Rows are dropped before their partners come, for want of room. Check that ids "
+                "match on both sides; raise --max-ids, or shorten --wait",
+            ),
+            "too_many_slices": (
+                admission.amended["slice"],
+                f"There are over {most:,} slices, and the rest count as {OTHER}. Slice by fewer "
+                "values, or keep fewer panes",
+            ),
+            "times_ahead": (
+                admission.amended["time"],
+                "Rows are dated far ahead of the clock, and count as of now. Check --timezone",
+            ),
+        }
+        for name, (count, fault) in overflows.items():
+            is_recent = now - self._last_growth(name, count, now) <= self._limits.silence.seconds
+            self._alerts.set(name, fault if count and is_recent else None)
+        failures = follower.problems.failures.values()
+        if lasting := [f for f in failures if now - f.since >= _SECONDS_TO_BE_WRITTEN]:
+            self._alerts.set("unreadable_log", str(lasting[0].error))
+        elif not failures:
+            self._alerts.set("unreadable_log", None)
+
+    def _check_silence(self, follower: Follower, now: float) -> None:
+        tally = follower.run.tally
+        rows = self._last_growth("rows", tally.read, now)
+        labelled = tally.labels["read"] if follower.run.joiner else tally.used
+        labels = self._last_growth("labels", labelled, now)
+        is_silent = now - rows > self._limits.silence.seconds
+        self._alerts.set("no_rows", f"No row has come since {_at(rows)}" if is_silent else None)
+        are_owed = rows > labels or (follower.run.account().skipped["no label yet"] > 0)
+        if now - labels <= self._limits.label_silence.seconds:
+            self._alerts.set("no_labels", None)
+        elif are_owed:
+            self._alerts.set("no_labels", f"No label has come since {_at(labels)}")
+
+    def _check_share(self, name: str, all_rows: int, all_bad: int) -> None:
+        """Rows are gathered until their share of bad ones is clearly over the limit, or under."""
+        rows_before, bad_before = self._weighed[name]
+        rows, bad, limit = all_rows - rows_before, all_bad - bad_before, self._limits.invalid_share
+        sides = (bad, rows * limit), (rows - bad, rows * (1 - limit))
+        is_clear = sum(n * math.log(n / expected) for n, expected in sides if n) > _BEYOND_DOUBT
+        if is_clear:
+            noun = name.removeprefix("invalid_")
+            fault = f"{bad:,} of the last {rows:,} {noun} could not be used. The log says why"
+            self._alerts.set(name, fault if bad > rows * limit else None)
+        if is_clear or rows > _MOST_ROWS_WEIGHED:
+            self._weighed[name] = [all_rows, all_bad]
+
+
+def _bad_rows(follower: Follower) -> dict[str, list[int]]:
+    def bad(reasons: Mapping[str, int]) -> int:
+        harmless = ("read", "missing label", "superseded label")
+        return sum(count for why, count in reasons.items() if why not in harmless)
+
+    tally = follower.run.tally
+    return {
+        "invalid_predictions": [tally.read, bad(tally.skipped)],
+        "invalid_labels": [tally.labels["read"], bad(tally.labels)],
+    }
+
+
+def _at(seconds: float) -> str:
+    return timestamp(as_datetime(seconds))

@@ -1,0 +1,114 @@
+"""Testing each window once, when it has closed. docs/alerts.md explains the method."""
+
+import json
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from streamevals.accumulators.grouped import Grouped
+from streamevals.decisions.difference import has_enough_rows
+from streamevals.inputs.durations import Duration
+from streamevals.inputs.slices import Slice
+from streamevals.monitor.alerts import Alerts
+from streamevals.monitor.evidence import Shortfall
+from streamevals.monitor.standards import Standards
+from streamevals.report.report import Report
+from streamevals.report.reports import Reports
+from streamevals.report.table import timestamp
+
+FALSE_ALARMS = 0.005  # the chance of any in a window, shared among its tests
+_MOST_PANES_POOLED = 168
+
+
+class Windows:
+    """A window is a pane; for a slice with too few rows, as many panes as give it enough."""
+
+    def __init__(self, standards: Standards, alerts: Alerts, notes: dict[str, Any]) -> None:
+        self._standards, self._alerts = standards, alerts
+        # "tested" is the last pane that was; "since" the first that a short slice has left over;
+        # "streaks" how many windows in a row fell short by an amount of unknown chance.
+        self._notes = notes.setdefault("windows", {"tested": None, "since": {}, "streaks": {}})
+
+    @property
+    def tested(self) -> int | None:
+        pane: int | None = self._notes["tested"]
+        return pane
+
+    def test_until(self, accumulator: Grouped, first_open: int) -> None:
+        """Test the panes before this one that have rows and come after the last one tested."""
+        groups, every = accumulator.result(), accumulator.timeline.every
+        assert every is not None
+        series = _series(groups, every)
+        fresh: dict[int, set[Slice]] = defaultdict(set)
+        for values, (panes, _) in series.items():
+            first = 0 if self.tested is None else bisect_right(panes, self.tested)
+            for pane in panes[first : bisect_left(panes, first_open)]:
+                fresh[pane].add(values)
+        for pane in sorted(fresh):
+            slices = sorted(fresh[pane], key=lambda values: (len(values), str(values)))
+            self._test(groups, {values: series[values] for values in slices}, pane, every)
+            self._notes["tested"] = pane
+        for alert in list(self._alerts.firing):
+            values = tuple(alert["slice"].values())
+            if values and values not in series:
+                self._alerts.resolve(alert["alert"], alert["slice"], "it has no recent rows")
+
+    def _test(
+        self, groups: Reports, series: dict[Slice, "_Series"], pane: int, every: Duration
+    ) -> None:
+        def pooled(values: Slice, first: int) -> Report:
+            panes, reports = series[values]
+            members = reports[bisect_left(panes, first) : bisect_right(panes, pane)]
+            return members[0] if len(members) == 1 else replace(groups, reports=members).total()
+
+        def described(window: Report, first: int) -> str:
+            start, end = (timestamp(every.start(number)) for number in (first, pane + 1))
+            return f"{window.n:,} rows from {start} to {end}"
+
+        whole = pooled((), pane)
+        for name, fault in self._standards.of_totals(whole):
+            self._alerts.set(name, fault and f"{fault}, in {described(whole, pane)}")
+        outcomes: dict[tuple[str, Slice], list[Shortfall | None]] = defaultdict(list)
+        spans, since = {}, self._notes["since"]
+        for values in series:
+            first = max(since.pop(key := json.dumps(values), pane), pane - _MOST_PANES_POOLED)
+            window = whole if (values, first) == ((), pane) else pooled(values, first)
+            if has_enough_rows(window):
+                spans[values] = described(window, first)
+                for name, outcome in self._standards.tests(values, window):
+                    outcomes[name, values].append(outcome)
+            else:
+                since[key] = first
+        tests = sum(map(len, outcomes.values()))
+        for (name, values), found in outcomes.items():
+            where = dict(zip(groups.by, values, strict=False))
+            self._judge(name, where, list(filter(None, found)), tests, spans[values])
+
+    def _judge(
+        self, name: str, where: dict[str, Any], shortfalls: list[Shortfall], tests: int, span: str
+    ) -> None:
+        streaks, key = self._notes["streaks"], json.dumps([name, where])
+        streak = streaks.pop(key, 0) + 1
+        if not shortfalls:
+            self._alerts.resolve(name, where, f"it is back in line, in {span}")
+        for text, chance in shortfalls:
+            if chance is None:  # at the limit, a window falls short half of the time at most
+                streaks[key], chance = streak, 0.5**streak
+            if chance <= FALSE_ALARMS / tests:
+                self._alerts.fire(name, where, f"{text}, in {span}")
+
+
+_Series = tuple[list[int], list[Report]]  # pane numbers in order, and their reports
+
+
+def _series(groups: Reports, every: Duration) -> dict[Slice, _Series]:
+    """Of each slice; and under (), of them all."""
+    series: dict[Slice, _Series] = defaultdict(lambda: ([], []))
+    for report in groups:
+        if report.start is not None:
+            pane = every.pane(report.start.timestamp())
+            for values in {(), tuple(report.key.values())}:
+                series[values][0].append(pane)
+                series[values][1].append(report)
+    return series
