@@ -18,13 +18,14 @@ from streamevals.statistics.losses import sigmoid, softmax
 SAMPLES = 4_000
 POPULATION = 4_000_000
 Random = np.random.Generator
-Weights = Callable[[Random, Array], Array | None]
+Weights = Callable[[Random, Array, Array], Array | None]  # of labels and predictions
 
 WEIGHTS: dict[str, Weights] = {
-    "none": lambda rng, y: None,
-    "cost": lambda rng, y: np.where(y > 0.5, 10.0, 1.0),
-    "skewed": lambda rng, y: rng.exponential(size=len(y)),
-    "very skewed": lambda rng, y: rng.lognormal(size=len(y)),
+    "none": lambda rng, y, p: None,
+    "cost": lambda rng, y, p: np.where(y > 0.5, 10.0, 1.0),
+    "by score": lambda rng, y, p: np.where(p.reshape(len(y), -1)[:, 0] < 0.5, 5.0, 1.0),
+    "skewed": lambda rng, y, p: rng.exponential(size=len(y)),
+    "very skewed": lambda rng, y, p: rng.lognormal(size=len(y)),
 }
 
 
@@ -39,7 +40,7 @@ class Model:
     def report(self, rng: Random, weights: Weights, rows: int | None = None) -> se.Report:
         y, predicted, _ = self.draw(rng, rows or self.rows)
         accumulator = self.accumulator()
-        accumulator.update(y, predicted, weights(rng, y))
+        accumulator.update(y, predicted, weights(rng, y, predicted))
         return accumulator.result()
 
 
@@ -125,7 +126,9 @@ def false_alarms(model: Model, weights: Weights, paired: bool, samples: int) -> 
     for _ in range(samples):
         if paired:
             y, a, b = model.draw(rng, model.rows)
-            found = se.compare_paired(y, a, b, model.accumulator(), weight=weights(rng, y))
+            found = se.compare_paired(
+                y, a, b, model.accumulator(), weight=weights(rng, y, (a + b) / 2)
+            )
         else:
             found = se.compare(model.report(rng, weights), model.report(rng, weights))
         for name, difference in found.items():

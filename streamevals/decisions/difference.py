@@ -12,6 +12,7 @@ from streamevals.report.report import Report
 from streamevals.statistics.counts import BinaryCounts
 
 FEWEST_ROWS = 30  # of a class; under it the normal approximation is not to be trusted
+_MEANS = ("squared_errors", "absolute_errors", "squared_misses")
 
 
 class Difference(NamedTuple):
@@ -80,11 +81,11 @@ def _between(
 
 def has_enough_rows(report: Report) -> bool:
     """Whether there are 30 rows, and 30 of each of two classes. Uneven weights count as fewer."""
-    return min(report.n, _rows_of_second_class(report)) > FEWEST_ROWS - 1e-6
+    return report.n >= FEWEST_ROWS and _rows_of_second_class(report) > FEWEST_ROWS - 1e-6
 
 
 def _rows_of_second_class(report: Report) -> float:
-    """How many plain rows the second largest class is worth."""
+    """How many plain rows the second largest class is worth; without classes, all the rows."""
     statistics = report.statistics
     counts = next((statistics[name] for name in ("counts", "labels") if name in statistics), None)
     if isinstance(counts, BinaryCounts):
@@ -97,6 +98,7 @@ def _rows_of_second_class(report: Report) -> float:
         tally = statistics["scores"].tally
         weights, squares = tally.weights.sum(axis=1), tally.squares.sum(axis=1)
     else:
-        return math.inf
+        means = [statistics[name] for name in _MEANS if name in statistics]
+        return means[0].effective_rows if means and means[0].by_squared_weight.weight else math.inf
     rows = np.sort(weights[squares > 0] / squares[squares > 0] * weights[squares > 0])
     return float(rows[-2]) if len(rows) > 1 else 0.0

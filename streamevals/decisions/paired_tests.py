@@ -19,6 +19,7 @@ from streamevals.statistics.tally import Tally
 
 _ROUNDING = 1e-12
 _STEP = 1e-4
+_LONGEST_TABLE = 2**20
 
 
 class PairedTest(Protocol):
@@ -40,7 +41,7 @@ def _tested(name: str, a: Report, b: Report, error: float, freedom: float = math
 def _unbiased_error(mean: Mean) -> float:
     """With n - 1 for n, as in a t-test. One row shows no spread at all."""
     rows = mean.effective_rows if mean.by_squared_weight.weight else 0
-    return mean.standard_error * math.sqrt(rows / (rows - 1)) if rows > 1.5 else math.nan
+    return mean.standard_error * math.sqrt(rows / (rows - 1)) if rows > 1.99 else math.nan
 
 
 _OF_A_ROW: dict[str, Callable[[Any], Array]] = {
@@ -98,7 +99,7 @@ class DeLong:
     """For AUC: how much better each row is placed among the other class by B than by A."""
 
     def __init__(self, a: Report, b: Report) -> None:
-        self._scores: tuple[Histogram, Histogram] = a.statistics["scores"], b.statistics["scores"]
+        self._placers = _Placer(a.statistics["scores"]), _Placer(b.statistics["scores"])
         self._by_class = [Mean.empty(), Mean.empty()]
 
     def add(self, a: Any, b: Any) -> None:
@@ -106,8 +107,8 @@ class DeLong:
             rows = np.flatnonzero(a.truth == side)
             if len(rows):
                 first, second = (
-                    _placements(scores, side, model.score.take(rows))
-                    for scores, model in zip(self._scores, (a, b), strict=True)
+                    placer.placements(side, model.score.take(rows))
+                    for placer, model in zip(self._placers, (a, b), strict=True)
                 )
                 weight = None if a.weight is None else a.weight.take(rows)
                 self._by_class[side] = so_far.merge(Mean.of(second - first, weight))
@@ -116,10 +117,24 @@ class DeLong:
         yield _tested("roc_auc", a, b, math.hypot(*map(_unbiased_error, self._by_class)))
 
 
-def _placements(scores: Histogram, side: int, values: Array) -> Array:
-    bins = keys.coarsen(keys.keys_of(values), scores.shift)
-    placements: Array = scores.ranking.placements[side][::-1]
-    return placements.take(scores.tally.keys.searchsorted(bins), mode="clip")
+class _Placer:
+    """Finds the bins of scores that a histogram holds, and so their placements."""
+
+    def __init__(self, scores: Histogram) -> None:
+        self._scores, used = scores, scores.tally.keys
+        self._places: Array | None = None
+        # Coarse bins lie close together, and a table of them all is ten times as fast as a search.
+        if int(used[-1]) - int(used[0]) < _LONGEST_TABLE:
+            self._places = np.arange(len(used)).repeat(np.diff(used, append=used[-1] + 1))
+
+    def placements(self, side: int, values: Array) -> Array:
+        used, bins = self._scores.tally.keys, keys.coarsen(keys.keys_of(values), self._scores.shift)
+        if self._places is None:
+            places = used.searchsorted(bins)
+        else:
+            places = self._places.take(bins - used[0], mode="clip")
+        placements: Array = self._scores.ranking.placements[side][::-1].take(places, mode="clip")
+        return placements
 
 
 class DeltaMethod:

@@ -48,9 +48,11 @@ class Rule:
                 f"There is no metric {parts[1]!r} here. {suggest(rule.metric, [*known, ROWS])}"
             )
         low, high = METRICS[rule.metric].range
-        if not low <= limit <= high:  # "fpr <= 5", meant as a percentage, would always pass
+        if (
+            limit > high and not rule.is_floor
+        ):  # "fpr <= 5", meant as a percentage, would always pass
             raise InputError(
-                f"{rule} says nothing, since {rule.metric} lies between {low:g} and {high:g}. "
+                f"{rule} always holds, since {rule.metric} lies between {low:g} and {high:g}. "
                 "Give a limit in that range."
             )
         return rule

@@ -96,7 +96,7 @@ def best_threshold(
     }
     if not merits:
         raise InputError(_unmet(goal, demands, list(cuts.values())))
-    place = max(merits, key=merits.__getitem__)
+    place = max(merits, key=lambda place: (merits[place], cuts[place].tp))
     return Cut(
         _threshold_before(scores, place),
         Report(_OF_COUNTS, {"counts": cuts[place], "binary_classes": (0, 1)}, report.n),
@@ -110,7 +110,7 @@ Goal = tuple[str, Callable[[BinaryCounts], float]]
 
 def _least_cost(cost_fp: float | None, cost_fn: float | None) -> Goal:
     fp, fn = (1.0 if cost is None else cost for cost in (cost_fp, cost_fn))
-    if not (min(fp, fn) >= 0 and 0 < fp + fn < 1e100):
+    if not (fp >= 0 and fn >= 0 and 0 < fp + fn < 1e100):
         raise InputError(f"The costs are {fp} and {fn}. Give numbers from 0 up, not both 0.")
     goal = f"the least cost, at {fp:g} a false positive and {fn:g} a false negative"
     return goal, lambda counts: -(fp * counts.fp + fn * counts.fn)
@@ -142,8 +142,6 @@ def _scores(report: Report, positive: Label | None) -> Histogram:
             raise InputError(f"A cut is for one class. Name it as positive: one of {classes[:12]}.")
     elif "scores" not in report.statistics:
         raise InputError("A threshold needs a classifier's scores, and these metrics keep none.")
-    elif positive not in (None, kept := report.statistics["binary_classes"][1]):
-        raise InputError(f"These scores are for the class {kept!r}, not {positive!r}.")
     scores = report.curves.score_histogram(positive)
     try:
         both_classes(scores)

@@ -90,6 +90,8 @@ class Curves:
     def score_histogram(self, label: Label | None = None) -> Histogram:
         if "class_scores" not in self._statistics:
             histogram: Histogram = self._kept("scores", "scores")
+            if label is not None and label != (kept := self._statistics["binary_classes"][1]):
+                raise InputError(f"These scores are for the class {kept!r}, not {label!r}.")
             return histogram
         by_class: dict[Label, Histogram] = self._statistics["class_scores"].by_class
         if label is None and len(by_class) == 2:
@@ -112,6 +114,8 @@ def _shares(parts: Array, whole: Any) -> Array:
 
 def _in_equal_bins(histogram: Histogram, bins: int) -> list[Array]:
     """The edges, then each layer's weights. The end bins take in the far tails."""
+    if not isinstance(bins, int | np.integer) or not 1 <= bins <= 1_000_000:
+        raise InputError(f"bins is {shown(bins)}. Pass a whole number from 1 to 1,000,000.")
     values, layers = histogram.middles.clip(-1e280, 1e280), histogram.tally.weights
     low, high = 0.0, 1.0
     if len(values) and not (len(layers) == 2 and 0 <= values[0] <= values[-1] <= 1):

@@ -1,7 +1,7 @@
 """95% confidence intervals in closed form. Weights are sampling weights."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,14 +9,17 @@ from streamevals.columns import Array
 from streamevals.metrics.declaration import Interval
 from streamevals.statistics.counts import BinaryCounts, Counts
 from streamevals.statistics.histogram import Histogram
-from streamevals.statistics.moments import Mean, Moments
+from streamevals.statistics.moments import Mean, Moments, dot
 from streamevals.statistics.ranking import Ranking
 
 Z = 1.959963984540054
+_TN, _FP, _FN, _TP = range(4)
+# Set by benchmarks/coverage.py. A cell yet lighter than its class is so by design, not by chance.
+_PRIOR_ROWS, _MOST_BY_CHANCE = 8, 2.5
 
 
 def as_normal(t: float, freedom: float) -> float:
-    """The normal deviate as rare as Student's t, nearly: 1% off at 3 degrees of freedom."""
+    """The normal deviate as rare as Student's t, within 0.1% from 30 degrees of freedom."""
     return t if freedom == math.inf else math.sqrt((freedom - 0.5) * math.log1p(t * t / freedom))
 
 
@@ -32,29 +35,54 @@ def wilson(rate: float, rows: float) -> Interval:
     return Interval(centre - Z * error, centre + Z * error, error)
 
 
-def _weighted_wilson(
-    rate: float, weight: float, hit_squares: float, miss_squares: float
-) -> Interval:
+def _typical_weight(counts: BinaryCounts, cell: int) -> float:
+    """The weight of the row that a random unit of the cell's weight belongs to.
+
+    A cell of few rows has probably missed its share of heavy ones, so it leans on its true class.
+    """
+    other = cell ^ 1  # of the same true class
+    weight, squares, of_class = counts[cell], counts[cell + 4], counts[cell] + counts[other]
+    usual = (squares + counts[other + 4]) / of_class if of_class else 0.0
+    own = squares / weight if weight else usual
+    if own >= usual:
+        return own
+    lean = _PRIOR_ROWS / (_PRIOR_ROWS + weight / own)
+    return own * math.pow(min(usual / own, _MOST_BY_CHANCE), lean)
+
+
+def _side(counts: BinaryCounts, cells: Sequence[int]) -> tuple[float, float]:
+    """The weight of one or two cells, and their typical weight."""
+    weight = counts[cells[0]] + (counts[cells[1]] if len(cells) > 1 else 0)
+    if counts[:4] == counts[4:]:  # no weights
+        return weight, 1.0
+    if not weight:
+        return 0.0, max(_typical_weight(counts, cell) for cell in cells)
+    return weight, sum([counts[cell] * _typical_weight(counts, cell) for cell in cells]) / weight
+
+
+def _of_cells(counts: BinaryCounts, hits: Sequence[int], misses: Sequence[int]) -> Interval:
     """Wilson's interval for as many plain rows as would give the weighted rate's variance."""
-    if 0 < rate < 1:
-        squares = hit_squares * (1 - rate) / rate + miss_squares * rate / (1 - rate)
-    else:
-        squares = hit_squares + miss_squares
-    return wilson(rate, weight / squares * weight)
+    (hit, per_hit), (miss, per_miss) = _side(counts, hits), _side(counts, misses)
+    weight = hit + miss
+    typical = hit / weight * per_miss + miss / weight * per_hit
+    return wilson(hit / weight, weight / (typical or per_hit or per_miss))
 
 
 def of_rate(hit: str, miss: str) -> Callable[[float, BinaryCounts], Interval]:
     """For the rate hit / (hit + miss) of two cells."""
-    a, b = BinaryCounts._fields.index(hit), BinaryCounts._fields.index(miss)
-
-    def interval(rate: float, counts: BinaryCounts) -> Interval:
-        return _weighted_wilson(rate, counts[a] + counts[b], counts[a + 4], counts[b + 4])
-
-    return interval
+    hits, misses = [BinaryCounts._fields.index(hit)], [BinaryCounts._fields.index(miss)]
+    return lambda _, counts: _of_cells(counts, hits, misses)
 
 
-def of_accuracy(rate: float, counts: BinaryCounts | Counts) -> Interval:
-    return _weighted_wilson(rate, sum(counts.margins.actual), *counts.hit_and_miss_squares)
+def of_accuracy(_: float, counts: BinaryCounts | Counts) -> Interval:
+    if isinstance(counts, BinaryCounts):
+        return _of_cells(counts, (_TN, _TP), (_FP, _FN))
+    hit = sum(counts.margins.hits)
+    miss = max(sum(counts.margins.actual) - hit, 0.0)
+    hit_squares, miss_squares = counts.hit_and_miss_squares
+    # With all rows taken as of one true class, the misses lean on the whole.
+    cells = BinaryCounts(tp=hit, fn=miss, tp_squares=hit_squares, fn_squares=miss_squares)
+    return _of_cells(cells, [_TP], [_FN])
 
 
 def _on_logit_scale(value: float, error: float) -> Interval:
@@ -71,9 +99,7 @@ def _of_share(value: float, variance: float, rows: float) -> Interval:
 
 def of_f1(f1: float, counts: BinaryCounts) -> Interval:
     """The delta method. F1 = 2j / (1 + j), where j is the rate of tp among tp, fp and fn."""
-    errors = counts.fp_squares + counts.fn_squares
-    rows = counts.tp + counts.fp + counts.fn
-    low, high, error = _weighted_wilson(f1 / (2 - f1), rows, counts.tp_squares, errors)
+    low, high, error = _of_cells(counts, [_TP], (_FP, _FN))
     return Interval(2 * low / (1 + low), 2 * high / (1 + high), error * (2 - f1) ** 2 / 2)
 
 
@@ -104,13 +130,15 @@ def effective_rows(ranking: Ranking) -> tuple[float, float]:
 def delong(auc: float, scores: Histogram) -> Interval:
     ranking = scores.ranking
     rows = effective_rows(ranking)
+    if not min(rows) > 0:
+        raise OverflowError
     totals = ranking.negatives, ranking.positives
     variance = 0.0
     for squares, placed, total, n in zip(
         ranking.squares, ranking.placements, totals, rows, strict=True
     ):
         gaps = placed - auc
-        variance += float((squares * gaps * gaps).sum()) / total**2 * n / max(n - 1, 0.5)
+        variance += dot(squares * gaps, gaps) / total**2 * n / max(n - 1, 0.5)
     return _of_share(auc, variance if min(rows) > 1 else 0, min(rows))
 
 
@@ -119,7 +147,10 @@ def of_loss(value: float, loss: Mean | Moments) -> Interval | None:
     if not isinstance(loss, Mean) or loss.effective_rows < 2:
         return None
     error = loss.standard_error
-    factor = math.exp(Z * error / value) if value > 0 else 1.0
+    relative = error / value if value > 0 else 0.0
+    # The fewer the rows that carry the loss, the less sure is its standard error.
+    carrying = 0.5 / relative**2 if relative > 1e-9 else math.inf
+    factor = math.exp(reach(max(min(loss.effective_rows - 1, carrying), 3)) * relative)
     return Interval(value / factor, value * factor, error)
 
 
