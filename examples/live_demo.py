@@ -1,0 +1,94 @@
+"""A simulated stream of orders with the monitor on it. The model goes bad in Brazil, and recovers.
+
+python examples/live_demo.py [PORT]
+"""
+
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+import streamevals as se
+
+COUNTRIES, ROWS_A_SECOND = ["br", "de", "jp", "us"], 800
+BAD_SECONDS, CYCLE_SECONDS = range(20, 50), 90
+FLAGS = """predictions.csv --score score --labels labels.csv --id id --label fraud --wait 1m
+    --time time --every 10s --by country --save live.state --reference usual.state --settle 3s
+    --interval 1"""
+rng = np.random.default_rng()
+
+
+def orders(size, broken):
+    countries, risk = rng.choice(COUNTRIES, size), rng.normal(-1, 2, size)
+    labels = (rng.random(size) < 1 / (1 + np.exp(-risk))).astype(int)
+    if broken:  # the model sees noise in place of most of its features
+        risk = np.where(countries == "br", 0.3 * risk + rng.normal(-0.7, 1.5, size), risk)
+    return countries, 1 / (1 + np.exp(-risk)), labels
+
+
+def save_reference(path):
+    usual = se.Grouped(se.BinaryMetrics(), by=["country"])
+    countries, scores, labels = orders(100_000, broken=False)
+    usual.update(labels, scores, by={"country": countries})
+    usual.save(path)
+
+
+def free_port():
+    with suppress(OSError), socket.create_server(("127.0.0.1", 9464)):
+        return 9464
+    return 0  # any
+
+
+def stream(folder, monitor):
+    """Labels are written a second after their predictions."""
+    ids, late_labels = count(), "id,fraud\n"
+    with (folder / "predictions.csv").open("w") as log, (folder / "labels.csv").open("w") as truth:
+        log.write("id,time,country,score\n")
+        for second in count():
+            if monitor.poll() is not None:
+                return
+            phase, now = second % CYCLE_SECONDS, time.time()
+            if phase in (BAD_SECONDS.start, BAD_SECONDS.stop):
+                print("Demo: the model", "goes bad in br." if phase in BAD_SECONDS else "is fixed.")
+            truth.write(late_labels)
+            late_labels = ""
+            for country, score, label in zip(
+                *orders(ROWS_A_SECOND, phase in BAD_SECONDS), strict=True
+            ):
+                log.write(f"{(id := next(ids))},{now:.3f},{country},{score:.4f}\n")
+                late_labels += f"{id},{label}\n"
+            log.flush()
+            truth.flush()
+            time.sleep(1)
+
+
+def main():
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # these too clean up
+        signal.signal(getattr(signal, name), signal.default_int_handler)
+    sys.stdout.reconfigure(line_buffering=True)
+    print("Open the address below. An alert fires in about 35 seconds. Ctrl-C ends the demo.")
+    port = sys.argv[1] if sys.argv[1:] else str(free_port())
+    command = [sys.executable, "-m", "streamevals", "monitor", *FLAGS.split(), "--port", port]
+    with tempfile.TemporaryDirectory(prefix="streamevals-demo-") as folder:
+        save_reference(Path(folder, "usual.state"))
+        # In a session of its own it gets one signal, from here, and has time to save.
+        with subprocess.Popen(command, cwd=folder, start_new_session=True) as monitor:
+            try:
+                stream(Path(folder), monitor)
+            except KeyboardInterrupt:
+                return 0
+            finally:
+                monitor.terminate()
+                monitor.wait()
+    return monitor.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main())
