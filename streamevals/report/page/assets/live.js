@@ -3,6 +3,7 @@
 const PATIENCE_MS = 30_000;
 
 let lastHeard = new Date();
+let lastSource = null;
 
 function adopt(page) {
   const [old, fresh] = [sectionsOf(document), sectionsOf(page)];
@@ -27,31 +28,35 @@ function adopt(page) {
   scrollBy(0, top() - before);
 }
 
-async function fetchPage() {
+// Null unless the answer is a report: a proxy's error page, say, is not.
+async function fetchSource() {
   try {
-    const answer = await fetch(location.href, {
-      cache: "no-store",
-      signal: AbortSignal.timeout(PATIENCE_MS),
-    });
-    const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-    return page.getElementById("data") ? page : null;
+    const signal = AbortSignal.timeout(PATIENCE_MS);
+    const source = await (await fetch(location.href, { cache: "no-store", signal })).text();
+    return source.includes('id="data"') ? source : null;
   } catch {
     return null;
   }
 }
 
 async function refresh() {
-  const page = await fetchPage();
-  setTimeout(refresh, data.refresh * 1000);
-  byId("unreachable").hidden = page !== null;
-  if (page) {
-    lastHeard = new Date();
-    adopt(page);
-  } else {
+  const source = await fetchSource();
+  byId("unreachable").hidden = source !== null;
+  if (source === null) {
     const time = lastHeard.toISOString().slice(0, 19).replace("T", " ");
     byId("unreachable").textContent =
       `The monitor cannot be reached. These figures are from ${time} UTC. Still trying.`;
+    return;
   }
+  lastHeard = new Date();
+  // Redrawing under a pressed button would swallow the click.
+  if (source === lastSource || document.querySelector("main:active")) return;
+  lastSource = source;
+  adopt(new DOMParser().parseFromString(source, "text/html"));
 }
 
-if (data.refresh) setTimeout(refresh, data.refresh * 1000);
+function refreshLater() {
+  setTimeout(() => refresh().finally(refreshLater), data.refresh * 1000);
+}
+
+if (data.refresh) addEventListener("DOMContentLoaded", refreshLater);

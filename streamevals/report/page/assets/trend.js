@@ -34,7 +34,7 @@ function sliceOptions(groups) {
   const rows = panes.rows.reduce((sum, row) => sum + row[1][0], 0);
   const few = count <= SLICE_COLORS.length;
   const alone = ["all", "All rows"];
-  const together = ["largest", few ? "All slices" : `The ${SLICE_COLORS.length} largest slices`];
+  const together = ["largest", few ? "Each slice" : `The ${SLICE_COLORS.length} largest slices`];
   const clear =
     few &&
     count > 1 &&
@@ -131,6 +131,7 @@ function trendChart(panes, lines, metric) {
     drawn[0],
     counts,
   ];
+  const most = counts.y.reduce((a, b) => Math.max(a, b), 0);
   const layout = {
     xaxis: axis("", {
       type: "date",
@@ -139,7 +140,7 @@ function trendChart(panes, lines, metric) {
       fixedrange: matchMedia("(pointer: coarse)").matches,
     }),
     yaxis: axis(metric.title, { domain: [0.22, 1] }),
-    yaxis2: axis("Rows", { domain: [0, 0.14], nticks: 2, tickformat: "~s" }),
+    yaxis2: axis("Rows", { domain: [0, 0.14], tickvals: [0, most], tickformat: ".3~s" }),
     hovermode: "x unified",
     hoversubplots: "axis",
   };
