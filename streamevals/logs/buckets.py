@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
-from streamevals.logs.arrays import Column, cast_all, is_text, take, to_numpy
+from streamevals.logs.arrays import Column, cast_all, holds, is_text, nulls, only, take, to_numpy
 from streamevals.logs.database import compute
 from streamevals.logs.nested import offsets
 from streamevals.logs.rows import Rows
@@ -21,7 +22,6 @@ from streamevals.logs.threads import ahead
 MAX_DISTINCT = 1_000_000
 RUN_BYTES = 8 << 20
 _SLICE = "by "
-_LOW_BITS = (1 << 62) - 1
 
 
 class Buckets:
@@ -119,9 +119,14 @@ def _as_integers_if_exact(ids: Column) -> Column:
 def _hashed(ids: Column) -> Array:
     """The same for an integer as for its digits."""
     if is_text(ids):
-        number = f"(try_cast(x AS BIGINT) & {_LOW_BITS})"
-        ids = compute(f"coalesce({number}, (hash(x) >> 2)::BIGINT)", ids)
-    return ((to_numpy(ids) & _LOW_BITS) % 1_000_003).astype(np.uint32)
+        hashes = to_numpy(compute("(hash(x) >> 2)::BIGINT", ids))
+        digits = holds(pc.ascii_is_decimal(pc.ascii_ltrim(ids, "-")))
+        if digits.any():  # a cast that fails is slow
+            numbers = compute("try_cast(x AS BIGINT)", only(ids, digits))
+            hashes = np.where(nulls(numbers), hashes, to_numpy(numbers))
+    else:
+        hashes = to_numpy(ids)
+    return (hashes.view(np.uint64) % 1_000_003).astype(np.uint32)
 
 
 def _as_bytes(records: Array) -> Column:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from streamevals.columns import MAX_WEIGHT
 from streamevals.errors import InputError, suggest
-from streamevals.inputs.numbers import MAX_WEIGHT
-from streamevals.logs.arrays import Column, from_texts, take
+from streamevals.logs.arrays import Column, from_texts, plain, take
 from streamevals.logs.fields import Field
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block
@@ -54,6 +54,8 @@ def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Ba
     columns, hints = {}, {}
     for field in fields:
         sources = [block.columns.get(path) for path in field.paths]
+        # Slices may stay coded as Parquet has them, which saves hashing each row.
+        sources = [c if c is None or field.role == "by" else plain(c) for c in sources]
         column = field.build(*sources) if field.build else sources[0]
         if column is None and (key := first_step(field.name, list(log.partitions))):
             column = take(from_texts([log.partitions[key[0]]]), np.zeros(block.size, np.int8))

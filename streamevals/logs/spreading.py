@@ -33,12 +33,12 @@ def spread(columns: Mapping[Field, Column], vectors: bool) -> Spread:
     def has_many(field: Field, column: Column) -> bool:
         if vectors and field.role == "prediction":
             return not is_one_row(column)
-        return is_list(column[:1024])
+        return is_list(plain(column[:1024]))
 
     many = {field for field, column in columns.items() if has_many(field, column)}
     if not any(field.role in _NEVER_SHARED for field in many):
         return Spread(columns)
-    lists = {field: as_lists(columns[field]) for field in many}
+    lists = {field: as_lists(plain(columns[field])) for field in many}
     sizes = {field: lengths(lists[field]) for field in many}
     sizes |= {
         f: ~nulls(c) * 1 for f, c in columns.items() if f.role in _NEVER_SHARED and f not in many

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -65,8 +66,16 @@ def utf8_chunks(
     with log.open_stored() as file:
         stream = decompressed(file, log.start)
         position, counted = log.start, log.start if stream is file else 0
-        size = size or PIECE_BYTES
-        while data := stream.read(size if log.stop is None else min(size, log.stop - position)):
+        size, stop = size or PIECE_BYTES, sys.maxsize if log.stop is None else log.stop
+        while True:
+            wanted = size
+            if stream is file and position + size < log.stored:
+                # A chunk that ends with a line need not be copied to make a piece.
+                file.seek(position + size)
+                wanted += len(file.readline(1 << 16))
+                file.seek(position)
+            if not (data := stream.read(min(wanted, stop - position))):
+                return
             is_first, position = position == 0, position + len(data)
             try:
                 data = decoder.decode(data).encode() if decoder else data

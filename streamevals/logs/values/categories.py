@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamevals.columns import Array, Coded, Label
-from streamevals.logs.arrays import Column, from_texts, is_text, nulls, to_numpy
+from streamevals.logs.arrays import Column, from_texts, is_text, nulls, plain, to_numpy
 from streamevals.logs.spelling import MISSING_WORDS, spelled
 from streamevals.logs.values.parsed import Parsed
 
@@ -31,7 +31,10 @@ def parse_classes(column: Column, named: Collection[Label | None]) -> Parsed:
 
 def parse_slices(column: Column) -> Parsed:
     """Values as they are written, but for spaces around them. None is a slice like any other."""
-    coded = _coded(column)
+    if pa.types.is_dictionary(column.type) and not column.null_count:
+        names = parse_slices(column.dictionary).values.tolist()
+        return Parsed(Coded(names, to_numpy(column.indices)), np.zeros(len(column), bool))
+    coded = _coded(column := plain(column))
     if is_text(column):
         coded = coded.map(lambda text: (text or "").strip() or None)
     return Parsed(coded, np.zeros(len(column), bool))

@@ -20,8 +20,7 @@ from streamevals.logs.spelling import listing, spelled
 from streamevals.logs.values.categories import parse_classes
 from streamevals.logs.values.numbers import parse_numbers
 from streamevals.logs.values.parsed import Parsed
-
-SUM_TOLERANCE = 0.05
+from streamevals.tasks.vectors import SUM_TOLERANCE
 
 
 def check_probabilities(parsed: Parsed) -> Parsed:
@@ -37,7 +36,7 @@ def check_probabilities(parsed: Parsed) -> Parsed:
     if outside.any():
         parsed.refuse(outside.any(axis=1), f"are not all probabilities.{remedy}")
     with np.errstate(all="ignore"):
-        off = abs(np.einsum("ij->i", values) - 1) > SUM_TOLERANCE
+        off = abs(np.einsum("ij->i", values) - 1) > SUM_TOLERANCE + 1e-9
     return parsed.refuse(off, f"do not sum to 1. Give --probs every class.{remedy}")
 
 

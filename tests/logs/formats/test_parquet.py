@@ -42,3 +42,10 @@ def test_a_file_cut_short_is_refused(refusal, write, tmp_path):
 
 def test_no_rows(read):
     assert read({"y": pa.array([], "int8"), "p": pa.array([], "float")}).tally.read == 0
+
+
+@pytest.mark.parametrize("last", ["b", None])
+def test_text_that_is_stored_as_a_dictionary(read, last):
+    shops = ["a", " b", ""] * 1000 + [last]
+    got = read({"y": ["1"] * 3001, "p": ["0.5"] * 3001, "shop": shops}, by=["shop"])
+    assert (got.by["shop"], got.pairs) == (["a", "b", None] * 1000 + [last], [(1, 0.5)] * 3001)
