@@ -5,13 +5,14 @@ from threading import Lock
 from typing import Any, Self
 
 from streamevals.accumulators.accumulator import Accumulator, Result
-from streamevals.accumulators.buffer import RowBuffer
+from streamevals.accumulators.buffer import BatchBuffer, RowBuffer
 from streamevals.accumulators.plan import Plan
 from streamevals.accumulators.summary import Part, Statistics, Summary
 from streamevals.inputs.arrays import Columns
 from streamevals.report.report import Report
 
-_FEW_ROWS = 8  # up to here, adding rows one by one beats making arrays of them
+_PARTS_AT_REST = 4
+_FEW_VALUES = 3 * 16  # up to so many rows, adding rows one by one beats making arrays of them
 
 
 class Plain(Accumulator[Result]):
@@ -19,21 +20,28 @@ class Plain(Accumulator[Result]):
         self._lock = Lock()
         self._blank_plan = self.plan = plan
         self._summary = Summary()
-        self._buffer = RowBuffer(plan)
+        self._buffer, self._batches = RowBuffer(plan), BatchBuffer()
+        self._last_read: Part | None = None
 
     def update(self, y_true: Any, y_pred: Any, weight: Any = None) -> None:
         """Add one row, or a batch: lists, NumPy, pandas, polars, Arrow or torch."""
-        if not self._buffer.offer(y_true, y_pred, weight):
-            columns = Columns.of(y_true, y_pred, weight, self.plan.task.columns)
-            with self._lock:
+        if self._buffer.offer(y_true, y_pred, weight):
+            return
+        with self._lock:
+            task = self.plan.task
+            if self._batches.offer(task, y_true, y_pred, weight):
+                return
+            columns = Columns.of(y_true, y_pred, weight, task.columns)
+            if columns.labels is y_true or not self._batches.offer(task, *columns):
                 self._drain()
                 self._add(columns)
 
     def _add(self, columns: Columns) -> None:
         plan, summary = self.plan, self._summary.copy()  # a later chunk may yet be refused
         for plan, batch in self.plan.read(columns):
-            summary.add(plan, batch)
-        summary.merge_parts(plan)
+            summary.add(plan, batch, plan.room)
+        if len(summary.parts) > _PARTS_AT_REST:
+            summary.merge_parts(plan)
         self._become(plan, summary)
 
     def _become(self, plan: Plan, summary: Summary) -> None:
@@ -45,20 +53,24 @@ class Plain(Accumulator[Result]):
     def _drain(self) -> None:
         if self._buffer.values:
             self._add(self._buffer.take())
+        if self._batches.rows:
+            self._add(self._batches.columns())
+            self._batches = BatchBuffer()
 
     def _statistics(self) -> Part:
         """Up to date, and the same object for as long as no row is added. Needs the lock."""
-        values, summary, steps = self._buffer.values, self._summary, self.plan.row_steps
-        if steps and len(values) <= 3 * _FEW_ROWS and len(summary.parts) == 1:
-            while values and values[2] is None:
-                label, prediction, before = values[0], values[1], summary.parts[0]
-                summary.parts[0] = after = {}
+        values, summary = self._buffer.values, self._summary
+        if len(summary.parts) == 1 and not summary.pending and not self._batches.rows:
+            part, steps = summary.parts[0], self.plan.row_steps
+            while values and steps and len(values) <= _FEW_VALUES and values[2] is None:
+                before, part = part, {}
                 for name, step in steps:
-                    after[name] = step(before[name], label, prediction)
+                    part[name] = step(before[name], values[0], values[1])
+                summary.parts[0] = part
                 summary.n += 1
                 del values[:3]
-            if not values and not summary.pending:
-                return summary.parts[0]
+            if not values:
+                return part
         self._drain()
         return self._summary.settled(self.plan)
 
@@ -69,9 +81,6 @@ class Plain(Accumulator[Result]):
                 self._last_result = self.present(self.plan, statistics, self._summary.n)
                 self._last_read = statistics
             return self._last_result
-
-    _last_read: Part | None = None
-    _last_result: Result
 
     @abstractmethod
     def present(self, plan: Plan, statistics: Part, n: int) -> Result:
@@ -86,7 +95,7 @@ class Plain(Accumulator[Result]):
     @property
     def n(self) -> int:
         with self._lock:
-            return self._summary.n + len(self._buffer)
+            return self._summary.n + len(self._buffer) + self._batches.rows
 
     def holding(self, plan: Plan, summary: Summary) -> Self:
         """An accumulator like this one, with those rows in place of its own."""
@@ -105,14 +114,15 @@ class Plain(Accumulator[Result]):
 
     def reset(self) -> None:
         with self._lock:
-            self._buffer, self._last_read = RowBuffer(self._blank_plan), None
+            self._buffer, self._batches = RowBuffer(self._blank_plan), BatchBuffer()
+            self._last_read = None
             self._become(self._blank_plan, Summary())
 
     def _absorb(self, other: Self) -> None:
         with self._lock:
             plan = self.plan.merge(other.plan)
             self._drain()
-            self._summary.absorb(plan, other._summary)
+            self._summary.absorb(plan, other._summary, plan.room)
             self._become(plan, self._summary)
             self._last_read = None
 

@@ -76,7 +76,13 @@ class Plan:
     def group_room(self) -> int:
         """How many rows a group holds as they are, taking no more room than their statistics."""
         bins = [getattr(empty, "max_bins", 0) for empty in self.empty.values()]
-        return max(_LEAST_GROUP_ROOM, *(2 * (_LEAST_CHUNK_ROWS if b is None else b) for b in bins))
+        most = max(2 * (_LEAST_CHUNK_ROWS if b is None else b) for b in bins)
+        return min(max(most, _LEAST_GROUP_ROOM), self.chunk_rows)
+
+    @cached_property
+    def room(self) -> int:
+        """Likewise where memory is no concern: enough rows to be worth a merge."""
+        return max(self.group_room, _LEAST_CHUNK_ROWS)
 
     def knowing(self, task: Task) -> "Plan":
         return self if task is self.task else replace(self, task=task)

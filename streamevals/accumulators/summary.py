@@ -11,7 +11,6 @@ from streamevals.tasks.batch import Batch, joined
 Part = Mapping[str, Any]  # statistics by name
 _MOST_PARTS = 16  # histograms merge faster many at a time
 _MOST_BATCHES = 64
-_MOST_PENDING_ROWS = 2**15
 
 
 class Statistics(dict[str, Any]):
@@ -71,10 +70,10 @@ class Summary:
         self.n, self.parts, self.pending = n, list(parts), list(pending)
         self.pending_rows = sum(map(len, pending))
 
-    def add(self, plan: Plan, batch: Batch, room: int = _MOST_PENDING_ROWS) -> None:
+    def add(self, plan: Plan, batch: Batch, room: int) -> None:
         """Count the rows; summarize them once `room` are pending. Keeps no hold on `batch`."""
         rows = len(batch.truth)
-        is_full = self.pending_rows + rows >= min(room, plan.chunk_rows)
+        is_full = self.pending_rows + rows >= room
         self.pending.append(batch if is_full else batch.copy())
         self.n += rows
         self.pending_rows += rows
@@ -83,12 +82,12 @@ class Summary:
         elif len(self.pending) % _MOST_BATCHES == 0:
             self.pending = joined(self.pending)
 
-    def absorb(self, plan: Plan, other: "Summary", room: int = _MOST_PENDING_ROWS) -> None:
+    def absorb(self, plan: Plan, other: "Summary", room: int | None = None) -> None:
         self.n += other.n
         self.parts += other.parts
         self.pending += other.pending
         self.pending_rows += other.pending_rows
-        if self.pending_rows >= min(room, plan.chunk_rows):
+        if self.pending_rows >= (room or plan.chunk_rows):
             self._summarize_pending(plan)
         elif len(self.parts) >= _MOST_PARTS:
             self.merge_parts(plan)

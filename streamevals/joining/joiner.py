@@ -24,7 +24,6 @@ from streamevals.joining.values import (
     check_saved,
     plain_labels,
     plain_predictions,
-    predicts_classes,
 )
 from streamevals.tasks.task import Task
 
@@ -194,7 +193,7 @@ class LabelJoiner(Saveable, saved=True):
             weight = [1.0 if w is None else w for w in weight] if weighted else None
             if spelled:
                 label = as_spelled(label)
-                prediction = as_spelled(prediction) if predicts_classes(self._task) else prediction
+                prediction = as_spelled(prediction) if self._task.predicts_classes else prediction
         where = {}
         if names or self.accumulator.timeline.every:
             where = {"by": dict(zip(names, slices, strict=True)) or None, "time": time}

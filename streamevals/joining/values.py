@@ -19,7 +19,7 @@ def plain_labels(task: Task, column: Column) -> tuple[Task, list[Any]]:
 def plain_predictions(task: Task, column: Column) -> tuple[Task, list[Any]]:
     """Numbers, classes, or for each row a list (by the task's columns) or mapping of scores."""
     task, read = task.read_predictions(column)
-    if predicts_classes(task):
+    if task.predicts_classes:
         return task, _classes(flat(column, "y_pred"))
     vectors = as_vectors(column, task.score_type) if isinstance(task, MulticlassTask) else None
     if vectors is None or not isinstance(task, MulticlassTask):
@@ -45,10 +45,6 @@ def check_saved(task: Task, predictions: list[Any], labels: list[Any]) -> None:
     if predictions:
         task.read_predictions(as_predictions(predictions, False, None))
     task.read_labels(flat(as_array(labels, "y_true"), "y_true"))
-
-
-def predicts_classes(task: Task) -> bool:
-    return getattr(task, "score_type", None) == "label"
 
 
 def _classes(column: Column) -> list[Any]:

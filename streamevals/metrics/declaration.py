@@ -42,7 +42,11 @@ class Metric:
     def evaluate(self, statistics: Mapping[str, Any]) -> tuple[float, str | None]:
         """The value, or NaN and why."""
         try:
-            value = self.formula(*map(statistics.__getitem__, self.needs))
+            needs = self.needs
+            if len(needs) == 1:  # most have, and a read after every row feels the difference
+                value = self.formula(statistics[needs[0]])
+            else:
+                value = self.formula(*map(statistics.__getitem__, needs))
             if math.isfinite(value):
                 return value + 0.0, None
         except Undefined as why:

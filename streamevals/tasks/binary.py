@@ -10,7 +10,7 @@ from streamevals.columns import Array, Coded, Label
 from streamevals.errors import InputError, MergeError
 from streamevals.inputs.arrays import Column, Columns, flat
 from streamevals.inputs.categories import as_class, as_coded, new_classes, refusal
-from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE, as_finite, as_probabilities
+from streamevals.inputs.numbers import PLAIN_SIZE, as_finite, as_probabilities
 from streamevals.statistics import Statistic, losses
 from streamevals.statistics.calibration import Calibration
 from streamevals.statistics.counts import BinaryCounts
@@ -98,29 +98,20 @@ class BinaryTask(Task):
             positive = as_finite(positive - scores[:, ~is_positive].sum(axis=1), "y_pred")
         return task, positive
 
-    def admits_label(self, label: Any) -> bool:
-        try:
-            return label in self.known
-        except TypeError:
-            return False
+    @cached_property
+    def plain_labels(self) -> frozenset[Label]:
+        return self.known
 
-    def admit_prediction(self, prediction: Any) -> Any:
-        score_type = self.score_type
-        if score_type == "label":
-            return prediction if self.admits_label(prediction) else None
-        if type(prediction) in PLAIN_NUMBERS:
-            if 0 <= prediction <= 1 or (
-                score_type != "probability" and -PLAIN_SIZE < prediction < PLAIN_SIZE
-            ):
-                return float(prediction)
-        elif (
-            type(prediction) is dict
-            and score_type != "logit"
-            and self.known.issuperset(prediction)
-            and is_plain_distribution(prediction)
-        ):
-            return float(prediction.get(self.positive, 0))
-        return None
+    @cached_property
+    def plain_scores(self) -> tuple[float, float] | None:
+        ranges = {"probability": (0.0, 1.0), "label": None}
+        return ranges.get(self.score_type, (-PLAIN_SIZE, PLAIN_SIZE))
+
+    def admit_vector(self, prediction: Any) -> float | None:
+        if type(prediction) is not dict or self.score_type == "logit":
+            return None
+        is_plain = self.known.issuperset(prediction) and is_plain_distribution(prediction)
+        return float(prediction.get(self.positive, 0)) if is_plain else None
 
     def empty(self, max_bins: int | None, intervals: bool) -> dict[str, Statistic]:
         empty: dict[str, Statistic] = {"labels": BinaryCounts()}

@@ -115,15 +115,11 @@ class MulticlassTask(Task):
             predicted[:, [self.codes[name] for name in names]] = predictions.scores
         return Batch(recoded(labels, self.codes), predicted, weight, self.classes)
 
-    def admits_label(self, label: Any) -> bool:
-        try:
-            return label in self.codes
-        except TypeError:
-            return False
+    @cached_property
+    def plain_labels(self) -> dict[Label, int]:
+        return self.codes
 
-    def admit_prediction(self, prediction: Any) -> Any:
-        if self.score_type == "label":
-            return prediction if self.admits_label(prediction) else None
+    def admit_vector(self, prediction: Any) -> dict[Label, float] | None:
         if self.score_type == "logit":
             return None
         if type(prediction) is np.ndarray and prediction.ndim == 1:

@@ -8,7 +8,7 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.inputs.arrays import Column, Columns, flat
-from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE, as_finite
+from streamevals.inputs.numbers import PLAIN_SIZE, as_finite
 from streamevals.statistics import Statistic
 from streamevals.statistics.histogram import DEFAULT_BINS, Histogram
 from streamevals.statistics.moments import Extent, Mean, Moments
@@ -28,11 +28,9 @@ class RegressionTask(Task):
     def read_predictions(self, column: Column) -> tuple[Task, Array]:
         return self, as_finite(flat(column, "y_pred"), "y_pred")
 
-    def admits_label(self, label: Any) -> bool:
-        return type(label) in PLAIN_NUMBERS and -PLAIN_SIZE < label < PLAIN_SIZE
-
-    def admit_prediction(self, prediction: Any) -> float | None:
-        return float(prediction) if self.admits_label(prediction) else None
+    @cached_property
+    def plain_scores(self) -> tuple[float, float]:
+        return -PLAIN_SIZE, PLAIN_SIZE
 
     def empty(self, max_bins: int | None, intervals: bool) -> dict[str, Statistic]:
         return {

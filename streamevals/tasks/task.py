@@ -1,12 +1,13 @@
 """What the accumulators ask of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from functools import cached_property
 from typing import Any, ClassVar
 
 from streamevals.columns import Array, Label
 from streamevals.inputs.arrays import Column, Columns
-from streamevals.inputs.numbers import as_weights
+from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE, as_weights
 from streamevals.statistics import Statistic
 from streamevals.tasks.batch import Batch
 
@@ -18,6 +19,10 @@ class Task(ABC):
 
     name: ClassVar[str]
     columns: tuple[Label, ...] | None = None  # the classes of a matrix of predictions
+
+    @cached_property
+    def predicts_classes(self) -> bool:
+        return getattr(self, "score_type", None) == "label"
 
     def read(self, columns: Columns) -> tuple["Task", Batch]:
         task, predictions = self.read_predictions(columns.predictions)
@@ -33,13 +38,40 @@ class Task(ABC):
     def batch(self, labels: Any, predictions: Any, weight: Array | None) -> Batch:
         return Batch(labels, predictions, weight)
 
-    @abstractmethod
-    def admits_label(self, label: Any) -> bool:
-        """A cheap test for one row: True only if `read_labels` takes it and learns nothing."""
+    # The cheap test of one row. It passes only what `read` would take without learning anything.
 
-    @abstractmethod
+    @property
+    def plain_labels(self) -> Container[Any] | None:
+        """The labels that pass, or None for any number."""
+        return None
+
+    @property
+    def plain_scores(self) -> tuple[float, float] | None:
+        """The range of the numbers that pass as predictions, or None if no number is one."""
+        return None
+
+    def admits_label(self, label: Any) -> bool:
+        if self.plain_labels is None:
+            return type(label) in PLAIN_NUMBERS and -PLAIN_SIZE <= label <= PLAIN_SIZE
+        try:
+            return label in self.plain_labels
+        except TypeError:
+            return False
+
     def admit_prediction(self, prediction: Any) -> Any:
-        """Likewise: the prediction in a form to keep until it is read, or None if in doubt."""
+        """The prediction in a form to keep until it is read, or None if in doubt."""
+        if self.predicts_classes:
+            return prediction if self.admits_label(prediction) else None
+        if self.plain_scores and type(prediction) in PLAIN_NUMBERS:
+            low, high = self.plain_scores
+            return float(prediction) if low <= prediction <= high else None
+        return self.admit_vector(prediction)
+
+    def admits_prediction(self, prediction: Any) -> bool:
+        return self.admit_prediction(prediction) is not None
+
+    def admit_vector(self, prediction: Any) -> Any:
+        return None
 
     @abstractmethod
     def empty(self, max_bins: int | None, intervals: bool) -> dict[str, Statistic]:

@@ -26,11 +26,9 @@ class UndecidedTask(Task):
     def read_labels(self, column: Column) -> tuple[Task, Any]:
         return self, self.multiclass.read_labels(column)[1]
 
-    def admits_label(self, label: Any) -> bool:
-        return False
-
-    def admit_prediction(self, prediction: Any) -> None:
-        return None
+    @property
+    def plain_labels(self) -> tuple[()]:
+        return ()
 
     def empty(self, max_bins: int | None, intervals: bool) -> dict[str, Statistic]:
         return self.binary.empty(max_bins, intervals)

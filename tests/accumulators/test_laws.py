@@ -3,6 +3,7 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ def kind(request):
 def test_any_split_merges_to_the_whole(kind, seed, cuts, weighted):
     rows = kind.sample(seed, 90, weighted)
     edges = [0, *sorted(cuts), 90]
-    shards = [kind.fed(rows, slice(a, b)) for a, b in zip(edges, edges[1:], strict=False)]
+    shards = [kind.fed(rows, slice(a, b)) for a, b in pairwise(edges)]
     assert_same(sum(shards), kind.fed(rows))
     assert_same(sum(se.from_bytes(shard.to_bytes()) for shard in shards), kind.fed(rows))
 

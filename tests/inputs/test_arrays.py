@@ -65,10 +65,13 @@ def test_any_numeric_type(dtype):
     assert matrix.result().counts.tolist() == [[0, 1], [1, 1]]
 
 
+def polars_frame(rows):
+    return pl.DataFrame(rows, orient="row")
+
+
 @pytest.mark.parametrize(
     "wrap",
-    [list, np.asfortranarray, pd.DataFrame, pd.Series, pl.Series, pa.array]
-    + [lambda rows: pl.DataFrame(rows, orient="row")],
+    [list, np.asfortranarray, pd.DataFrame, pd.Series, pl.Series, pa.array, polars_frame],
 )
 def test_a_matrix_in_any_container(wrap):
     loss = se.LogLoss()

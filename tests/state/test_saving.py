@@ -64,7 +64,7 @@ def test_a_newer_format_asks_for_an_upgrade():
 def test_a_state_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(2**31 + 1)
-    with pytest.raises(se.StateError, match="huge.*limit"):
+    with pytest.raises(se.StateError, match=r"huge.*limit"):
         se.load(tmp_path / "huge")
     bomb = zlib.compress(b" " * 10**7)
     for stated, words in ((2**40, "limit"), (100, "damaged")):
