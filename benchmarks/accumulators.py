@@ -1,0 +1,126 @@
+"""The single accumulators on large batches, small batches and single rows."""
+
+import math
+
+import torch
+from river import metrics as river
+from torcheval import metrics as torcheval
+
+import streamevals as se
+from benchmarks.contests import CONTESTS, binary_rows, in_batches, tensor
+from benchmarks.harness import race
+
+STREAMING_PEERS = {
+    "ConfusionMatrix": (torcheval.BinaryConfusionMatrix, river.ConfusionMatrix),
+    "LogLoss": (torcheval.BinaryNormalizedEntropy, river.LogLoss),
+    "ROCAUC": (torcheval.BinaryAUROC, river.ROCAUC),
+    "R2": (torcheval.R2Score, river.R2),
+}
+
+
+def large_batches():
+    for name, contest in CONTESTS.items():
+        yield contest.race(f"`{name}`, 4M rows", *contest.rows(4_000_000))
+    y, p = binary_rows(4_000_000)
+    curve = torcheval.functional.binary_binned_precision_recall_curve
+    binned = {"torcheval, 200-bin curve": lambda: curve(tensor(p), tensor(y), threshold=200)}
+    yield race("`ROCAUC`, 4M rows", lambda: in_batches(se.ROCAUC(), [(y, p)]), binned, rows=len(y))
+
+
+def small_batches(name, size):
+    contest, (make_peer, _) = CONTESTS[name], STREAMING_PEERS[name]
+    y, p = contest.rows(min(size * 1000, 2_000_000))
+    batches = [(y[i : i + size], p[i : i + size]) for i in range(0, len(y), size)]
+    labels = torch.float64 if name == "LogLoss" else None
+    tensors = [(tensor(p), tensor(y).to(dtype=labels)) for y, p in batches]
+
+    def theirs():
+        metric = make_peer()
+        for batch in tensors:
+            metric.update(*batch)
+        return metric.compute()
+
+    def ours():
+        return contest.value(in_batches(contest.make(), batches))
+
+    # torcheval divides its log-loss by that of the class shares, and sums in float32.
+    share = y.mean() if name == "LogLoss" else None
+    scale = -(share * math.log(share) + (1 - share) * math.log(1 - share)) if share else 1
+    assert math.isclose(ours(), float(theirs().flatten()[-1]) * scale, rel_tol=1e-3)
+    return race(f"`{name}`, batches of {size:,}", ours, {"torcheval": theirs}, rows=len(y))
+
+
+def row_by_row(metrics, rows):
+    updates = [metric.update for metric in metrics]
+    if len(updates) == 1:
+        (update,) = updates
+        for y, p in rows:
+            update(y, p)
+    else:
+        accuracy, f1, log_loss, auc = updates
+        for y, p in rows:
+            accuracy(y, p >= 0.5)
+            f1(y, p >= 0.5)
+            log_loss(y, p)
+            auc(y, p)
+    return metrics
+
+
+def reading(metric, read, rows):
+    for y, p in rows:
+        metric.update(y, p)
+        read(metric)
+    return metric
+
+
+def python_rows(make_rows, n):
+    return list(zip(*(column.tolist() for column in make_rows(n)), strict=True))
+
+
+def single_rows():
+    rows = python_rows(binary_rows, 200_000)
+    names = ["accuracy", "f1", "log_loss", "roc_auc"]
+
+    def ours():
+        report = row_by_row([se.BinaryMetrics()], rows)[0].result()
+        return [report[name] for name in names]
+
+    def theirs():
+        four = [river.Accuracy(), river.F1(), river.LogLoss(), river.ROCAUC()]
+        return [metric.get() for metric in row_by_row(four, rows)]
+
+    assert all(math.isclose(a, b, abs_tol=1e-5) for a, b in zip(ours(), theirs(), strict=True))
+    yield race("`BinaryMetrics`, row by row", ours, {"river, four metrics": theirs}, rows=len(rows))
+    for name in CONTESTS:
+        yield from one_metric_by_row(name)
+
+
+def one_metric_by_row(name):
+    contest, (_, make_peer) = CONTESTS[name], STREAMING_PEERS[name]
+    rows = python_rows(contest.rows, 100_000)
+    get = (lambda matrix: matrix[1][1]) if name == "ConfusionMatrix" else make_peer.get
+    result = contest.make.result
+
+    def ours():
+        return contest.value(row_by_row([contest.make()], rows)[0].result())
+
+    def theirs():
+        return get(row_by_row([make_peer()], rows)[0])
+
+    assert math.isclose(ours(), theirs(), abs_tol=1e-5)
+    yield race(f"`{name}`, row by row", ours, {"river": theirs}, rows=len(rows))
+    few = rows[: 5000 if name == "ROCAUC" else 30_000]
+    yield race(
+        f"`{name}`, read after every row",
+        lambda: reading(contest.make(), result, few),
+        {"river": lambda: reading(make_peer(), get, few)},
+        rows=len(few),
+    )
+
+
+def run():
+    yield from large_batches()
+    for size in (32, 256, 10_000):
+        for name in CONTESTS:
+            yield small_batches(name, size)
+    yield from single_rows()

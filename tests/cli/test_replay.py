@@ -1,0 +1,192 @@
+import csv
+import io
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+from sklearn import metrics as sk
+
+import streamevals as se
+
+LOG = "y,p\n1,0.9\n0,0.6\n1,0.4\n0,0.1\n"
+REPLAY = "replay log.csv --label y --score p"
+COMMAND = [sys.executable, "-m", "streamevals"]
+
+
+@pytest.fixture
+def shops(cli):
+    rng, n = np.random.default_rng(0), 6000
+    p = rng.random(n)
+    rows = pl.DataFrame(
+        {
+            "y": (rng.random(n) < p) * 1,
+            "p": p,
+            "shop": [f"a long name for the shop with the number {i % 60}" * 2 for i in range(n)],
+            "t": 1_709_251_200 + np.arange(n) * 60,
+        }
+    )
+    rows.write_parquet(cli.folder / "log.parquet")
+    cli.text("replay log.parquet --label y --score p --by shop --time t --every 1h --save s.state")
+    return rows
+
+
+def test_flags_choose_the_task(cli):
+    cli.write("log.csv", "y,a,b,hard\n1,0.2,0.8,1\n0,0.7,0.3,1\n0,0.9,0.1,0\n")
+    line = "replay log.csv --label y"
+    assert cli.metrics(f"{line} --score b --threshold 0.3")["fp"] == 1
+    assert cli.metrics(f"{line} --score a --positive 0")["roc_auc"] == 1
+    assert "tp" not in cli.metrics(f"{line} --score b --score-type raw")
+    assert cli.metrics(f"{line} --probs b,a --classes 1,0")["f1_macro"] == 1
+    assert cli.metrics(f"{line} --pred hard")["recall_macro"] == 0.75
+    assert cli.metrics(f"{line} --pred hard --positive 1")["precision"] == 0.5
+    assert cli.metrics(f"{line} --pred b --task regression --n-features 1")["mae"] == approx(0.2)
+
+
+def test_classes_in_files_are_what_they_spell(cli):
+    cli.write("a.csv", "y,p\n1,1.0\n10,2\nTRUE,1\n")
+    cli.write("b.csv", "y,p\n3+,3+\n")
+    for name in "ab":
+        cli.text(f"replay {name}.csv --label y --pred p --save {name}.state")
+    from_python = se.MulticlassMetrics(score_type="label")
+    from_python.update([2], [2])
+    from_python.save(cli.folder / "c.state")
+    overall = cli.json("merge c.state b.state a.state")["overall"]
+    assert overall["confusion"]["labels"] == [1, 2, 10, "3+"]
+    assert overall["metrics"]["accuracy"] == 0.8
+
+
+@pytest.mark.parametrize("format", ["table", "json", "csv"])
+def test_replay_merge_and_show_print_the_same(cli, format):
+    cli.write("log.csv", "y,p,k\n1,0.9,a\n0,0.6,b\n,0.4,a\n0,0.1,a\n")
+    lines = [f"{REPLAY} --by k --save s.state", "merge s.state", "show s.state"]
+    assert len({cli.text(line, "--format", format) for line in lines}) == 1
+
+
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        ("--metrics rocauc", "'roc_auc'"),
+        ("--sort r2", "no metric 'r2'"),
+        ("--n-features 3", "regression"),
+        ("--threshold 7", "0 to 1"),
+        ("--max-bins 2", "max_bins"),
+        ("--keep 1d", "--every"),
+        ("--time y --every often", "not a duration"),
+        ("--resume", "--save"),
+        ("--labels log.csv", "--id"),
+        ("--save log.csv", "not a state"),
+        ("--save nowhere/s.state", "folder"),
+        ("--format xml", "xml"),
+    ],
+)
+def test_bad_usage_is_explained_and_touches_nothing(cli, flags, words):
+    log = cli.write("log.csv", LOG)
+    assert words in cli.refusal(f"{REPLAY} {flags}")
+    assert log.read_text() == LOG
+
+
+def test_a_replay_that_can_use_no_row_is_an_error(cli):
+    cli.write("log.csv", "y,p\n,0.5\n")
+    assert "1 missing label" in cli.refusal(REPLAY)
+    cli.write("log.csv", "y,p\n")
+    assert "no rows" in cli.refusal(REPLAY)
+
+
+def test_show_answers_later_questions(cli, shops):
+    shop = shops["shop"][7]
+    shown = cli.json("show s.state --every 1d --last 48h --where", f"shop={shop}")
+    rows = shops.filter(pl.col("shop") == shop).tail(48)
+    assert shown["overall"]["metrics"]["roc_auc"] == approx(sk.roc_auc_score(rows["y"], rows["p"]))
+    assert [group["n"] for group in shown["groups"]] == [20, 24, 4]
+    assert shown["window"] == {"start": "2024-03-03T04:00:00Z", "end": "2024-03-05T04:00:00Z"}
+
+
+def test_the_table_fits_a_terminal_and_shows_the_worst_first(cli, shops):
+    assert max(map(len, cli.text("show s.state").splitlines())) <= 80
+    groups = cli.json("show s.state --by shop --sort log_loss")["groups"]
+    losses = [group["metrics"]["log_loss"] for group in groups]
+    assert len(groups) == 60 and losses == sorted(losses, reverse=True)
+    *_, header, first, _, _, note = cli.text(
+        "show s.state --by shop --sort log_loss --metrics log_loss --limit 2"
+    ).splitlines()
+    assert header.split() == ["shop", "n", "log_loss"] and first.endswith(f"{losses[0]:.4f}")
+    assert note == "These are the worst 2 of 60 groups."
+
+
+def test_users_text_stays_text(cli):
+    values = ["=1+1", "-2+3", "-5", "@x", "[red]\x1b[2J", "a\nb"]
+    cli.write("log.csv", "y,p,k\n" + "".join(f'1,0.5,"{value}"\n' for value in values))
+    assert "[red]\\x1b[2J" in cli.text(f"{REPLAY} --by k")
+    rows = csv.DictReader(io.StringIO(cli.text(f"{REPLAY} --by k --format csv")))
+    assert {row["k"] for row in rows} == {"", "'=1+1", "'-2+3", "-5", "'@x", *values[-2:]}
+
+
+def test_a_log_never_counts_twice_in_a_merge(cli):
+    lines = [f"{i % 2},0.{i:04}\n" for i in range(9000)]
+    logs = {"whole": lines, "start": lines[:37], "copy": lines, "other": [*lines[:3], "1,1\n"]}
+    for host, rows in logs.items():
+        cli.write(f"{host}/preds.csv", "y,p\n" + "".join(rows))
+        cli.text(f"replay {host}/preds.csv --label y --score p --save {host}.state")
+    assert cli.json("merge whole.state other.state --save both.state")["overall"]["n"] == 9004
+    for pair in ("whole copy", "whole start", "start whole", "both start", "other other"):
+        states = [f"{name}.state" for name in pair.split()]
+        assert "preds.csv" in cli.refusal("merge", *states)
+    assert cli.json("merge whole.state copy.state --allow-repeats")["overall"]["n"] == 18_000
+
+
+def test_a_state_that_cannot_be_used_is_named(cli):
+    cli.write("log.csv", LOG)
+    cli.write("more.csv", "y,p\n1,0.5\n")
+    cli.text(f"{REPLAY} --save a.state")
+    cli.text("replay more.csv --label y --score p --threshold 0.7 --save b.state")
+    assert "b.state does not merge with a.state" in cli.refusal("merge *.state")
+    assert "log.csv: This is not a streamevals state" in cli.refusal("show log.csv")
+    assert "gone.state" in cli.refusal("show gone.state")
+    assert "no groups" in cli.refusal("show a.state --by shop")
+
+
+def test_states_from_python_can_be_shown(cli):
+    auc = se.Rolling(se.ROCAUC(), 2)
+    auc.update([1, 1, 0], [0.1, 0.9, 0.2])
+    auc.save(cli.folder / "auc.state")
+    assert cli.metrics("show auc.state") == {"roc_auc": 1}
+
+
+def test_stdin_and_a_closed_pipe(cli):
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = [*COMMAND, "replay", "-", "--label", "y", "--score", "p", "--save", "s.state"]
+    done = subprocess.run(line, input=LOG, text=True, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert done.stderr == ""
+    assert cli.metrics("show s.state")["roc_auc"] == 0.75
+
+
+def test_ctrl_c_leaves_the_old_state_and_prints_no_traceback(cli):
+    cli.write("log.csv", LOG)
+    cli.text(f"{REPLAY} --save s.state")
+    saved = (cli.folder / "s.state").read_bytes()
+    line = [*COMMAND, "replay", "-", "--label", "y", "--score", "p", "--save", "s.state"]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(b"y,p\n" + b"1,0.5\n" * 100_000)  # returns once it is reading
+        process.stdin.flush()
+        time.sleep(0.1)
+        process.send_signal(signal.SIGINT)
+        assert b"Traceback" not in process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert (cli.folder / "s.state").read_bytes() == saved
+
+
+def test_every_command_has_help_with_an_example(cli):
+    from streamevals.cli import COMMANDS
+
+    for command in COMMANDS:
+        assert command in cli.text("--help")
+        assert cli.text(f"{command} --help").count(f"streamevals {command}") >= 2
+    assert se.__version__ in cli.text("--version")
