@@ -6,6 +6,8 @@ from typing import Any, Generic, Self, TypeVar
 from streamevals.accumulators.plan import Plan, unlike
 from streamevals.accumulators.saving import Saveable
 from streamevals.accumulators.timeline import Timeline
+from streamevals.report.report import Report
+from streamevals.report.reports import Reports
 from streamevals.state.files import FilePath
 
 Result = TypeVar("Result", covariant=True)
@@ -27,6 +29,10 @@ class Accumulator(Saveable, Generic[Result]):
 
     @abstractmethod
     def result(self) -> Result: ...
+
+    @abstractmethod
+    def report(self) -> Report | Reports:
+        """The result with its reasons, bounds and intervals; for groups, one Report each."""
 
     @property
     @abstractmethod
@@ -58,9 +64,7 @@ class Accumulator(Saveable, Generic[Result]):
 
     def to_html(self, path: FilePath | None = None) -> str:
         """One HTML page that opens offline. With `path`, it is also written there."""
-        rows: Any = self.window() if hasattr(self, "window") else self  # of a Rolling
-        page: str = (rows.report() if hasattr(rows, "report") else rows.result()).to_html(path)
-        return page
+        return self.report().to_html(path)
 
     def __add__(self, other: Self) -> Self:
         return self.copy().merge(other)

@@ -9,6 +9,7 @@ from streamevals.accumulators.plan import Plan
 from streamevals.columns import Array
 from streamevals.inputs.arrays import Columns
 from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE
+from streamevals.statistics.reductions import extremes
 from streamevals.tasks.task import Task
 
 _NUMBERS_HELD = 8192
@@ -109,8 +110,7 @@ def _passes(column: Any, rows: int, test: Callable[[Any], bool], are_classes: bo
     kinds = "ib" if are_classes else "fib"
     if type(column) is not np.ndarray or column.shape != (rows,) or column.dtype.kind not in kinds:
         return False
-    # On few rows these are far quicker than min and max; and they too find any NaN.
-    low, high = column.item(column.argmin()), column.item(column.argmax())
+    low, high = extremes(column)
     if are_classes and high - low > 1:
         return all(map(test, set(column.tolist())))
     return test(low) and test(high)

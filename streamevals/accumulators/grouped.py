@@ -163,6 +163,9 @@ class Grouped(Accumulator[Reports], saved=True):
             panes = self._settle()
             return selection.reports(self.plan, panes)
 
+    def report(self) -> Reports:
+        return self.result()
+
     def total(self, *, last: Any = None, where: Mapping[str, Any] | None = None) -> Any:
         """A plain accumulator of all the rows, or of those that `last` and `where` leave."""
         selection = Selection(self.by, self.timeline, None, None, last, where)

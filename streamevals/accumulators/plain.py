@@ -39,7 +39,7 @@ class Plain(Accumulator[Result]):
     def _add(self, columns: Columns) -> None:
         plan, summary = self.plan, self._summary.copy()  # a later chunk may yet be refused
         for plan, batch in self.plan.read(columns):
-            summary.add(plan, batch, plan.room)
+            summary.add(plan, batch)
         if len(summary.parts) > _PARTS_AT_REST:
             summary.merge_parts(plan)
         self._become(plan, summary)
@@ -87,7 +87,6 @@ class Plain(Accumulator[Result]):
         """What `result` returns for these statistics."""
 
     def report(self) -> Report:
-        """The result as a Report, with its reasons, bounds and intervals."""
         with self._lock:
             statistics = self._statistics()
             return Report(self.plan.metrics, Statistics(self.plan, [statistics]), self._summary.n)

@@ -19,6 +19,8 @@ from streamevals.errors import InputError
 from streamevals.inputs.arrays import Columns
 from streamevals.inputs.categories import as_coded
 from streamevals.inputs.slices import as_slice_columns
+from streamevals.report.report import Report
+from streamevals.report.reports import Reports
 from streamevals.tasks.batch import Batch, joined
 
 SIZES = range(1, 50_000_001)
@@ -123,6 +125,10 @@ class Rolling(Accumulator[Result], saved=True):
         parts = [block.statistics for block in self._blocks]
         return self._template.holding(self.plan, Summary(self._rows, parts))
 
+    def report(self) -> Report | Reports:
+        report: Report | Reports = self.window().report()
+        return report
+
     def result(self) -> Result:
         with self._lock:
             self._drain()
@@ -175,7 +181,7 @@ class Rolling(Accumulator[Result], saved=True):
                 "of": self._template.to_state(),
                 "size": self.size,
                 "learned": self.plan.task.to_state(),
-                "batches": [rows.to_state() for rows in joined(b.rows for b in self._blocks)],
+                "batches": [rows.to_state() for rows in joined([b.rows for b in self._blocks])],
                 "keys": list(self._keys),
             }
 

@@ -28,14 +28,23 @@ class Statistics(dict[str, Any]):
             with np.errstate(all="ignore"):  # a formula reports what overflowed
                 pieces += self._summarize(name, pieces[-1] if pieces else empty)
         first, *others = pieces or [empty]
-        self[name] = whole = first.merge(*others) if others else first
+        # A histogram caches what is read from it, so a stored one is handed out as a copy.
+        is_own = self._batches and not others
+        self[name] = whole = first if is_own else first.merge(*others)
         return whole
 
+    def release(self) -> None:
+        self._summarizers = None
+        for name in self._plan.empty:
+            self.pop(name, None)
+
     def _summarize(self, name: str, so_far: Any) -> list[Any]:
-        if self._summarizers is None:
+        summarizers = self._summarizers
+        if summarizers is None:
             batches = [batch.weighty() for batch in joined(self._batches)]
-            self._summarizers = [self._plan.task.summarizer(b) for b in batches if len(b)]
-        return [getattr(rows, name)(so_far) for rows in self._summarizers]
+            summarizers = [self._plan.task.summarizer(batch) for batch in batches if len(batch)]
+            self._summarizers = summarizers
+        return [getattr(rows, name)(so_far) for rows in summarizers]
 
     def __contains__(self, name: object) -> bool:
         return name in self._plan.empty or name in self._plan.constants
@@ -70,10 +79,10 @@ class Summary:
         self.n, self.parts, self.pending = n, list(parts), list(pending)
         self.pending_rows = sum(map(len, pending))
 
-    def add(self, plan: Plan, batch: Batch, room: int) -> None:
+    def add(self, plan: Plan, batch: Batch, room: int | None = None) -> None:
         """Count the rows; summarize them once `room` are pending. Keeps no hold on `batch`."""
         rows = len(batch.truth)
-        is_full = self.pending_rows + rows >= room
+        is_full = self.pending_rows + rows >= (room or plan.room)
         self.pending.append(batch if is_full else batch.copy())
         self.n += rows
         self.pending_rows += rows

@@ -142,8 +142,10 @@ def _from_list(values: list[Any] | tuple[Any, ...]) -> Array:
 
 def _from_pandas(series: Any) -> Column:
     dtype = series.dtype
-    if isinstance(dtype, np.dtype) or getattr(dtype, "tz", None):
-        return np.asarray(getattr(series, "values", series))  # times with a zone come as UTC
+    if isinstance(dtype, np.dtype):
+        return np.asarray(getattr(series, "values", series))
+    if getattr(dtype, "tz", None):
+        return np.asarray(getattr(series, "array", series).tz_convert(None))
     if dtype.name.startswith(_PANDAS_TEXT):
         codes, values = series.factorize()
         return Coded([None, *values.tolist()], codes + 1)

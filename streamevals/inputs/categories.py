@@ -16,6 +16,7 @@ from streamevals.columns import Array, Coded, Label
 from streamevals.errors import InputError
 from streamevals.inputs.arrays import Column
 from streamevals.inputs.bad_row import BadRow, shown
+from streamevals.statistics.reductions import extremes
 
 _SMALL_RANGE = 4096
 
@@ -30,7 +31,8 @@ def as_coded(column: Column, argument: str) -> Coded:
         whole = column.astype(np.int16)
         column, kind = (whole, "i") if (whole == column).all() else (column, kind)
     if kind in "iu" and len(column):
-        low, high = min(int(column.min()), 0), int(column.max())
+        low, high = extremes(column)
+        low = min(low, 0)
         if high - low < _SMALL_RANGE:
             codes = column if not low and column.dtype != np.uint64 else column.astype(int) - low
             return Coded(range(low, high + 1), codes)

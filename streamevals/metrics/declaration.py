@@ -55,6 +55,16 @@ class Metric:
             pass
         return math.nan, "the values or weights are beyond the range of float64"
 
+    def certainty(self, value: float, statistics: Mapping[str, Any]) -> tuple[float, float] | None:
+        """Between what the exact value lies, for a metric read from a histogram."""
+        if self.bounds is None or math.isnan(value):
+            return None
+        needed = [statistics[name] for name in self.needs]
+        if getattr(needed[0], "is_exact", False):
+            return value, value
+        low, high = self.bounds(*needed)
+        return (min(low, value), max(high, value)) if math.isfinite(high) else None
+
     def confidence(self, value: float, statistics: Mapping[str, Any]) -> Interval | None:
         if self.interval is None or math.isnan(value):
             return None

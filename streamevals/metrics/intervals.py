@@ -9,8 +9,9 @@ from streamevals.columns import Array
 from streamevals.metrics.declaration import Interval
 from streamevals.statistics.counts import BinaryCounts, Counts
 from streamevals.statistics.histogram import Histogram
-from streamevals.statistics.moments import Mean, Moments, dot
+from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.ranking import Ranking
+from streamevals.statistics.reductions import dot
 
 Z = 1.959963984540054
 _TN, _FP, _FN, _TP = range(4)

@@ -1,13 +1,14 @@
 """Metrics of how scores rank the rows, each with the bounds that binning leaves certain."""
 
-import numpy as np
-
 from streamevals.columns import Array
 from streamevals.metrics.binary import NO_NEGATIVE, NO_POSITIVE
 from streamevals.metrics.declaration import BINARY, NO_ROWS, Undefined, metric
 from streamevals.metrics.intervals import delong
 from streamevals.statistics.histogram import Histogram
 from streamevals.statistics.ranking import Ranking
+from streamevals.statistics.reductions import dot, extremes
+
+_NOT_QUITE_ZERO = 5e-324
 
 
 def both_classes(scores: Histogram) -> Ranking:
@@ -22,7 +23,7 @@ def both_classes(scores: Histogram) -> Ranking:
 def auc_bounds(scores: Histogram) -> tuple[float, float]:
     """Only the pairs inside one bin are unordered, and the estimate counts half of them."""
     auc, r = roc_auc(scores), scores.ranking
-    slack = float((r.positive * r.negative * r.unordered).sum()) / (2 * r.positives * r.negatives)
+    slack = dot(r.positive * r.unordered, r.negative) / (2 * r.positives * r.negatives)
     return max(auc - slack, 0.0), min(auc + slack, 1.0)
 
 
@@ -30,14 +31,14 @@ def auc_bounds(scores: Histogram) -> tuple[float, float]:
 def roc_auc(scores: Histogram) -> float:
     """Chance that a positive row outscores a negative one, a tie counting half."""
     r = both_classes(scores)
-    pairs_in_order = float((r.negative * (r.tp - r.positive / 2)).sum())
-    pairs_reversed = float((r.negative * (r.positives - r.tp + r.positive / 2)).sum())
+    above = r.tp - r.positive / 2
+    pairs_in_order, pairs_reversed = dot(r.negative, above), dot(r.negative, r.positives - above)
     return pairs_in_order / (pairs_in_order + pairs_reversed)
 
 
 def _mean_precision(r: Ranking, tp: Array, fp: Array) -> float:
-    precision = np.divide(tp, tp + fp, out=np.zeros(len(tp)), where=tp > 0)
-    return float((r.positive * precision).sum() / r.positive.sum())
+    precision = tp / (tp + fp + _NOT_QUITE_ZERO)
+    return min(dot(r.positive, precision) / r.positives, 1.0)
 
 
 def _average_precision_bounds(scores: Histogram) -> tuple[float, float]:
@@ -58,7 +59,8 @@ def average_precision(scores: Histogram) -> float:
 
 
 def _widest_gap(r: Ranking, tp: Array, fp: Array) -> float:
-    return float(np.abs(tp / r.positives - fp / r.negatives).max())
+    behind, ahead = extremes(tp / r.positives - fp / r.negatives)
+    return float(max(ahead, -behind))
 
 
 def _ks_bounds(scores: Histogram) -> tuple[float, float]:

@@ -12,7 +12,7 @@ from streamevals.columns import Label
 from streamevals.errors import suggest
 from streamevals.metrics import METRICS, Metric
 from streamevals.metrics.curves import Curves
-from streamevals.metrics.declaration import Interval
+from streamevals.metrics.declaration import NO_ROWS, Interval
 from streamevals.metrics.multiclass import against_the_rest
 from streamevals.report import layout
 from streamevals.report.confusion import Confusion
@@ -38,17 +38,24 @@ class Report(Printable, Mapping[str, float]):
     ) -> None:
         self.metrics, self.statistics = metrics, statistics
         self.n, self.key, self.start = n, dict(key or {}), start
-        self._evaluated: dict[str, tuple[float, str | None]] = {}
-
-    def _evaluate(self, name: str) -> tuple[float, str | None]:
-        if name not in self._evaluated:
-            self._evaluated[name] = self.metrics[name].evaluate(self.statistics)
-        return self._evaluated[name]
+        self._values: dict[str, float] = {}
+        self._reasons: dict[str, str] = {}
 
     def __getitem__(self, name: str) -> float:
-        if name not in self.metrics:
-            raise KeyError(f"This report has no {name!r}. {suggest(str(name), self)}")
-        return self._evaluate(name)[0]
+        value = self._values.get(name)
+        if value is None:
+            if name not in self.metrics:
+                raise KeyError(f"This report has no {name!r}. {suggest(str(name), self)}")
+            value, why = self.metrics[name].evaluate(self.statistics)
+            if why:
+                self._reasons[name] = why if self.n else NO_ROWS
+            self._values[name] = value
+        return value
+
+    def release(self) -> None:
+        """Free the arrays that were worked out on the way; they are made again if needed."""
+        if hasattr(self.statistics, "release"):
+            self.statistics.release()
 
     def __contains__(self, name: object) -> bool:
         return name in self.metrics
@@ -67,18 +74,17 @@ class Report(Printable, Mapping[str, float]):
     @property
     def reasons(self) -> Mapping[str, str]:
         """Why each undefined metric is undefined."""
-        return {name: why for name in self.metrics if (why := self._evaluate(name)[1])}
+        return {name: self._reasons[name] for name in self.metrics if math.isnan(self[name])}
 
     @property
     def bounds(self) -> Mapping[str, tuple[float, float]]:
         """For metrics read from a histogram, between what the exact value is certain to lie."""
         with np.errstate(all="ignore"):
-            found = {
-                name: metric.bounds(*map(self.statistics.__getitem__, metric.needs))
+            return {
+                name: found
                 for name, metric in self.metrics.items()
-                if metric.bounds and not math.isnan(self[name])
+                if metric.bounds and (found := metric.certainty(self[name], self.statistics))
             }
-        return {name: pair for name, pair in found.items() if math.isfinite(pair[1])}
 
     def interval(self, name: str) -> Interval | None:
         """One metric's 95% confidence interval and standard error, if it has them."""
@@ -169,7 +175,7 @@ class Report(Printable, Mapping[str, float]):
 
 
 def _without_nan(values: Mapping[str, float]) -> dict[str, float | None]:
-    return {name: value if value == value else None for name, value in values.items()}
+    return {name: value if (value := values[name]) == value else None for name in values}
 
 
 def _unpickled(names: list[str], *rest: Any) -> Report:

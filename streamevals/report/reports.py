@@ -39,7 +39,9 @@ class Reports(Printable, Sequence[Report]):
         return self.reports[index]
 
     def __iter__(self) -> Iterator[Report]:
-        return iter(self.reports)
+        for report in self.reports:
+            yield report
+            report.release()  # or a pass over many groups would end up holding all their arrays
 
     def __len__(self) -> int:
         return len(self.reports)
@@ -86,7 +88,8 @@ class Reports(Printable, Sequence[Report]):
                 return -math.inf
             return {"higher": -value, "lower": value, None: abs(value)}[better]
 
-        return replace(self, reports=sorted(self, key=badness, reverse=True), sorted_by=metric)
+        order = sorted(range(len(self)), key=list(map(badness, self)).__getitem__, reverse=True)
+        return replace(self, reports=[self.reports[place] for place in order], sorted_by=metric)
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each group: its start, slice values, n and metrics."""
@@ -100,7 +103,9 @@ class Reports(Printable, Sequence[Report]):
         for name, heading in zip(self.by, self.slice_headings(), strict=True):
             columns[heading] = [report.key[name] for report in self]
         columns["n"] = [report.n for report in self]
-        return pandas.DataFrame(columns | {m: [report[m] for report in self] for m in self.metrics})
+        rows = [list(report.values()) for report in self]
+        values = pandas.DataFrame(rows, columns=self.metrics, dtype=float)
+        return pandas.concat([pandas.DataFrame(columns), values], axis=1)
 
     def to_html(self, path: FilePath | None = None) -> str:
         """One HTML page that opens offline. With `path`, it is also written there."""

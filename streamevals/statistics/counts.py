@@ -65,7 +65,7 @@ class BinaryCounts(NamedTuple):
     def named(self, negative: Label, positive: Label) -> "Counts":
         """The same cells as a table of these two classes."""
         table = Tally(np.arange(4), np.array([self[:4]]), np.array([self[4:]]))
-        return Counts((negative, positive), table).merge()
+        return Counts().merge(Counts((negative, positive), table))
 
     def to_state(self) -> list[float]:
         return list(self)
@@ -108,6 +108,8 @@ class Counts:
         return self.merge(Counts.of(classes, np.array([truth]), np.array([predicted]), None))
 
     def merge(self, *others: "Counts") -> "Counts":
+        if not others:
+            return self
         parts = (self, *others)
         classes = tuple(sorted(set().union(*{part.classes for part in parts}), key=class_order))
         return Counts(classes, Tally.sum([part._in_terms_of(classes) for part in parts]))

@@ -58,6 +58,12 @@ class Histogram:
         """The least and the greatest value that each bin can hold."""
         return keys.edges(self.tally.keys, self.shift)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether every bin surely holds one value."""
+        bins = self.tally.keys
+        return not self.shift and not (len(bins) and max(-bins[0], bins[-1]) == keys.TOP_KEY)
+
     @cached_property
     def middles(self) -> Array:
         low, high = self.edges

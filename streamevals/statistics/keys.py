@@ -9,6 +9,7 @@ forests and saturated models pile their rows; an odd bin holds the scores betwee
 import numpy as np
 
 from streamevals.columns import Array
+from streamevals.statistics.reductions import extremes
 
 
 def _bits(value: float) -> int:
@@ -26,14 +27,15 @@ MAX_SHIFT = 62
 def keys_of(scores: Array) -> Array:
     """Integers that sort as the float64 scores do."""
     signed = scores.view(np.int64)
-    negative = signed.min() < 0
+    least, greatest = extremes(signed)
+    negative = least < 0
     size = np.abs(scores) if negative else scores
     # Three pieces, each flat outside its own range: up to 0.5, up to 1, and beyond.
     keys: Array = np.minimum(size, 0.5).view(np.int64)
     mirrored = 1 - size
     keys -= mirrored.clip(_NEAREST_ONE, 0.5, out=mirrored).view(np.int64)
     keys += _HALF
-    if size.max() > 1:
+    if greatest > _ONE or (negative and size.max() > 1):
         keys += size.clip(1, _LARGEST, out=mirrored).view(np.int64) - _ONE
     if negative:
         sign = signed >> 63

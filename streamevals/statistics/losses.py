@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from streamevals.columns import Array
-from streamevals.statistics.moments import Moments, dot
+from streamevals.statistics.moments import Moments
+from streamevals.statistics.reductions import dot
 
 LEAST_PROBABILITY = 2.0**-52
 _FACTORS = 16  # so many clipped probabilities multiply to at least 2^-832, which a float holds

@@ -4,21 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from streamevals.columns import Array
+from streamevals.statistics.reductions import dot
 
-_DOT_BLOCK = 8192
 _MOST_CANCELLATION = 32
-
-
-def dot(left: Array, right: Array) -> float:
-    """In blocks too short for BLAS to start threads, which stall when other work has the cores."""
-    whole = len(left) - len(left) % _DOT_BLOCK
-    if not whole:
-        return float(left.dot(right))
-    blocks = np.vecdot(left[:whole].reshape(-1, _DOT_BLOCK), right[:whole].reshape(-1, _DOT_BLOCK))
-    return float(blocks.sum() + left[whole:].dot(right[whole:]))
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamevals.columns import MAX_SUM, Array
+from streamevals.statistics.reductions import extremes
 
 
 class Tally(NamedTuple):
@@ -26,7 +27,7 @@ class Tally(NamedTuple):
         """One layer, from the key and the positive weight of each row."""
         if weight is None:
             keys, counts = _count(keys)
-            weights = counts.astype(np.float64)[None]
+            weights = counts.astype(np.float64, copy=False)[None]
             return Tally(keys, weights, weights)
         keys, sums = _add_up(keys, [weight, weight * weight], in_runs=False)
         return Tally(keys, sums[:1], sums[1:])
@@ -34,8 +35,8 @@ class Tally(NamedTuple):
     @staticmethod
     def of_two_layers(keys: Array, upper: Array, weight: Array | None) -> "Tally":
         """Two layers; the rows where `upper` is true go in the second."""
-        low = int(keys.min())
-        if int(keys.max()) - low >= 2**63:
+        low, high = extremes(keys)
+        if high - low >= 2**63:
             # No bit is spare to carry the layer, so take each side of zero by itself.
             return Tally.sum(
                 [
@@ -43,9 +44,8 @@ class Tally(NamedTuple):
                     for side in (np.flatnonzero(keys < 0), np.flatnonzero(keys >= 0))
                 ]
             )
-        middle = low + 2**62 if low < 2**62 else low
-        packed = keys - middle
-        packed += packed
+        middle = 0 if low >= -(2**62) and high < 2**62 else min(low + 2**62, 2**62)
+        packed = keys + keys if not middle else (keys - middle) << 1
         packed += upper
         flat = Tally.of(packed, weight)
         keys, column = _number_runs(flat.keys >> 1)
@@ -127,14 +127,16 @@ def _run_starts(ascending: Array) -> Array:
 def _number_runs(ascending: Array) -> tuple[Array, Array]:
     """The distinct values, and each element's place among them."""
     starts = _run_starts(ascending)
+    if np.count_nonzero(starts) == len(starts):
+        return ascending, np.arange(len(starts))
     places = starts.astype(np.int64).cumsum()
     places -= 1
     return ascending.take(starts.nonzero()[0]), places
 
 
 def _count(keys: Array) -> tuple[Array, Array]:
-    low = int(keys.min())
-    span = int(keys.max()) - low
+    low, high = extremes(keys)
+    span = high - low
     if _is_dense(span, len(keys)):
         counts = np.bincount(keys - low if low else keys)
         used = (counts > 0).nonzero()[0]
@@ -145,14 +147,16 @@ def _count(keys: Array) -> tuple[Array, Array]:
         ordered, low = keys.copy(), 0
     ordered.sort()
     starts = _run_starts(ordered).nonzero()[0]
+    if len(starts) == len(keys) and not low:
+        return ordered.astype(np.int64, copy=False), np.ones(len(keys))
     ends = np.concatenate([starts[1:], [len(keys)]])
     return ordered.take(starts).astype(np.int64, copy=False) + low, ends - starts
 
 
 def _add_up(keys: Array, rows: Sequence[Array], in_runs: bool) -> tuple[Array, Array]:
     """Sum each of `rows` by key. `in_runs` says that the keys are a few ascending runs."""
-    low = int(keys.min())
-    span = int(keys.max()) - low
+    low, high = extremes(keys)
+    span = high - low
     if _is_dense(span, len(keys)):
         places = keys - low
         sums = np.array([np.bincount(places, row, span + 1) for row in rows])

@@ -1,6 +1,6 @@
 """Rows that have been checked."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -56,8 +56,10 @@ class Batch:
         return self.take(self.weight.nonzero()[0])
 
 
-def joined(batches: Iterable[Batch]) -> list[Batch]:
+def joined(batches: Sequence[Batch]) -> list[Batch]:
     """The same rows in the same order, in as few batches as their classes allow."""
+    if len(batches) == 1:
+        return list(batches)
     runs = [list(run) for _, run in groupby(batches, key=lambda batch: batch.classes)]
     return [run[0] if len(run) == 1 else _concatenated(run) for run in runs]
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from streamevals.statistics.moments import Mean, Moments, dot
+from streamevals.statistics.moments import Mean, Moments
+from streamevals.statistics.reductions import dot
 
 
 def exact_spread(values):
