@@ -1,13 +1,11 @@
 """Where to cut the scores, chosen from their histogram alone."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from streamevals.columns import Label
+from streamevals.decisions.cuts import Cuts, Merit
 from streamevals.decisions.rules import Rule
 from streamevals.decisions.subjects import Subject, report_of
 from streamevals.errors import InputError, suggest
@@ -85,38 +83,28 @@ def best_threshold(
     goal, merit = _least_cost(cost_fp, cost_fn) if by_cost else _greatest(maximize, demands)
 
     report = report_of(subject)
-    scores = _scores(report, positive)
-    cuts = _promising_cuts(scores)
-    merits = {
-        place: value
-        for place, counts in cuts.items()
-        if (by_cost or counts.tp or not demands)
-        and all(rule.holds(_value(rule.metric, counts)) for rule in demands)
-        and not math.isnan(value := merit(counts))
-    }
-    if not merits:
-        raise InputError(_unmet(goal, demands, list(cuts.values())))
-    place = max(merits, key=lambda place: (merits[place], cuts[place].tp))
+    cuts = Cuts(_scores(report, positive))
+    best = cuts.best(merit, _meeting(demands) if demands else lambda _: True)
+    if best is None:
+        raise InputError(_unmet(goal, demands, cuts))
+    counts = cuts.counts(best)
     return Cut(
-        _threshold_before(scores, place),
-        Report(_OF_COUNTS, {"counts": cuts[place], "binary_classes": (0, 1)}, report.n),
+        cuts.threshold(best),
+        Report(_OF_COUNTS, {"counts": counts, "binary_classes": (0, 1)}, report.n),
         " where ".join(filter(None, [goal, " and ".join(map(str, demands))])),
-        0.0 - merits[place] if by_cost else None,
+        abs(merit(counts)) if by_cost else None,
     )
 
 
-Goal = tuple[str, Callable[[BinaryCounts], float]]
-
-
-def _least_cost(cost_fp: float | None, cost_fn: float | None) -> Goal:
+def _least_cost(cost_fp: float | None, cost_fn: float | None) -> tuple[str, Merit]:
     fp, fn = (1.0 if cost is None else cost for cost in (cost_fp, cost_fn))
     if not (fp >= 0 and fn >= 0 and 0 < fp + fn < 1e100):
         raise InputError(f"The costs are {fp} and {fn}. Give numbers from 0 up, not both 0.")
-    goal = f"the least cost, at {fp:g} a false positive and {fn:g} a false negative"
+    goal = f"the least {fp:g} * fp + {fn:g} * fn"
     return goal, lambda counts: -(fp * counts.fp + fn * counts.fn)
 
 
-def _greatest(maximize: str | None, demands: Sequence[Rule]) -> Goal:
+def _greatest(maximize: str | None, demands: Sequence[Rule]) -> tuple[str, Merit]:
     if maximize is not None:
         if maximize.lower() not in GOALS:
             raise InputError(f"Cannot maximize {maximize!r}. {suggest(maximize, GOALS)}")
@@ -150,57 +138,17 @@ def _scores(report: Report, positive: Label | None) -> Histogram:
     return scores
 
 
-def _promising_cuts(scores: Histogram) -> dict[int, BinaryCounts]:
-    """The counts with the highest so many bins predicted positive, by that number.
-
-    A cut is left out if moving it by a bin would shed only false positives or gain only true ones.
-    """
-    sums = np.vstack([scores.tally.weights, scores.tally.squares])
-    none = np.zeros((len(sums), 1))
-    above = np.hstack([none, sums[:, ::-1].cumsum(axis=1)])
-    below = np.hstack([sums.cumsum(axis=1)[:, ::-1], none])
-    promising = np.r_[True, sums[1, ::-1] > 0] & np.r_[sums[0, ::-1] > 0, True]
-    promising[[0, 1, -2, -1]] = True  # precision and MCC are undefined at the very ends
-    promising[0] = scores.edges[1][-1] < 1e300  # or no number is certain to be above every score
-    places = promising.nonzero()[0]
-    cells = np.stack([below[:, places], above[:, places]], axis=1).reshape(8, -1)
-    return dict(zip(places.tolist(), map(BinaryCounts._make, cells.T.tolist()), strict=True))
+def _meeting(demands: Sequence[Rule]) -> Callable[[BinaryCounts], bool]:
+    """To find no positive row at all is no way of meeting a demand."""
+    return lambda counts: counts.tp > 0 and all(r.holds(_value(r.metric, counts)) for r in demands)
 
 
-def _threshold_before(scores: Histogram, place: int) -> float:
-    """Above every score of the bin at this place from the top, and within reach of the higher."""
-    least, greatest = (edge[::-1] for edge in scores.edges)
-    if place == 0:
-        top = float(greatest[0])
-        return 1.0 if top < 1 else shortest_decimal(top, 2 * top)
-    low = float(least[place - 1])
-    if place == len(least):
-        return 0.0 if low >= 0 else shortest_decimal(max(2 * low, -np.finfo(float).max), low)
-    return shortest_decimal(float(greatest[place]), low)
-
-
-def shortest_decimal(above: float, up_to: float) -> float:
-    """The number with the fewest digits in (above, up_to], and of those the most central.
-
-    >>> shortest_decimal(0.4149, 0.4382), shortest_decimal(0.2, 0.3), shortest_decimal(-3, 1)
-    (0.43, 0.3, 0.0)
-    """
-    near = (above / 2 + up_to / 2, up_to)
-    with np.errstate(over="ignore"):
-        for value in [0.0, *(float(f"{x:.{digits}g}") for digits in range(1, 17) for x in near)]:
-            # Scores kept as float32 are often compared as such, which rounds the threshold.
-            if above < value <= up_to and float(np.float32(value)) != above:
-                return value
-    return up_to
-
-
-def _unmet(goal: str, demands: Sequence[Rule], cuts: Sequence[BinaryCounts]) -> str:
-    if not demands:
-        return f"No cut has {goal}: it is undefined for all, since the scores do not differ."
-    first, *others = demands
-    allowed = [c for c in cuts if c.tp and all(r.holds(_value(r.metric, c)) for r in others)]
+def _unmet(goal: str, demands: Sequence[Rule], cuts: Cuts) -> str:
     text = f"No cut that finds a positive row meets {' and '.join(map(str, demands))}."
-    if allowed:
-        nearest = (max if first.is_floor else min)(_value(first.metric, c) for c in allowed)
-        text += f" The best {first.metric} within reach is {number(nearest)}."
+    if not demands or cuts.best(lambda _: 0, _meeting(demands)) is not None:
+        return f"No cut has {goal}: it is undefined where all predictions are of one class."
+    name, sign = demands[0].metric, 1 if demands[0].is_floor else -1
+    nearest = cuts.best(lambda counts: sign * _value(name, counts), _meeting(demands[1:]))
+    if nearest is not None:
+        text += f" The best {name} within reach is {number(_value(name, cuts.counts(nearest)))}."
     return f"{text} Ask for less."

@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import special
 
 import streamevals as se
-from streamevals.decisions.threshold import shortest_decimal
+from streamevals.decisions.cuts import shortest_decimal
 
 
 def filled(y, scores, weight=None, **options):
