@@ -1,5 +1,6 @@
 """`evaluate` beside each engine's usual way to an AUC, and the cost of merging states."""
 
+import math
 import tempfile
 from collections.abc import Iterator
 from functools import reduce
@@ -15,7 +16,7 @@ import streamevals as se
 from benchmarks.harness import Row, race
 from examples.engines.local import local_ray, local_spark
 from streamevals.integrations.dask import local_client
-from streamevals.integrations.shards import merged
+from streamevals.integrations.shards import FAN_IN, merged
 
 ROWS, FILES = 10_000_000, 8
 STATES, UPDATE_ROWS = 1000, 20_000_000
@@ -58,7 +59,23 @@ def on_dask(folder: str) -> Iterator[Row]:
     with local_client(2):
         frame = dd.read_parquet(folder)
         peer = "compute, scikit-learn"
-        yield auc_race("AUC on Dask, 2 workers", frame, peer, lambda: collected(frame.compute()))
+        row = auc_race("AUC on Dask, 2 workers", frame, peer, lambda: collected(frame.compute()))
+    yield row
+    yield projection(seconds_a_row=2 * row.ours / ROWS)
+
+
+def projection(seconds_a_row: float, rows: int = 10**11, workers: int = 1000) -> Row:
+    """Each worker folds and merges its share, and then waits for each level of the tree."""
+    state = se.evaluate(predictions(100_000), se.ROCAUC()).to_bytes()
+    branch = race("", lambda: merged(se.ROCAUC(), [state] * FAN_IN).to_bytes(), {}).ours
+    partitions = rows / (ROWS / FILES)
+    branches = partitions / (FAN_IN - 1) / workers + math.ceil(math.log(partitions, FAN_IN))
+    note = (
+        f"not measured: from {seconds_a_row * 1e9:.0f} ns a row a worker and {branch * 1e3:.0f} ms "
+        f"a merge of {FAN_IN}, with no cost for storage, network or a busy scheduler"
+    )
+    total = seconds_a_row * rows / workers + branch * branches
+    return Row(f"Projection: AUC of {rows:,} rows on {workers:,} workers", total, note=note)
 
 
 def on_ray(folder: str) -> Iterator[Row]:
