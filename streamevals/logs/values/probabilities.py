@@ -73,11 +73,12 @@ def parse_vectors(column: Column, classes: Sequence[Label]) -> Parsed:
         _fill_from_lists(parsed, as_lists(column), classes)
         return parsed
     cells, broken = members(column, names := member_names(column))
-    empty = np.ones(len(column), bool)
+    empty, unknown = np.ones(len(column), bool), np.zeros(len(column), bool)
     for name in names:
         numbers = parse_numbers(plain(cells[name]))
         parsed.faults += numbers.faults
         empty &= numbers.missing
+        unknown |= numbers.missing & ~nulls(cells[name])  # NaN, which is not a class left out
         if spelled(name) in classes:
             position = classes.index(spelled(name))
             parsed.values[:, position] += np.where(numbers.missing, 0, numbers.values)
@@ -87,7 +88,7 @@ def parse_vectors(column: Column, classes: Sequence[Label]) -> Parsed:
         broken | (not names),
         "is not a list or map of probabilities. For one probability a row, use --score.",
     )
-    parsed.missing = parsed.missing | empty
+    parsed.missing = parsed.missing | empty | unknown
     return parsed
 
 

@@ -81,3 +81,8 @@ def test_logits_need_not_sum_to_one(read):
 
 def test_one_number_is_not_probs(refusal):
     assert "--score" in refusal("y,p\n1,0.5\n", probs="p")
+
+
+def test_nan_in_a_map_is_missing_and_not_zero(read):
+    got = read([{"y": "a", "p": {"a": 1, "b": b}} for b in (0, float("nan"), "n/a")], probs="p")
+    assert got.skipped == {"missing prediction": 2}
