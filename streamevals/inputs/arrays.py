@@ -1,6 +1,6 @@
 """Scalars, lists, NumPy, pandas, polars, Arrow and torch as columns, with none of them imported."""
 
-import array
+import struct
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -130,10 +130,10 @@ def _from_list(values: list[Any] | tuple[Any, ...]) -> Array:
     first = values[0] if values else 0.0
     if isinstance(first, str | Mapping):
         return np.fromiter(values, object, len(values))
-    # Twice as fast as NumPy, which has to find the type first. Any stranger raises.
-    with suppress(TypeError, ValueError, OverflowError):
+    # Far faster than NumPy, which has to find the type first. Any stranger raises.
+    with suppress(TypeError, ValueError, OverflowError, struct.error):
         if isinstance(first, float):
-            return np.frombuffer(array.array("d", values))
+            return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
         if isinstance(first, int):
             return np.frombuffer(bytearray(values), np.uint8)
     column = np.asarray(values)

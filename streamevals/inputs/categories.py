@@ -19,6 +19,7 @@ from streamevals.inputs.bad_row import BadRow, shown
 from streamevals.statistics.reductions import extremes
 
 _SMALL_RANGE = 4096
+_SAMPLE, _FEW_TEXTS = 256, 10
 
 
 def as_coded(column: Column, argument: str) -> Coded:
@@ -31,6 +32,7 @@ def as_coded(column: Column, argument: str) -> Coded:
         whole = column.astype(np.int16)
         column, kind = (whole, "i") if (whole == column).all() else (column, kind)
     if kind in "iu" and len(column):
+        column = np.ascontiguousarray(column)
         low, high = extremes(column)
         low = min(low, 0)
         if high - low < _SMALL_RANGE:
@@ -39,12 +41,25 @@ def as_coded(column: Column, argument: str) -> Coded:
     if kind in "iufM":
         values, codes = np.unique(column, return_inverse=True)
         return Coded(list(values) if kind in "fM" else values.tolist(), codes)
+    if kind == "U" and len(column) > _SAMPLE and (few := _of_few_texts(column)):
+        return few
     places: dict[Any, int] = defaultdict(count().__next__)
     try:
         codes = np.fromiter(map(places.__getitem__, column.tolist()), np.intp, len(column))
     except TypeError as error:
         raise InputError(f"{argument} must hold one plain value a row ({error}).") from error
     return Coded(list(places), codes)
+
+
+def _of_few_texts(column: Array) -> Coded | None:
+    """Comparing with each of a few texts is far faster than making an object of every row."""
+    texts = list(set(column[:: len(column) // _SAMPLE].tolist()))
+    if len(texts) > _FEW_TEXTS:
+        return None
+    codes = np.zeros(len(column), np.uint8)
+    for code, text in enumerate(texts, start=1):
+        codes += (column == text) * np.uint8(code)
+    return Coded(texts, codes - 1) if codes.all() else None
 
 
 def in_use(column: Coded) -> list[int]:

@@ -1,5 +1,6 @@
 """Columns checked as numbers: finite values, probabilities and weights."""
 
+import math
 from decimal import Decimal
 from numbers import Real
 
@@ -8,12 +9,14 @@ import numpy as np
 from streamevals.columns import MAX_WEIGHT, Array, Coded
 from streamevals.inputs.arrays import Column
 from streamevals.inputs.bad_row import BadRow, shown
+from streamevals.statistics.reductions import total
 
 # A single value of these types and at most this size can be checked without NumPy.
 PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
 PLAIN_SIZE = 1e30
 
-_BITS_OF_ONE = np.float64(1).view(np.uint64)
+# As unsigned integers, negative floats and NaN lie above these, so one pass finds them all.
+_BITS_OF_ONE, _BITS_OF_MAX_WEIGHT = np.array([1, MAX_WEIGHT]).view(np.uint64)
 
 
 def as_floats(column: Column, argument: str) -> Array:
@@ -21,7 +24,7 @@ def as_floats(column: Column, argument: str) -> Array:
     if isinstance(column, Coded):
         column = np.fromiter(column.values, object)[column.codes]
     if column.dtype.kind in "fiub":
-        return column.astype(np.float64, copy=False)
+        return np.ascontiguousarray(column, np.float64)
     values = column.reshape(-1).tolist() if column.dtype.kind == "O" else list(column.flat[:1])
     for place, value in enumerate(values):
         is_number = isinstance(value, Real | Decimal | np.bool_) and column.dtype.kind == "O"
@@ -33,15 +36,20 @@ def as_floats(column: Column, argument: str) -> Array:
 
 def as_finite(column: Column, argument: str) -> Array:
     values = as_floats(column, argument)
-    if not np.isfinite(values).all():
+    if not _surely_finite(values) and not np.isfinite(values).all():
         problem = "is not a finite number. Leave out rows with missing or infinite values."
         raise first_bad_row(values, np.isfinite(values), argument, problem)
     return values
 
 
+def _surely_finite(values: Array) -> bool:
+    """Twice as fast as testing each. A sum that is not finite may only have overflowed."""
+    with np.errstate(all="ignore"):
+        return math.isfinite(total(values.reshape(-1)))
+
+
 def as_probabilities(column: Column, remedy: str) -> Array:
     values = as_floats(column, "y_pred")
-    # As unsigned integers, negative floats and NaN lie above 1, so one pass finds them all.
     if values.size and values.view(np.uint64).max() > _BITS_OF_ONE:
         usable = (as_finite(values, "y_pred") >= 0) & (values <= 1)
         if not usable.all():
@@ -53,7 +61,8 @@ def as_weights(column: Column | None) -> Array | None:
     if column is None:
         return None
     weights = as_floats(column, "weight")
-    if len(weights) and not 0 <= weights.min() <= weights.max() <= MAX_WEIGHT:
+    is_plain = not len(weights) or weights.view(np.uint64).max() <= _BITS_OF_MAX_WEIGHT
+    if not is_plain and not 0 <= weights.min() <= weights.max() <= MAX_WEIGHT:
         problem = f"is not a weight. Weights run from 0 to {MAX_WEIGHT:g}."
         raise first_bad_row(weights, (weights >= 0) & (weights <= MAX_WEIGHT), "weight", problem)
     return weights

@@ -74,8 +74,12 @@ class Metric:
             return None
         if found is None or not math.isfinite(sum(found)):
             return None
-        low, high = max(found.low, self.range[0]), min(found.high, self.range[1])
-        return Interval(min(low, value), max(high, value), found.standard_error)
+        low, high, error = found
+        if self.range[0] <= low <= value <= high <= self.range[1]:
+            return found
+        return Interval(
+            min(max(low, self.range[0]), value), max(min(high, self.range[1]), value), error
+        )
 
 
 METRICS: dict[str, Metric] = {}

@@ -53,9 +53,7 @@ def _typical_weight(counts: BinaryCounts, cell: int) -> float:
 
 def _side(counts: BinaryCounts, cells: Sequence[int]) -> tuple[float, float]:
     """The weight of one or two cells, and their typical weight."""
-    weight = counts[cells[0]] + (counts[cells[1]] if len(cells) > 1 else 0)
-    if counts[:4] == counts[4:]:  # no weights
-        return weight, 1.0
+    weight = sum(map(counts.__getitem__, cells))
     if not weight:
         return 0.0, max(_typical_weight(counts, cell) for cell in cells)
     return weight, sum([counts[cell] * _typical_weight(counts, cell) for cell in cells]) / weight
@@ -63,6 +61,10 @@ def _side(counts: BinaryCounts, cells: Sequence[int]) -> tuple[float, float]:
 
 def _of_cells(counts: BinaryCounts, hits: Sequence[int], misses: Sequence[int]) -> Interval:
     """Wilson's interval for as many plain rows as would give the weighted rate's variance."""
+    if counts[:4] == counts[4:]:  # no weights
+        hit = sum(map(counts.__getitem__, hits))
+        rows = sum(map(counts.__getitem__, misses), hit)
+        return wilson(hit / rows, rows)
     (hit, per_hit), (miss, per_miss) = _side(counts, hits), _side(counts, misses)
     weight = hit + miss
     typical = hit / weight * per_miss + miss / weight * per_hit

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamevals.columns import MAX_SUM, Array, Label, class_order, saved_classes
+from streamevals.statistics.reductions import dot, total
 from streamevals.statistics.tally import Tally
 
 
@@ -21,13 +22,19 @@ class Margins(NamedTuple):
 
 
 def _four_cells(truth: Array, predicted: Array, weight: Array | None) -> list[float]:
-    """tn, fp, fn and tp, of two boolean columns."""
-    if weight is not None:
-        cells: list[float] = np.bincount(truth * np.uint8(2) + predicted, weight, 4).tolist()
-        return cells
-    tp = int(np.count_nonzero(truth & predicted))
-    fn, fp = int(np.count_nonzero(truth)) - tp, int(np.count_nonzero(predicted)) - tp
-    return [float(len(truth) - tp - fn - fp), float(fp), float(fn), float(tp)]
+    """tn, fp, fn and tp of two boolean columns, and then their sums of squared weights."""
+    if weight is None:
+        tp = int(np.count_nonzero(truth & predicted))
+        fn, fp = int(np.count_nonzero(truth)) - tp, int(np.count_nonzero(predicted)) - tp
+        return [float(len(truth) - tp - fn - fp), float(fp), float(fn), float(tp)] * 2
+    positive, guessed = weight * truth, predicted.astype(np.float64)
+    sums, squares = [], []
+    for of_class in (weight - positive, positive):
+        above = of_class * guessed
+        for cell in (np.subtract(of_class, above, out=of_class), above):
+            sums.append(total(cell))
+            squares.append(dot(cell, cell))
+    return sums + squares
 
 
 class BinaryCounts(NamedTuple):
@@ -44,9 +51,7 @@ class BinaryCounts(NamedTuple):
 
     @staticmethod
     def of(truth: Array, predicted: Array, weight: Array | None) -> "BinaryCounts":
-        cells = _four_cells(truth, predicted, weight)
-        squares = cells if weight is None else _four_cells(truth, predicted, weight * weight)
-        return BinaryCounts(*cells, *squares)
+        return BinaryCounts(*_four_cells(truth, predicted, weight))
 
     def merge(self, *others: "BinaryCounts") -> "BinaryCounts":
         for other in others:
@@ -57,10 +62,6 @@ class BinaryCounts(NamedTuple):
     def margins(self) -> Margins:
         tn, fp, fn, tp = self[:4]
         return Margins((tn, tp), (tn + fp, fn + tp), (tn + fn, fp + tp))
-
-    @property
-    def hit_and_miss_squares(self) -> tuple[float, float]:
-        return self.tn_squares + self.tp_squares, self.fp_squares + self.fn_squares
 
     def named(self, negative: Label, positive: Label) -> "Counts":
         """The same cells as a table of these two classes."""
@@ -87,11 +88,12 @@ class Counts:
     def of(
         classes: tuple[Label, ...], truth: Array, predicted: Array, weight: Array | None
     ) -> "Counts":
-        if len(classes) == 2 and weight is None:
-            cells = np.array(_four_cells(truth.astype(bool), predicted.astype(bool), None))
-            used = cells.nonzero()[0]
-            weights = cells[used][None]
-            return Counts(classes, Tally(used, weights, weights))
+        if len(classes) == 2:
+            cells = _four_cells(truth.astype(bool), predicted.astype(bool), weight)
+            used = [key for key in range(4) if cells[key]]
+            weights = np.array([[cells[key] for key in used]])
+            squares = weights if weight is None else np.array([[cells[key + 4] for key in used]])
+            return Counts(classes, Tally(np.array(used), weights, squares))
         keys = np.multiply(truth, len(classes), dtype=np.int64)
         keys += predicted
         return Counts(classes, Tally.of(keys, weight))

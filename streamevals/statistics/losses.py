@@ -7,7 +7,7 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.statistics.moments import Moments
-from streamevals.statistics.reductions import dot
+from streamevals.statistics.reductions import dot, total
 
 LEAST_PROBABILITY = 2.0**-52
 _FACTORS = 16  # so many clipped probabilities multiply to at least 2^-832, which a float holds
@@ -37,8 +37,8 @@ def log_losses_of_logits(truth: Array, logits: Array) -> Array:
 def mean_log_loss(chances: Array, weight: Array | None) -> Moments:
     """The mean alone, with no spread, which allows one logarithm for 16 rows."""
     if weight is not None:
-        total = float(weight.sum())
-        return Moments(total, dot(log_losses(chances), weight) / total)
+        size = total(weight)
+        return Moments(size, dot(log_losses(chances), weight) / size)
     whole = len(chances) - len(chances) % _FACTORS
     products = np.maximum(chances[:whole], LEAST_PROBABILITY).reshape(_FACTORS, -1).prod(axis=0)
     loss = float(log_losses(chances[whole:]).sum() - np.log(products).sum())

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamevals.columns import Array
-from streamevals.statistics.reductions import dot
+from streamevals.statistics.reductions import dot, total
 
-_MOST_CANCELLATION = 32
+_MOST_CANCELLATION = 256
 
 
 @dataclass(slots=True)
@@ -25,22 +25,22 @@ class Moments:
 
     @staticmethod
     def of(values: Array, weight: Array | None) -> "Moments":
-        total = float(len(values) if weight is None else weight.sum())
-        if not total:
+        size = float(len(values)) if weight is None else total(weight)
+        if not size:
             return Moments()
         origin, shifted = 0.0, values
         # Squares about a far origin cancel; then move the origin to the mean and sum again.
         for last in (False, False, True):
             weighted = shifted if weight is None else shifted * weight
-            offset = float(weighted.sum()) / total
+            offset = total(weighted) / size
             squares = dot(weighted, shifted)
-            spread = squares - total * offset * offset
+            spread = squares - size * offset * offset
             if last or not squares > _MOST_CANCELLATION * spread:
                 break
             origin += offset
             shifted = values - origin
         mean = origin + offset
-        return Moments(total, mean, max(spread, 0.0), offset - (mean - origin))
+        return Moments(size, mean, max(spread, 0.0), offset - (mean - origin))
 
     def add(
         self, mean: float, weight: float, spread: float = 0.0, residue: float = 0.0
@@ -52,13 +52,13 @@ class Moments:
             return heavier.add(self.mean, self.weight, self.spread, self.residue)
         if not weight:
             return self
-        total = self.weight + weight
+        both = self.weight + weight
         gap = (mean - self.mean) + (residue - self.residue)
-        move = gap * (weight / total)
+        move = gap * (weight / both)
         step = move + self.residue
         pooled = self.mean + step
         spread += self.spread + gap * move * self.weight
-        return Moments(total, pooled, spread, step - (pooled - self.mean))
+        return Moments(both, pooled, spread, step - (pooled - self.mean))
 
     def merge(self, *others: "Moments") -> "Moments":
         for other in others:

@@ -6,8 +6,9 @@ import numpy as np
 
 from streamevals.columns import Array
 
-_DOT_BLOCK = 8192
-_SHORT = 8192
+_BLAS_ALONE, _BLOCK = 10_000, 2048
+_ONES = np.ones(_BLAS_ALONE)
+_SHORT = 2**14
 
 
 def extremes(values: Array) -> tuple[Any, Any]:
@@ -19,8 +20,17 @@ def extremes(values: Array) -> tuple[Any, Any]:
 
 def dot(left: Array, right: Array) -> float:
     """In blocks too short for BLAS to start threads, which stall when other work has the cores."""
-    whole = len(left) - len(left) % _DOT_BLOCK
-    if not whole:
+    if len(left) <= _BLAS_ALONE:
         return float(left.dot(right))
-    blocks = np.vecdot(left[:whole].reshape(-1, _DOT_BLOCK), right[:whole].reshape(-1, _DOT_BLOCK))
-    return float(blocks.sum() + left[whole:].dot(right[whole:]))
+    whole = len(left) - len(left) % _BLOCK
+    blocks = np.vecdot(left[:whole].reshape(-1, _BLOCK), right[:whole].reshape(-1, _BLOCK))
+    return sum(blocks.tolist(), dot(left[whole:], right[whole:]))
+
+
+def total(values: Array) -> float:
+    """The sum, as a product with ones, which BLAS does at twice NumPy's speed."""
+    if len(values) <= _BLAS_ALONE:
+        return float(values.dot(_ONES[: len(values)]))
+    whole = len(values) - len(values) % _BLOCK
+    blocks = np.vecdot(values[:whole].reshape(-1, _BLOCK), _ONES[:_BLOCK])
+    return sum(blocks.tolist(), total(values[whole:]))

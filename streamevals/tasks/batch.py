@@ -51,7 +51,7 @@ class Batch:
 
     def weighty(self) -> "Batch":
         """Without the rows of weight 0."""
-        if self.weight is None or self.weight.all():
+        if self.weight is None or self.weight.min() > 0:
             return self
         return self.take(self.weight.nonzero()[0])
 
