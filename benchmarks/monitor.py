@@ -46,7 +46,7 @@ def append(name: str, frame: pl.DataFrame) -> None:
 def in_process(joined: bool) -> Monitor:
     return monitor_of(
         ["logs"],
-        Following(Path("s.state"), wait="6h" if joined else None),
+        Following(Path("s.state"), wait="1d" if joined else None),
         Predictions(score="p"),
         Reading(label="y", labels=["labels"] if joined else None, id="id" if joined else None),
         Grouping(by=["shop"], time="t"),
@@ -66,7 +66,7 @@ def fill_a_week() -> int:
 def load(work: str, joined: bool, before: int = 0) -> Row:
     """Rows are written ten times a second; /metrics and the page are fetched without pause."""
     line = "logs --label y --score p --time t --by shop --save s.state --alert roc_auc>=0.7"
-    line += f" --port 0 --interval {INTERVAL}" + " --labels labels --id id --wait 6h" * joined
+    line += f" --port 0 --interval {INTERVAL}" + " --labels labels --id id --wait 1d" * joined
     command = [sys.executable, "-m", "streamevals", "monitor", *line.split()]
     written: list[tuple[int, float]] = []  # how many rows there were, and from when
     seen: list[tuple[int, float]] = []

@@ -40,7 +40,7 @@ class Alerting:
     settle: Annotated[
         Text, flag("2h", "Test a pane this long after its end; --wait with --labels, else 0.")
     ] = None
-    silence: Annotated[Text, flag("1h", "Alert after so long with no row; one pane.")] = None
+    silence: Annotated[Text, flag("2h", "Alert after so long with no row; two panes.")] = None
     label_silence: Annotated[Text, flag("1d", "Alert after so long with no label; --wait.")] = None
     max_invalid: Annotated[
         float, flag("SHARE", "Alert when more of the rows are unusable; 0.05.")
@@ -126,7 +126,8 @@ def monitor_of(
     reference = Run.load(alerting.reference) if alerting.reference else None
     rules, drops = alerting.alert or (), alerting.min_drop or ()
     standards = Standards.of(follower.run.accumulator, rules, reference, drops)
-    silence = Duration.parse(alerting.silence or every, "--silence")
+    two_panes = 2 * Duration.parse(every, "--every").seconds  # a delivery for each may be late
+    silence = Duration.parse(alerting.silence or two_panes, "--silence")
     label_silence = alerting.label_silence or str(waiting.wait if waiting else silence)
     limits = Limits(silence, Duration.parse(label_silence, "--label-silence"), alerting.max_invalid)
     settings = Settings(logs, labels, following.save, limits, standards, settle)

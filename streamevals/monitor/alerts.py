@@ -26,10 +26,10 @@ class Alerts:
         if self._find(name, where) is None:
             self.firing.append(self._event("firing", name, where, why))
 
-    def resolve(self, name: str, where: Mapping[str, Any], why: str = "it has cleared") -> None:
+    def resolve(self, name: str, where: Mapping[str, Any], why: str) -> None:
         if event := self._find(name, where):
             self.firing.remove(event)
-            self.resolved.append(self._event("resolved", name, where, f"{name}: {why}"))
+            self.resolved.append(self._event("resolved", name, where, why))
             del self.resolved[:-_RESOLVED_KEPT]
 
     def set(self, name: str, fault: str | None) -> None:
@@ -37,11 +37,11 @@ class Alerts:
         if fault:
             self.fire(name, {}, fault)
         else:
-            self.resolve(name, {})
+            self.resolve(name, {}, f"{name} has cleared")
 
     def keep_only(self, names: Collection[str]) -> None:
         for event in [event for event in self.firing if event["alert"] not in names]:
-            self.resolve(event["alert"], event["slice"], "it is no longer watched")
+            self.resolve(event["alert"], event["slice"], f"{event['alert']} is no longer watched")
 
     def _event(self, status: str, name: str, where: Mapping[str, Any], why: str) -> Event:
         place = ", ".join(f"{k}={'(missing)' if v is None else v}" for k, v in where.items())

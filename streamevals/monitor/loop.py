@@ -10,13 +10,14 @@ from typing import cast
 from streamevals.accumulators.grouped import Grouped
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
-from streamevals.logs import Log, Watcher, find_logs
+from streamevals.logs import Log, Rows, Watcher, find_logs
 from streamevals.monitor import vitals
 from streamevals.monitor.alerts import Alerts
 from streamevals.monitor.bounds import Admission
 from streamevals.monitor.checkpoints import Checkpoints
 from streamevals.monitor.memory import Memory
 from streamevals.monitor.published import Snapshot, Status
+from streamevals.monitor.schedule import Schedule
 from streamevals.monitor.standards import Standards
 from streamevals.monitor.webhook import Webhook
 from streamevals.monitor.windows import Windows
@@ -50,14 +51,15 @@ class Monitor:
     def __init__(self, follower: Follower, settings: Settings, webhook: Webhook | None = None):
         self.follower, self._settings, self._webhook = follower, settings, webhook
         notes = follower.run.notes
-        follower.admit = self._admission = Admission(self._groups, notes, settings.settle)
+        self._admission = Admission(self._groups, notes, settings.settle)
+        follower.admit = self._admit
         self._alerts, self._memory = Alerts(notes), Memory()
         self._watched = [*settings.standards.names, *vitals.NAMES]
         self._alerts.keep_only(self._watched)
         self._windows = Windows(settings.standards, self._alerts, notes)
         self._vitals = vitals.Vitals(settings.limits, self._alerts, follower)
         self._checkpoints = Checkpoints(settings.state)
-        self._tested_at: object = None
+        self._schedule = Schedule(self._every)
         self._last_cycle: float | None = None
         self.snapshot, self.status = Snapshot(follower.run, self._memory), self._status()
 
@@ -101,11 +103,18 @@ class Monitor:
         self.status = self._status()
 
     def close(self) -> str | None:
-        """Save what is left. Gives the reason if that failed."""
+        """Save for the last time. Gives the reason if that failed."""
+        self._checkpoints.is_behind = True
         self._checkpoints.save(self.follower.run, at_once=True)
         if self._webhook:
             self._webhook.close()
         return self._checkpoints.error
+
+    def _admit(self, rows: Rows) -> Rows:
+        rows = self._admission(rows)
+        if self._settings.standards.names:
+            self._schedule.note(rows)
+        return rows
 
     def _rows_read(self) -> int:
         return self.follower.run.tally.read + self.follower.run.tally.labels["read"]
@@ -123,12 +132,12 @@ class Monitor:
         return [log for log in found.values() if log.path != state]
 
     def _test_windows(self, settled: float) -> None:
-        first_open, newest = self._every.pane(settled), self.follower.clock.newest
-        # Going through the groups is dear, so it waits until a pane closes or a closed one grows.
-        is_behind = newest is not None and self._every.pane(newest) < first_open
-        moment = first_open, is_behind and self.follower.progress
-        if moment != self._tested_at:
-            self._tested_at, tested = moment, self._windows.tested
+        follower, first_open, tested = (
+            self.follower,
+            self._every.pane(settled),
+            self._windows.tested,
+        )
+        if self._schedule.is_due(first_open, tested, follower.run.tally.panes, follower.progress):
             self._windows.test_until(self._groups, first_open)
             self._checkpoints.is_behind |= self._windows.tested != tested
 

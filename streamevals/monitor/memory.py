@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
+from itertools import groupby
 from operator import is_
-from typing import Any
+from typing import Any, cast
 
 from streamevals.inputs.durations import Duration
+from streamevals.metrics.declaration import Interval
 from streamevals.report.report import Report
 from streamevals.report.reports import Reports
 
@@ -16,15 +19,23 @@ _PANES_A_BLOCK = 12
 
 
 class _Settled(Report):
-    """Its figures for JSON are worked out once."""
+    """Its figures are worked out once, and the arrays that they took are let go."""
 
-    _plain: dict[bool, dict[str, Any]] | None = None
+    def __init__(self, report: Report) -> None:
+        super().__init__(report.metrics, report.statistics, report.n, report.key, report.start)
+        self._known: dict[str | bool, Any] = {}
+
+    def interval(self, name: str) -> Interval | None:
+        return cast(Interval | None, self._once(name, partial(super().interval, name)))
 
     def to_dict(self, *, tables: bool = True) -> dict[str, Any]:
-        self._plain = self._plain or {}
-        if tables not in self._plain:
-            self._plain[tables] = super().to_dict(tables=tables)
-        return self._plain[tables]
+        return dict(self._once(tables, partial(super().to_dict, tables=tables)))
+
+    def _once(self, what: str | bool, work: Callable[[], Any]) -> Any:
+        if what not in self._known:
+            self._known[what] = work()
+            self.release()
+        return self._known[what]
 
 
 class Memory:
@@ -39,9 +50,7 @@ class Memory:
         for report in groups:
             known = before.get(key := (report.start, *report.key.values()))
             if known is None or known.n != report.n:
-                known = _Settled(
-                    report.metrics, report.statistics, report.n, report.key, report.start
-                )
+                known = _Settled(report)
             now[key] = known
         starts = {None, *(key[0] for key in now)}
         self._groups = now
@@ -74,18 +83,20 @@ class _Remembered(Reports):
         return replace(self, by=(), reports=reports)
 
     def by_slice(self) -> Reports:
-        """In blocks of panes, of which new rows change only the last few."""
-        starts = dict.fromkeys(report.start for report in self)
+        """As a tree, since most new rows are in the newest pane, and late ones in a few others."""
         width = _PANES_A_BLOCK * Duration.parse(self.every or "1s", "every").seconds
-        block_of = {start: start and start.timestamp() // width for start in starts}
+        block_of = {at: at and at.timestamp() // width for at in {r.start for r in self}}
+
+        def pooled(name: Any, members: Sequence[Report], key: Any) -> Report:
+            name = *name, *key.values()
+            return self.memory.pooled(name, replace(self, reports=members), key, None)
+
         reports = []
-        for values, panes in self._split(lambda report: tuple(report.key.values())).items():
-            blocks = [
-                self.memory.pooled((block[0].start, "block", values), block, {}, None)
-                for block in panes._split(lambda report: block_of[report.start]).values()
-            ]
-            members = replace(self, reports=blocks)
-            reports.append(self.memory.pooled((None, "slice", values), members, panes[0].key, None))
+        for *older, last in self._split(lambda report: tuple(report.key.values())).values():
+            blocks = [list(run) for _, run in groupby(older, lambda r: block_of[r.start])]
+            pools = [pooled((block[0].start, "block"), block, last.key) for block in blocks]
+            both = [pooled((None, "older"), pools, last.key), last]
+            reports.append(pooled((None, "slice"), both, last.key))
         return replace(self, every=None, reports=reports)
 
     def _split(self, key: Callable[[Report], Any]) -> dict[Any, "_Remembered"]:

@@ -12,7 +12,7 @@ from streamevals.inputs.durations import Duration
 from streamevals.inputs.slices import Slice
 from streamevals.monitor.alerts import Alerts
 from streamevals.monitor.evidence import Shortfall
-from streamevals.monitor.standards import Standards
+from streamevals.monitor.standards import REFERENCE, Standards
 from streamevals.report.report import Report
 from streamevals.report.reports import Reports
 from streamevals.report.table import timestamp
@@ -52,7 +52,7 @@ class Windows:
         for alert in list(self._alerts.firing):
             values = tuple(alert["slice"].values())
             if values and values not in series:
-                self._alerts.resolve(alert["alert"], alert["slice"], "it has no recent rows")
+                self._alerts.resolve(alert["alert"], alert["slice"], "the slice has no recent rows")
 
     def _test(
         self, groups: Reports, series: dict[Slice, "_Series"], pane: int, every: Duration
@@ -91,7 +91,8 @@ class Windows:
         streaks, key = self._notes["streaks"], json.dumps([name, where])
         streak = streaks.pop(key, 0) + 1
         if not shortfalls:
-            self._alerts.resolve(name, where, f"it is back in line, in {span}")
+            standard = "the reference" if name == REFERENCE else f"the rule {name}"
+            self._alerts.resolve(name, where, f"Back in line with {standard}, in {span}")
         for text, chance in shortfalls:
             if chance is None:  # at the limit, a window falls short half of the time at most
                 streaks[key], chance = streak, 0.5**streak

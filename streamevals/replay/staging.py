@@ -1,8 +1,8 @@
 """Reading for a process that goes on after an error: a file's new rows all count, or none yet."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
@@ -25,6 +25,17 @@ def refuse_changed(parts: Sequence[Unread]) -> None:
     for part in parts:
         if not part.content.is_intact():
             raise LogMovedError(f"{part.log.name} was truncated while it was read. Run again.")
+
+
+@dataclass
+class _Noting(Tally):
+    """Also keeps the columns that any one block lacked."""
+
+    misses: dict[str, str] = field(default_factory=dict)
+
+    def note_columns(self, hints: Mapping[str, str | None]) -> None:
+        super().note_columns(hints)
+        self.misses |= {name: hint for name, hint in hints.items() if hint}
 
 
 @dataclass(frozen=True)
@@ -55,7 +66,7 @@ class Staging:
 
     def _spool(self, parts: Sequence[Unread], spool: IO[bytes]) -> int:
         known = self.tally
-        tally = Tally(classes=known.classes, negative=known.negative, columns=dict(known.columns))
+        tally = _Noting(classes=known.classes, negative=known.negative, columns=dict(known.columns))
         complaints: list[str] = []
         unlogged = batches = 0
 
@@ -75,10 +86,18 @@ class Staging:
             Tally(columns=tally.columns).verify(self.spec)
         except InputError as error:
             raise UnknownColumnError(str(error)) from None
+        self._refuse_other_headers(parts, tally.misses)
         known.merge(tally)
         for message in complaints + [f"Skipped {unlogged:,} more such rows."] * bool(unlogged):
             self.problems.note(message)
         return batches
+
+    def _refuse_other_headers(self, parts: Sequence[Unread], misses: dict[str, str]) -> None:
+        """A JSON record may lack a value; but a table that lacks a column would lose every row."""
+        for name in misses.keys() - set(self.spec.by):
+            for part in parts:
+                if part.log.format(self.spec.encoding) in ("csv", "parquet"):
+                    raise InputError(f'{part.log.name} has no column "{name}". {misses[name]}')
 
 
 def feed_all_but_refused(feed: Callable[[Rows], None], rows: Rows) -> list[InputError]:

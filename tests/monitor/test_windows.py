@@ -161,3 +161,21 @@ def test_a_log_that_lags_closes_its_windows_by_its_own_clock(cli, make_monitor, 
         cli.append("logs/p.csv", "".join(f"{y},{p},{start + 60 * minutes}\n" for y, p in rows))
         monitor.cycle()
     assert "in 1,000 rows" in monitor.status.firing[0]["message"]
+
+
+@pytest.mark.parametrize("joined", [False, True])
+def test_a_backlog_that_comes_after_the_start_is_tested_at_once(
+    cli, make_monitor, clock, sample, joined
+):
+    flags = {"labels": ["y.csv"], "id": "id", "settle": "0"} if joined else {}
+    monitor = make_monitor(time="t", alert=["roc_auc >= 0.8"], **flags)
+    monitor.cycle()
+    rows = enumerate(zip(*sample(500, 0.6), strict=True))
+    log = "id,y,p,t\n" + "".join(
+        f"{i},{y},{p},{clock.now - HOUR * (i > 0)}\n" for i, (y, p) in rows
+    )
+    for name in ["logs/p.csv", *["y.csv"] * joined]:
+        assert not monitor.status.firing
+        cli.write(name, log)
+        monitor.cycle()
+    assert "in 499 rows" in monitor.status.firing[0]["message"]

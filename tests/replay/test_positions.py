@@ -310,3 +310,17 @@ def test_long_deleted_logs_can_be_forgotten(folder):
     folder.follower.forget_deleted(before=1e10)
     assert [source.name for source in folder.follower.run.sources] == ["b.csv"]
     folder.check()
+
+
+@tolerant_only
+def test_a_table_with_no_header_waits_for_one_and_holds_up_no_other(folder):
+    folder.start("a.csv", 5)
+    folder.look()
+    Path("b.csv").write_text(rows := folder.rows(5))
+    Path("c.jsonl").write_text('{"p": 1}\n')
+    folder.start("d.csv", 2)
+    assert folder.look() == 7
+    (failure,) = folder.follower.problems.failures.values()
+    assert "b.csv has no column" in str(failure.error)
+    Path("b.csv").write_text(HEADER + rows)
+    assert folder.look() == 12
