@@ -17,7 +17,7 @@ def evaluate(dataset: Any, fold: Fold) -> Accumulator[Any]:
         return pa.table({"state": [fold.merge(states["state"].to_pylist())]})
 
     # Fetching unknown names would run the steps before this one, such as a model, once more.
-    if (names := dataset.columns(fetch_if_missing=False)) is not None:
+    if names := dataset.columns(fetch_if_missing=False):
         fold.check(names)
     with errors_as_raised():
         try:
