@@ -25,14 +25,14 @@ class Stream(NamedTuple):
     windows: int = 2000
 
     def __str__(self) -> str:
-        shape = f"{self.rows:,} rows, {self.slices} slices, {self.prevalence:.0%} positive"
+        shape = f"{self.rows:,} rows in {self.slices} slice(s), {self.prevalence:.0%} positive"
         return f"AUC {self.auc}, {shape}"
 
     def feed(self, groups: se.Grouped, rng: np.random.Generator, hour: int = 0) -> se.Grouped:
         apart, odds = 2**0.5 * NormalDist().inv_cdf(self.auc), 1 / self.prevalence - 1
         labels = rng.random(self.rows) < self.prevalence
         logits = apart * (rng.normal(size=self.rows) + apart * (labels - 0.5))
-        by = {"slice": np.arange(self.rows) % self.slices}
+        by = dict.fromkeys(groups.by, np.arange(self.rows) % self.slices)
         groups.update(labels, 1 / (1 + np.exp(-logits) * odds), by=by, time=hour * 3600)
         return groups
 

@@ -1,5 +1,6 @@
 """The monitor under load, over a simulated month, and with little or nothing new to read."""
 
+import os
 import re
 import statistics
 import subprocess
@@ -20,7 +21,7 @@ from streamevals.cli.monitor import Alerting, Following, monitor_of
 from streamevals.monitor.client import request
 from streamevals.monitor.loop import Monitor
 
-RATE, SLICES, LOAD_SECONDS, INTERVAL = 100_000, 100, 15, 1
+RATE, SLICES, LOAD_SECONDS = 100_000, 100, 20
 HOUR = 3600
 rng = np.random.default_rng(0)
 
@@ -63,10 +64,10 @@ def fill_a_week() -> int:
     return size
 
 
-def load(work: str, joined: bool, before: int = 0) -> Row:
-    """Rows are written ten times a second; /metrics and the page are fetched without pause."""
+def load(work: str, joined: bool, interval: int = 5, before: int = 0) -> Row:
+    """Rows come ten times a second. /metrics is fetched each second, and the page every five."""
     line = "logs --label y --score p --time t --by shop --save s.state --alert roc_auc>=0.7"
-    line += f" --port 0 --interval {INTERVAL}" + " --labels labels --id id --wait 1d" * joined
+    line += f" --port 0 --interval {interval}" + " --labels labels --id id --wait 1d" * joined
     command = [sys.executable, "-m", "streamevals", "monitor", *line.split()]
     written: list[tuple[int, float]] = []  # how many rows there were, and from when
     seen: list[tuple[int, float]] = []
@@ -88,10 +89,10 @@ def load(work: str, joined: bool, before: int = 0) -> Row:
             url = found[0]
             for path in ("metrics", ""):  # the first of each works out every group
                 request(url + path, 60, 2**30)
-            readers = [threading.Thread(target=fetch, args=a) for a in (("metrics", 0.2), ("", 5))]
+            readers = [threading.Thread(target=fetch, args=a) for a in (("metrics", 1), ("", 5))]
             for reader in readers:
                 reader.start()
-            start = time.monotonic()
+            start, busy = time.monotonic(), cpu_seconds(process.pid)
             for step, first in enumerate(range(before, total, RATE // 10)):
                 time.sleep(max(start + step / 10 - time.monotonic(), 0))
                 frame = rows(first, RATE // 10, time.time())
@@ -101,14 +102,20 @@ def load(work: str, joined: bool, before: int = 0) -> Row:
                 written.append((first + len(frame), time.monotonic()))
             for reader in readers:
                 reader.join()
-            memory = megabytes(process.pid)
+            memory, busy = megabytes(process.pid), cpu_seconds(process.pid) - busy
         finally:
             process.terminate()
     assert seen[-1][0] == total, "the monitor fell behind"
     delays = [next(at for n, at in seen if n >= count) - then for count, then in written]
-    note = f"the longest from a write to /metrics, at --interval {INTERVAL}; "
-    note += f"median {statistics.median(delays):.1f} s; {memory:,.0f} MB"
+    note = f"the longest from a write to /metrics, at --interval {interval}; "
+    note += f"median {statistics.median(delays):.1f} s; {memory:,.0f} MB; "
+    note += f"{busy / LOAD_SECONDS:.0%} of a core"
     return Row(work, max(delays), note=note)
+
+
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def megabytes(pid: object = "self") -> float:
@@ -157,7 +164,7 @@ def run() -> Iterator[Row]:
     for case in (
         lambda: [month()],
         cycles,
-        lambda: [load(title, joined=False)],
+        lambda: [load(title, joined=False, interval=2)],
         lambda: [load(f"{title}, labels joined", joined=True)],
         lambda: [load(f"{title}, a week of panes", joined=False, before=fill_a_week())],
     ):

@@ -16,7 +16,7 @@ from streamevals.report.page import Alert, Live, render
 from streamevals.report.table import timestamp
 
 LIBRARY = "plotly.js"
-_CHEAP_SECONDS = 0.5
+_CHEAP_SECONDS = 1
 _FACTS = {
     "newest_row": "Newest row",
     "last_row": "Last row read",
@@ -35,10 +35,11 @@ class _Cached:
 
     def __call__(self, *inputs: Any) -> bytes:
         with self._lock:
-            if inputs != self._inputs and (start := clock.monotonic()) >= self._rests_until:
+            if inputs != self._inputs and clock.monotonic() >= self._rests_until:
+                start = clock.thread_time()
                 self._body, self._inputs = self._make(*inputs), inputs
-                cost = clock.monotonic() - start
-                self._rests_until = start + 3 * cost * (cost > _CHEAP_SECONDS)
+                cost = clock.thread_time() - start
+                self._rests_until = clock.monotonic() + 2 * cost * (cost > _CHEAP_SECONDS)
             return self._body
 
 

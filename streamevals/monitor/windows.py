@@ -17,7 +17,7 @@ from streamevals.report.report import Report
 from streamevals.report.reports import Reports
 from streamevals.report.table import timestamp
 
-FALSE_ALARMS = 0.005  # the chance of any in a window, shared among its tests
+FALSE_ALARMS = 0.002  # the chance of any in a window, shared among its tests
 _MOST_PANES_POOLED = 168
 
 

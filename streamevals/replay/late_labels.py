@@ -38,17 +38,25 @@ class LateLabels:
         self.joiner.evict = waiting.evict
 
     def add_predictions(self, rows: Rows) -> None:
+        """Also counts the new ones by pane, for the labelled share."""
         ids, time = rows.ids, self._clock.now() if rows.time is None else rows.time
-        seconds, panes = as_seconds(time, len(rows)), Counter[int]()
-        if every := self._run.accumulator.timeline.every:
-            starts = every.starts(every.panes(seconds)).tolist()
-            first = dict(zip(reversed(ids), reversed(starts), strict=True))
-            for id in list(filter(self.joiner.has_prediction, first)):
-                del first[id]
-            panes.update(first.values())
-        prediction = as_read(rows.prediction)
+        seconds, every = as_seconds(time, len(rows)), self._run.accumulator.timeline.every
+        starts = every.starts(every.panes(seconds)) if every else None
+        is_one_pane = starts is None or starts.min() == starts.max()  # which spares the look-ups
+        new = Counter[int]() if is_one_pane else self._new_by_pane(ids, starts)
+        before, prediction = self._distinct_predictions(), as_read(rows.prediction)
         self.joiner.add_predictions(ids, prediction, rows.weight, by=rows.by, time=seconds)
-        self._run.tally.panes.update(panes)
+        if is_one_pane and starts is not None:
+            new[int(starts[0])] = self._distinct_predictions() - before
+        self._run.tally.panes.update(+new)
+
+    def _new_by_pane(self, ids: list[str], starts: Any) -> Counter[int]:
+        first = dict(zip(reversed(ids), reversed(starts.tolist()), strict=True))
+        return Counter(start for id, start in first.items() if not self.joiner.has_prediction(id))
+
+    def _distinct_predictions(self) -> int:
+        counts = self.joiner.counts_by_side["predictions"]
+        return counts["matched"] + counts["waiting"] + counts["expired"]
 
     def add_labels(self, rows: Rows) -> None:
         self.joiner.add_labels(rows.ids, as_read(rows.label), time=self._clock.now())

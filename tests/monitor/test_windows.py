@@ -115,7 +115,7 @@ def test_regression_rules():
     assert not any(watch.alarms(*rows(0.5)) for _ in range(100))
     assert len(watch.window(*rows(0.7))) == 2
     watch = Watch(["p90_absolute_error <= 0.9"], metrics=se.RegressionMetrics())
-    assert [watch.alarms(*rows(0.7)) for _ in range(8)] == [False] * 7 + [True]
+    assert [watch.alarms(*rows(0.7)) for _ in range(9)] == [False] * 8 + [True]
 
 
 def test_a_reference_must_be_of_the_task_and_large_enough(sample):

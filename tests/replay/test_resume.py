@@ -141,3 +141,24 @@ def test_kills_at_random_points_lose_and_repeat_nothing(cli):
     assert shown["overall"]["metrics"]["roc_auc"] == pytest.approx(roc_auc_score(labels, scores))
     assert shown["overall"]["metrics"]["log_loss"] == pytest.approx(log_loss(labels, scores))
     assert not list(cli.folder.glob("*.tmp"))
+
+
+SAVED_AS = {
+    "title": (f"Export\n\n{ROWS}", "utf-8"),
+    "spreadsheet": (ROWS.replace(",", ";").replace(".", ",").replace("\n", "\r\n"), "utf-8-sig"),
+    "cp1252": (ROWS.replace("\n", ",é\n"), "cp1252"),
+    "json lines": ("".join(f'{{"y": {r[0]}, "p": {r[2:]}}}\n' for r in ROWS.split()[1:]), "utf-8"),
+}
+
+
+@pytest.mark.parametrize(("text", "encoding"), SAVED_AS.values(), ids=SAVED_AS)
+def test_a_log_as_people_save_it_can_be_cut_anywhere(cli, text, encoding):
+    content, line = text.encode(encoding), RESUME + " --encoding cp1252" * (encoding == "cp1252")
+    cli.write("logs/a", b"")
+    cli.text(line)
+    for end in [*range(1, len(content), 5), len(content)]:
+        cli.write("logs/a", content[:end])
+        shown = cli.json(line)
+    assert shown["rows"] == {"read": 4, "used": 4, "skipped": {}}
+    expected = log_loss([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1])
+    assert shown["overall"]["metrics"]["log_loss"] == pytest.approx(expected)
