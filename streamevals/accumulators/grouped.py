@@ -9,7 +9,7 @@ import numpy as np
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.buffer import RowBuffer
-from streamevals.accumulators.panes import MAX_GROUPS, Key, Panes
+from streamevals.accumulators.panes import Key, Panes
 from streamevals.accumulators.plain import Plain
 from streamevals.accumulators.plan import Plan, unlike
 from streamevals.accumulators.rollup import Selection
@@ -21,9 +21,11 @@ from streamevals.errors import InputError, MergeError
 from streamevals.inputs.arrays import Columns
 from streamevals.inputs.categories import as_coded
 from streamevals.inputs.slices import (
+    MAX_GROUPS,
     as_slice_columns,
     is_slice,
     plain_slice,
+    too_many_groups,
     without_unused,
     zipped,
 )
@@ -105,10 +107,16 @@ class Grouped(Accumulator[Reports], saved=True):
                 numbers = numbers.clip(min=numbers.max() - self.timeline.panes_kept)
             first = int(numbers.min())
             panes = without_unused(Coded(range(first, int(numbers.max()) + 1), numbers - first))
-        elif slices:
-            keys = zipped(slices, rows)
-            return Coded([(None, *values) for values in keys.values], keys.codes)
-        return zipped([panes, *slices], rows)
+        elif len(slices) == 1:
+            return slices[0].map(lambda value: (None, value))
+
+        def refuse_many(groups: int) -> None:
+            # Far past the limit. Nearer to it, old panes may yet fold into fewer groups.
+            if groups > 2 * MAX_GROUPS:
+                sizes = {name: len(c.values) for name, c in zip(self.by, slices, strict=True)}
+                raise InputError(too_many_groups(sizes, len(panes.values)))
+
+        return zipped([panes, *slices], rows, refuse_many)
 
     def _has_room(self, keys: int) -> bool:
         """Surely so; where not, only counting tells."""
@@ -126,13 +134,7 @@ class Grouped(Accumulator[Reports], saved=True):
 
     def _too_many(self, new_keys: list[Key]) -> str:
         panes, *slices = (len(set(v)) for v in zip(*self._panes.keys(), *new_keys, strict=True))
-        most, name = max(zip(slices, self.by, strict=True), default=(0, ""))
-        cause = (
-            f"{name!r} has {most:,} values: is it an id? Slice by a column with fewer."
-            if most >= panes
-            else f"There are {panes:,} panes. Use a wider every (--every), or set keep (--keep)."
-        )
-        return f"This would make more than {MAX_GROUPS:,} groups. {cause}"
+        return too_many_groups(dict(zip(self.by, slices, strict=True)), panes)
 
     def _drain(self) -> None:
         if self._row_keys:

@@ -6,10 +6,9 @@ from typing import Any
 
 from streamevals.accumulators.plan import Plan
 from streamevals.accumulators.summary import Summary
-from streamevals.inputs.slices import Slice
+from streamevals.inputs.slices import MAX_GROUPS, Slice
 from streamevals.state.sections import Section
 
-MAX_GROUPS = 250_000
 Key = tuple[Any, ...]  # a pane's number, then the slice values
 
 

@@ -1,6 +1,6 @@
 """Slice values and ids, which are text in every interface."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,18 @@ from streamevals.inputs.bad_row import BadRow
 from streamevals.inputs.categories import as_coded, as_text
 
 Slice = tuple[str | None, ...]
+MAX_GROUPS = 250_000
+
+
+def too_many_groups(values: Mapping[str, int], panes: int) -> str:
+    """The message, from the number of values in each slice column."""
+    most, name = max(((count, name) for name, count in values.items()), default=(0, ""))
+    cause = (
+        f"{name!r} has {most:,} values so far: is it an id? Slice by a column with fewer."
+        if most >= panes
+        else f"There are {panes:,} panes. Use a wider every (--every), or set keep (--keep)."
+    )
+    return f"This would make more than {MAX_GROUPS:,} groups. {cause}"
 
 
 def as_slice_columns(names: Sequence[str], by: Any, rows: int) -> list[Coded]:
@@ -25,7 +37,12 @@ def as_slice_columns(names: Sequence[str], by: Any, rows: int) -> list[Coded]:
         except Exception as error:  # each kind of frame has an error of its own
             raise InputError(f"by has no {name!r}. Pass by={{{name!r}: values}}.") from error
         argument = f"by[{name!r}]"
-        coded = without_unused(as_coded(as_column(values, argument, rows), argument))
+        column = as_column(values, argument, rows)
+        # A column of ids shows in its first rows, long before all are coded.
+        for part in [column[: MAX_GROUPS * 6 // 5], column] if rows > 2 * MAX_GROUPS else [column]:
+            coded = without_unused(as_coded(part, argument))
+            if len(coded.values) > MAX_GROUPS:
+                raise InputError(too_many_groups({name: len(coded.values)}, panes=1))
         texts = [v if type(v) is str else as_text(v, argument) for v in coded.values]
         columns.append(Coded(texts, coded.codes))
     return columns
@@ -73,19 +90,23 @@ def without_unused(column: Coded) -> Coded:
     return Coded([column.values[code] for code in used.tolist()], codes)
 
 
-def zipped(columns: Sequence[Coded], rows: int) -> Coded:
-    """The column of each row's tuple of values. The columns must have no unused value."""
+def zipped(columns: Sequence[Coded], rows: int, check: Callable[[int], object] = int) -> Coded:
+    """The column of each row's tuple of values. The columns must have no unused value.
+
+    `check` is given the number of distinct tuples before any is made.
+    """
     if not columns:
         return Coded([()], np.zeros(rows, np.uint8))
-    tuples: list[tuple[Any, ...]] = list(zip(columns[0].values))
-    codes = columns[0].codes
+    codes, places = columns[0].codes, [np.arange(len(columns[0].values))]
     for column in columns[1:]:
         size = len(column.values)
         pairs = np.multiply(codes, size, dtype=np.int64) + column.codes
-        used, codes = _renumbered(pairs, len(tuples) * size)
-        heads, tails = (part.tolist() for part in np.divmod(used, max(size, 1)))
-        tuples = [(*tuples[a], column.values[b]) for a, b in zip(heads, tails, strict=True)]
-    return Coded(tuples, codes)
+        used, codes = _renumbered(pairs, len(places[0]) * size)
+        heads, tails = np.divmod(used, max(size, 1))
+        places = [*(earlier.take(heads) for earlier in places), tails]
+    check(len(places[0]))
+    values = [Coded(c.values, p).tolist() for c, p in zip(columns, places, strict=True)]
+    return Coded(list(zip(*values, strict=True)), codes)
 
 
 def _renumbered(codes: Array, possible: int) -> tuple[Array, Array]:

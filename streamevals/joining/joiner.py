@@ -1,5 +1,6 @@
 """Joining predictions with their labels, in either order."""
 
+import math
 import time as clock
 from collections import Counter, deque
 from collections.abc import Iterable, Mapping, Sequence
@@ -142,6 +143,7 @@ class LabelJoiner(Saveable, saved=True):
         known, serial = self._ledger.entries, self._ledger.next_serial
         changed: dict[str, Entry] = {}
         new, matches, conflicts = [], [], []
+        beyond_room = math.inf if self.evict else serial + self.max_ids
         for id, value, time, detail in zip(ids, values, times, details, strict=False):
             entry = changed.get(id) or known.get(id)
             if entry is None:
@@ -149,6 +151,8 @@ class LabelJoiner(Saveable, saved=True):
                 changed[id] = (pair[0], pair[1], time, detail, serial)
                 new.append(id)
                 serial += 1
+                if serial > beyond_room:
+                    break
             elif entry[side] is None:
                 prediction, label, then, its_detail, place = entry
                 changed[id] = entry = (
@@ -162,7 +166,7 @@ class LabelJoiner(Saveable, saved=True):
 
         own, other = self._counts[side], self._counts[1 - side]
         waiting = own["waiting"] + other["waiting"] + len(new) - len(matches)
-        if waiting > self.max_ids and not self.evict:
+        if max(waiting, len(new)) > self.max_ids and not self.evict:
             raise InputError(
                 f"More than {self.max_ids:,} rows would be waiting for their partner. Check that "
                 "ids are spelled alike on both sides; call expire(), or raise max_ids."
