@@ -15,7 +15,7 @@ demo-live: .venv/.base
 test: .venv/.test
 	$(BIN)/python -m pytest -q
 
-# The tests that start engines, Chromium and Prometheus; see docs/development.md for what they need.
+# The tests that start engines, Chromium and Prometheus; see docs/architecture.md for what they need.
 test-heavy: .venv/.engines
 	$(BIN)/python -m pytest -q -m heavy
 

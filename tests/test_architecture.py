@@ -44,9 +44,9 @@ def test_imports_point_one_way():
         own = LAYERS.index(path.relative_to(PACKAGE).parts[0].removesuffix(".py"))
         for name in imports(path):
             package, layer, *_ = [*name.split("."), "__init__"]
-            if package == "streamevals":
-                if LAYERS.index(layer if layer in LAYERS else "__init__") > own:
-                    backward.append(f"{path.relative_to(PACKAGE)} imports {name}")
+            layer = layer if layer in LAYERS else "__init__"
+            if package == "streamevals" and LAYERS.index(layer) > own:
+                backward.append(f"{path.relative_to(PACKAGE)} imports {name}")
     assert backward == []
 
 

@@ -8,15 +8,15 @@ import numpy as np
 
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.grouped import Grouped
-from streamevals.accumulators.panes import MAX_GROUPS
 from streamevals.columns import Coded
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
-from streamevals.inputs.slices import as_slice_columns, zipped
+from streamevals.inputs.slices import MAX_GROUPS, as_slice_columns, zipped
 from streamevals.logs import Rows
 from streamevals.replay.job import Job
 
-DEFAULT_EVERY, DEFAULT_BINS, DEFAULT_PANES = "1h", 1024, 168
+DEFAULT_EVERY, DEFAULT_PANES = "1h", 168
+_BINS_FOR_FEW_HISTOGRAMS, _BINS_FOR_MANY = 8192, 1024
 OTHER = "(other)"
 _SPARE_PANES = 24
 
@@ -50,7 +50,8 @@ def paned(job: Job, every: str, keep: str | None, settle: int) -> PanedJob:
     spec = job.spec
     if spec.time or spec.preset:
         spec = replace(spec, every=str(width), keep=keep)
-    max_bins = DEFAULT_BINS if job.max_bins is None else job.max_bins
+    usual = _BINS_FOR_MANY if spec.by or spec.probs else _BINS_FOR_FEW_HISTOGRAMS
+    max_bins = usual if job.max_bins is None else job.max_bins
     return PanedJob(spec, job.threshold, job.n_features, max_bins, str(width), keep)
 
 
