@@ -21,7 +21,7 @@ COUNTRIES, ROWS_A_SECOND = ["br", "de", "jp", "us"], 800
 BAD_SECONDS, CYCLE_SECONDS = range(20, 50), 90
 FLAGS = """predictions.csv --score score --labels labels.csv --id id --label fraud --wait 1m
     --time time --every 10s --by country --save live.state --reference usual.state --settle 3s
-    --interval 1"""
+    --interval 1 --max-bins 8192"""
 rng = np.random.default_rng()
 
 

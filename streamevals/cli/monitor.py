@@ -68,7 +68,7 @@ def monitor(
     """Follow logs as they grow, serve their metrics, and alert on real drops.
 
     Serves / (a live report), /report.json, /metrics (Prometheus), /state and /healthz. By default
-    it keeps 168 panes of 1h, with --max-bins 1024.
+    it keeps 168 panes of 1h, with --max-bins 8192 (1024 with --by or --probs).
 
     \b
     Examples:
