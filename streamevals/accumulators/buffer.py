@@ -7,7 +7,7 @@ import numpy as np
 
 from streamevals.accumulators.plan import Plan
 from streamevals.columns import Array
-from streamevals.inputs.arrays import Columns
+from streamevals.inputs.arrays import Columns, from_list
 from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE
 from streamevals.statistics.reductions import extremes
 from streamevals.tasks.task import Task
@@ -70,7 +70,9 @@ class RowBuffer:
         weights = taken[2::3]
         weighted = weights.count(None) < len(weights)
         filled = [1.0 if weight is None else weight for weight in weights] if weighted else None
-        return Columns.of(taken[0::3], taken[1::3], filled)
+        return Columns(
+            from_list(taken[0::3]), from_list(taken[1::3]), from_list(filled) if filled else None
+        )
 
 
 class BatchBuffer:

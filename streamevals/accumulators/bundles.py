@@ -32,7 +32,8 @@ class Bundle(Plain[Report]):
         super().__init__(replace(plan, wanted=tuple(wanted)) if wanted else plan)
 
     def present(self, plan: Plan, statistics: Part, n: int) -> Report:
-        return Report(plan.metrics, Statistics(plan, [statistics]), n)
+        whole = statistics if isinstance(statistics, Statistics) else Statistics(plan, [statistics])
+        return Report(plan.metrics, whole, n)
 
 
 class BinaryMetrics(Bundle, saved=True):

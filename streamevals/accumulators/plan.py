@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from streamevals.errors import MergeError
@@ -36,23 +36,9 @@ class Plan:
         return self.task.empty(self.options.get("max_bins"), self.intervals)
 
     @cached_property
-    def metrics(self) -> dict[str, Metric]:
+    def metrics(self) -> Mapping[str, Metric]:
         task = "binary" if self.task.name == "undecided" else self.task.name
-        at_hand = self._allowed.keys() | self.constants.keys()
-        possible = {
-            name: metric
-            for name, metric in METRICS.items()
-            if task in metric.tasks and at_hand.issuperset(metric.needs)
-        }
-        return {
-            name: metric
-            for name, metric in possible.items()
-            if (self.wanted is None or name in self.wanted) and not self._is_idle(name, possible)
-        }
-
-    def _is_idle(self, name: str, possible: Mapping[str, Metric]) -> bool:
-        """Whether it is only a baseline, of a metric that this input does not allow."""
-        return name.startswith("baseline_") and name.removeprefix("baseline_") not in possible
+        return _metrics_for(task, frozenset([*self._allowed, *self.constants]), self.wanted)
 
     @cached_property
     def empty(self) -> dict[str, Statistic]:
@@ -119,6 +105,20 @@ class Plan:
 
     def to_state(self) -> dict[str, Any]:
         return {"kind": self.kind, "options": dict(self.options), "learned": self.task.to_state()}
+
+
+@lru_cache(maxsize=256)
+def _metrics_for(
+    task: str, at_hand: frozenset[str], wanted: tuple[str, ...] | None
+) -> Mapping[str, Metric]:
+    possible = {
+        name: metric
+        for name, metric in METRICS.items()
+        if task in metric.tasks and at_hand.issuperset(metric.needs)
+    }
+    # A baseline is of no use without the metric that it is for.
+    useful = [name for name in possible if name.removeprefix("baseline_") in possible]
+    return {name: possible[name] for name in useful if wanted is None or name in wanted}
 
 
 def rows_per_chunk(width: int) -> int:

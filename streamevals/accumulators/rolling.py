@@ -1,8 +1,9 @@
 """Any accumulator, over exactly the last rows."""
 
 from collections import deque
+from dataclasses import dataclass
 from threading import Lock
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,17 +22,23 @@ from streamevals.inputs.categories import as_coded
 from streamevals.inputs.slices import as_slice_columns
 from streamevals.report.report import Report
 from streamevals.report.reports import Reports
-from streamevals.tasks.batch import Batch, joined
+from streamevals.tasks.batch import Batch, concatenated, joined
 
 SIZES = range(1, 50_000_001)
 _BLOCK_ROWS = 2**14
 
 
-class _Block(NamedTuple):
+@dataclass(slots=True)
+class _Block:
     """Rows and their statistics, so that a read summarizes only the two ends of a long window."""
 
     rows: Batch
-    statistics: Statistics
+    summarized: Statistics | None = None
+
+    def statistics(self, plan: Plan) -> Statistics:
+        if self.summarized is None:
+            self.summarized = Statistics(plan, (), [self.rows])
+        return self.summarized
 
 
 class Rolling(Accumulator[Result], saved=True):
@@ -51,7 +58,7 @@ class Rolling(Accumulator[Result], saved=True):
         template = options.template(accumulator, "Rolling")
         if not isinstance(template, Plain | Grouped):
             raise InputError("This accumulator is rolling already. Wrap the one inside it.")
-        self._template = template
+        self._template, self._is_plain = template, isinstance(template, Plain)
         self.by, self.timeline = template.by, template.timeline
         self.size = options.whole_number(size, "size", SIZES)
         self._lock = Lock()
@@ -70,9 +77,9 @@ class Rolling(Accumulator[Result], saved=True):
         self, y_true: Any, y_pred: Any, weight: Any = None, *, by: Any = None, time: Any = None
     ) -> None:
         """Add one row or a batch, oldest first. `by` and `time` are for a Grouped inside."""
-        inner = self._template
-        if by is None and inner.kind != "Grouped" and self._buffer.offer(y_true, y_pred, weight):
+        if by is None and self._is_plain and self._buffer.offer(y_true, y_pred, weight):
             return
+        inner = self._template
         columns = Columns.of(y_true, y_pred, weight, self.plan.task.columns)
         keys = []
         if isinstance(inner, Grouped):
@@ -94,23 +101,23 @@ class Rolling(Accumulator[Result], saved=True):
             self._buffer.follow(plan)
         self._last_result = None
         blocks = self._blocks
-        self._rows += sum(map(len, batches))
-        excess, self._rows = max(self._rows - self.size, 0), min(self._rows, self.size)
-        while blocks and excess:
-            rows = blocks.popleft().rows
-            if excess < len(rows):
-                blocks.appendleft(self._block(rows[excess:]))
-            excess = max(excess - len(rows), 0)
         for batch in batches:
-            for start in range(excess, len(batch), _BLOCK_ROWS):
-                pieces = [batch[start : start + _BLOCK_ROWS].copy()]
-                if blocks and len(blocks[-1].rows) + len(pieces[0]) <= _BLOCK_ROWS:
-                    pieces = joined([blocks.pop().rows, *pieces])
-                blocks += map(self._block, pieces)
-            excess = max(excess - len(batch), 0)
+            for start in range(max(len(batch) - self.size, 0), len(batch), _BLOCK_ROWS):
+                rows = batch[start : start + _BLOCK_ROWS]
+                self._rows += len(rows)
+                last = blocks[-1].rows if blocks else None
+                if last and last.classes == rows.classes and len(last) + len(rows) <= _BLOCK_ROWS:
+                    blocks[-1] = _Block(concatenated([last, rows]))
+                else:
+                    blocks.append(_Block(rows.copy()))
+                self._trim()
 
-    def _block(self, rows: Batch) -> _Block:
-        return _Block(rows, Statistics(self.plan, (), [rows]))
+    def _trim(self) -> None:
+        while (excess := self._rows - self.size) > 0:
+            rows = self._blocks.popleft().rows
+            self._rows -= min(excess, len(rows))
+            if excess < len(rows):
+                self._blocks.appendleft(_Block(rows[excess:]))
 
     def window(self) -> Any:
         """An accumulator of the wrapped kind with the rows now in the window."""
@@ -122,7 +129,7 @@ class Rolling(Accumulator[Result], saved=True):
         if isinstance(self._template, Grouped):
             keys = as_coded(np.fromiter(self._keys, object), "by")
             return self._template.holding(self.plan, [block.rows for block in self._blocks], keys)
-        parts = [block.statistics for block in self._blocks]
+        parts = [block.statistics(self.plan) for block in self._blocks]
         return self._template.holding(self.plan, Summary(self._rows, parts))
 
     def report(self) -> Report | Reports:
@@ -132,15 +139,18 @@ class Rolling(Accumulator[Result], saved=True):
     def result(self) -> Result:
         with self._lock:
             self._drain()
-            result = self._last_result
-            if result is None:
-                if isinstance(self._template, Grouped):
-                    result = self._window().result()
-                else:
-                    parts = Statistics(self.plan, [block.statistics for block in self._blocks])
-                    result = self._template.present(self.plan, parts, self._rows)
-                self._last_result = result
-            return result
+            if self._last_result is None:
+                self._last_result = self._present()
+            return self._last_result
+
+    def _present(self) -> Any:
+        if isinstance(self._template, Grouped):
+            return self._window().result()
+        if len(self._blocks) == 1:
+            statistics = Statistics(self.plan, (), [self._blocks[0].rows])
+        else:
+            statistics = Statistics(self.plan, [b.statistics(self.plan) for b in self._blocks])
+        return self._template.present(self.plan, statistics, self._rows)
 
     @property
     def n(self) -> int:

@@ -23,10 +23,9 @@ class Statistics(dict[str, Any]):
 
     def __missing__(self, name: str) -> Any:
         empty = self._plan.empty[name]
-        pieces = [part[name] for part in self._parts]
+        pieces = [part[name] for part in self._parts] if self._parts else []
         if self._batches:
-            with np.errstate(all="ignore"):  # a formula reports what overflowed
-                pieces += self._summarize(name, pieces[-1] if pieces else empty)
+            pieces += self._summarize(name, pieces[-1] if pieces else empty)
         first, *others = pieces or [empty]
         # A histogram caches what is read from it, so a stored one is handed out as a copy.
         is_own = self._batches and not others
@@ -38,6 +37,7 @@ class Statistics(dict[str, Any]):
         for name in self._plan.empty:
             self.pop(name, None)
 
+    @np.errstate(all="ignore")  # a formula reports what overflowed
     def _summarize(self, name: str, so_far: Any) -> list[Any]:
         summarizers = self._summarizers
         if summarizers is None:
@@ -61,10 +61,9 @@ class Statistics(dict[str, Any]):
     def part_after(self, earlier: Part) -> dict[str, Any]:
         """The batches' own statistics, no finer than a merge with `earlier` would leave them."""
         part = {}
-        with np.errstate(all="ignore"):
-            for name, empty in self._plan.empty.items():
-                first, *others = self._summarize(name, earlier[name]) or [empty]
-                part[name] = first.merge(*others) if others else first
+        for name, empty in self._plan.empty.items():
+            first, *others = self._summarize(name, earlier[name]) or [empty]
+            part[name] = first.merge(*others) if others else first
         return part
 
 

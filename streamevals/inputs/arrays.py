@@ -105,7 +105,7 @@ def as_array(data: Any, argument: str) -> Column:
 
 def _converted(data: Any) -> Column:
     if isinstance(data, list | tuple):
-        return _from_list(data)
+        return from_list(data)
     if isinstance(data, Mapping):
         holder = np.empty((), object)
         holder[()] = data
@@ -126,9 +126,9 @@ def _converted(data: Any) -> Column:
     return np.asarray(data)
 
 
-def _from_list(values: list[Any] | tuple[Any, ...]) -> Array:
+def from_list(values: list[Any] | tuple[Any, ...]) -> Array:
     first = values[0] if values else 0.0
-    if isinstance(first, str | Mapping):
+    if type(first) not in (float, int) and isinstance(first, str | Mapping):
         return np.fromiter(values, object, len(values))
     # Far faster than NumPy, which has to find the type first. Any stranger raises.
     with suppress(TypeError, ValueError, OverflowError, struct.error):

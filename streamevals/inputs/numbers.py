@@ -9,14 +9,14 @@ import numpy as np
 from streamevals.columns import MAX_WEIGHT, Array, Coded
 from streamevals.inputs.arrays import Column
 from streamevals.inputs.bad_row import BadRow, shown
-from streamevals.statistics.reductions import total
+from streamevals.statistics.reductions import greatest, total
 
 # A single value of these types and at most this size can be checked without NumPy.
 PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
 PLAIN_SIZE = 1e30
 
 # As unsigned integers, negative floats and NaN lie above these, so one pass finds them all.
-_BITS_OF_ONE, _BITS_OF_MAX_WEIGHT = np.array([1, MAX_WEIGHT]).view(np.uint64)
+_BITS_OF_ONE, _BITS_OF_MAX_WEIGHT = np.array([1, MAX_WEIGHT]).view(np.uint64).tolist()
 
 
 def as_floats(column: Column, argument: str) -> Array:
@@ -50,7 +50,7 @@ def _surely_finite(values: Array) -> bool:
 
 def as_probabilities(column: Column, remedy: str) -> Array:
     values = as_floats(column, "y_pred")
-    if values.size and values.view(np.uint64).max() > _BITS_OF_ONE:
+    if values.size and greatest(values.view(np.uint64)) > _BITS_OF_ONE:
         usable = (as_finite(values, "y_pred") >= 0) & (values <= 1)
         if not usable.all():
             raise first_bad_row(values, usable, "y_pred", f"is not a probability. {remedy}")
@@ -61,7 +61,7 @@ def as_weights(column: Column | None) -> Array | None:
     if column is None:
         return None
     weights = as_floats(column, "weight")
-    is_plain = not len(weights) or weights.view(np.uint64).max() <= _BITS_OF_MAX_WEIGHT
+    is_plain = not len(weights) or greatest(weights.view(np.uint64)) <= _BITS_OF_MAX_WEIGHT
     if not is_plain and not 0 <= weights.min() <= weights.max() <= MAX_WEIGHT:
         problem = f"is not a weight. Weights run from 0 to {MAX_WEIGHT:g}."
         raise first_bad_row(weights, (weights >= 0) & (weights <= MAX_WEIGHT), "weight", problem)

@@ -71,9 +71,9 @@ class Section:
                 raise ValueError("an array is not of its stated size")
             planes = np.frombuffer(raw, np.uint8, count * dtype.itemsize, position)
             position += len(planes)
-            values = np.empty((count, dtype.itemsize), np.uint8)
-            for byte, plane in enumerate(planes.reshape(dtype.itemsize, count)):
-                values[:, byte] = plane
+            values = planes
+            if dtype.itemsize > 1:
+                values = np.stack(list(planes.reshape(dtype.itemsize, count)), axis=1)
             return values.view(dtype).astype(_TYPES[kind].type, copy=False).reshape(shape)
 
         return json.loads(raw[:text_end], object_hook=decode)

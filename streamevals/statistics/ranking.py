@@ -3,6 +3,8 @@
 import math
 from functools import cached_property
 
+import numpy as np
+
 from streamevals.columns import Array
 from streamevals.statistics.keys import holds_one_score
 from streamevals.statistics.tally import Tally
@@ -17,21 +19,25 @@ class Ranking:
 
     def __init__(self, tally: Tally, shift: int) -> None:
         self._tally, self._shift = tally, shift
-        self.scale = math.ldexp(1, min(-math.frexp(tally.weights.sum())[1], 1000))
-        weights = tally.weights[:, ::-1] * self.scale
+        weights = np.ascontiguousarray(tally.weights[:, ::-1])
+        self.scale = 1.0
+        if tally.weighted:
+            self.scale = math.ldexp(1, min(-math.frexp(weights.sum())[1], 1000))
+            weights = weights * self.scale
         reached = weights.cumsum(axis=1)
         self.negative: Array = weights[0]
         self.positive: Array = weights[1]
         # What is predicted positive when the cut lies just under each bin.
         self.fp: Array = reached[0]
         self.tp: Array = reached[1]
-        self.negatives: float = float(self.fp[-1]) if len(self.fp) else 0.0
-        self.positives: float = float(self.tp[-1]) if len(self.tp) else 0.0
+        self.negatives: float = reached.item(0, -1) if reached.size else 0.0
+        self.positives: float = reached.item(1, -1) if reached.size else 0.0
 
     @cached_property
     def squares(self) -> Array:
         """Sums of squared weights, for the negative rows and for the positive."""
-        return self._tally.squares[:, ::-1] * self.scale * self.scale
+        squares = self._tally.squares[:, ::-1]
+        return squares * self.scale * self.scale if self._tally.weighted else squares
 
     @cached_property
     def unordered(self) -> Array:

@@ -11,11 +11,15 @@ _ONES = np.ones(_BLAS_ALONE)
 _SHORT = 2**14
 
 
+def greatest(values: Array) -> Any:
+    # On a short column, max spends longer setting up than searching.
+    return values.item(values.argmax()) if values.size <= _SHORT else values.max().item()
+
+
 def extremes(values: Array) -> tuple[Any, Any]:
     """The least and the greatest value; NaN if there is one."""
-    if values.size <= _SHORT:  # where min and max spend longer setting up than searching
-        return values.item(values.argmin()), values.item(values.argmax())
-    return values.min().item(), values.max().item()
+    least = values.item(values.argmin()) if values.size <= _SHORT else values.min().item()
+    return least, greatest(values)
 
 
 def dot(left: Array, right: Array) -> float:

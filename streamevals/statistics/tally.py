@@ -9,6 +9,10 @@ import numpy as np
 from streamevals.columns import MAX_SUM, Array
 from streamevals.statistics.reductions import extremes
 
+_MAX_COUNT = 1e100
+_FEW_ROWS = 4096  # not worth counting equal keys first
+_ONES = np.ones(_FEW_ROWS)
+
 
 class Tally(NamedTuple):
     """For each key in use, the weight of its rows in one or more layers (a layer is a class)."""
@@ -47,15 +51,16 @@ class Tally(NamedTuple):
         middle = 0 if low >= -(2**62) and high < 2**62 else min(low + 2**62, 2**62)
         packed = keys + keys if not middle else (keys - middle) << 1
         packed += upper
-        flat = Tally.of(packed, weight)
-        keys, column = _number_runs(flat.keys >> 1)
-        place = (flat.keys & 1) * len(keys) + column
-
-        def layered(sums: Array) -> Array:
-            return np.bincount(place, sums[0], 2 * len(keys)).reshape(2, -1)
-
-        weights = layered(flat.weights)
-        return Tally(keys + middle, weights, weights if weight is None else layered(flat.squares))
+        if weight is None and len(packed) <= _FEW_ROWS:
+            packed.sort()
+            cells, sums = packed, [_ONES[: len(packed)]]
+        else:
+            cells, weights, squares = Tally.of(packed, weight)
+            sums = [weights[0]] if weight is None else [weights[0], squares[0]]
+        keys, column = _number_runs(cells >> 1)
+        column += (cells & 1) * len(keys)
+        layered = [np.bincount(column, row, 2 * len(keys)).reshape(2, -1) for row in sums]
+        return Tally(keys + middle if middle else keys, layered[0], layered[-1])
 
     @staticmethod
     def sum(tallies: Sequence["Tally"]) -> "Tally":
@@ -102,7 +107,7 @@ class Tally(NamedTuple):
             and (keys[1:] > keys[:-1]).all()
             and weights.min() >= 0
             and squares.min() >= 0
-            and weights.max() < MAX_SUM
+            and weights.max() < (MAX_SUM if squares is not weights else _MAX_COUNT)
             and weights.any(axis=0).all()
         ):
             raise ValueError("a table of weights is impossible")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -60,11 +61,12 @@ def joined(batches: Sequence[Batch]) -> list[Batch]:
     """The same rows in the same order, in as few batches as their classes allow."""
     if len(batches) == 1:
         return list(batches)
-    runs = [list(run) for _, run in groupby(batches, key=lambda batch: batch.classes)]
-    return [run[0] if len(run) == 1 else _concatenated(run) for run in runs]
+    runs = [list(run) for _, run in groupby(batches, key=attrgetter("classes"))]
+    return [run[0] if len(run) == 1 else concatenated(run) for run in runs]
 
 
-def _concatenated(batches: list[Batch]) -> Batch:
+def concatenated(batches: list[Batch]) -> Batch:
+    """A copy of the rows of batches that have the same classes."""
     weight = None
     if any(batch.weight is not None for batch in batches):
         weight = np.concatenate(

@@ -50,7 +50,9 @@ class BinaryTask(Task):
                     raise refusal(coded, code, argument, problem)
                 task = replace(task, negative=label)
         codes = [code for code, value in enumerate(coded.values) if value in {self.positive}]
-        return task, coded.codes == codes[0] if len(codes) == 1 else np.isin(coded.codes, codes)
+        return task, coded.codes == (codes or [-1])[0] if len(codes) < 2 else np.isin(
+            coded.codes, codes
+        )
 
     def _objection(self, negative: Label, spelled: bool) -> str | None:
         if self.named_positive is None and negative not in (0, -1):
