@@ -99,7 +99,7 @@ def monitor_of(
     grouping: Grouping,
     alerting: Alerting,
 ) -> "Monitor":
-    from streamevals.monitor.bounds import DEFAULT_EVERY, paned
+    from streamevals.monitor.bounds import DEFAULT_EVERY, WHEN_READ, paned
     from streamevals.monitor.loop import Monitor, Settings
     from streamevals.monitor.standards import Standards
     from streamevals.monitor.vitals import Limits
@@ -120,7 +120,9 @@ def monitor_of(
     reading = replace(reading, skip_invalid=True, max_bins=max_bins)
     job = job_of(reading, **asdict(predictions), by=grouping.by, time=grouping.time)
     every = grouping.every or before.get("every") or DEFAULT_EVERY
-    job = paned(job, every, grouping.keep or before.get("keep"), settle)
+    wants_times = grouping.every or before.get("time", WHEN_READ) != WHEN_READ
+    has_times = bool(grouping.time or (reading.preset and wants_times))
+    job = paned(job, every, grouping.keep or before.get("keep"), settle, has_times)
     follower = Follower(job, saved, waiting, tolerant=True)
 
     reference = Run.load(alerting.reference) if alerting.reference else None

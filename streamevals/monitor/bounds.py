@@ -17,7 +17,7 @@ from streamevals.replay.job import Job
 
 DEFAULT_EVERY, DEFAULT_PANES = "1h", 168
 _BINS_FOR_FEW_HISTOGRAMS, _BINS_FOR_MANY = 8192, 1024
-OTHER = "(other)"
+OTHER, WHEN_READ = "(other)", "(when read)"
 _SPARE_PANES = 24
 
 
@@ -33,8 +33,11 @@ class PanedJob(Job):
         plain = Job(ungrouped, self.threshold, self.n_features, self.max_bins)
         return Grouped(plain.accumulator(), self.spec.by, every=self.every, keep=self.keep)
 
+    def flags(self) -> dict[str, Any]:
+        return super().flags() | ({} if self.spec.every else {"time": WHEN_READ})
 
-def paned(job: Job, every: str, keep: str | None, settle: int) -> PanedJob:
+
+def paned(job: Job, every: str, keep: str | None, settle: int, has_times: bool) -> PanedJob:
     """The job with a monitor's defaults. Panes must last until they are tested, at `settle`."""
     width = Duration.parse(every, "--every")
     unsettled = width.panes_to_cover(Duration(settle, "s")) + 1
@@ -48,7 +51,7 @@ def paned(job: Job, every: str, keep: str | None, settle: int) -> PanedJob:
     if kept + 1 > MAX_GROUPS // (2 if job.spec.by else 1):
         raise InputError(f"Keeping {keep} takes {kept:,} panes. Use a wider --every.")
     spec = job.spec
-    if spec.time or spec.preset:
+    if has_times:
         spec = replace(spec, every=str(width), keep=keep)
     usual = _BINS_FOR_MANY if spec.by or spec.probs else _BINS_FOR_FEW_HISTOGRAMS
     max_bins = usual if job.max_bins is None else job.max_bins

@@ -235,3 +235,17 @@ def test_bad_flags_are_refused_before_anything_starts(cli, flags, hint, monkeypa
     monkeypatch.setattr("streamevals.cli.monitor._start_logging", lambda: None)
     assert hint in cli.refusal(f"monitor logs --label y --score p --save s.state --port 0 {flags}")
     assert not (cli.folder / "s.state").exists()
+
+
+@pytest.mark.parametrize(("every", "year"), [(None, 2024), ("1h", 2021)])
+def test_a_presets_times_are_read_only_with_every(cli, make_monitor, clock, every, year):
+    flags = {"preset": "sagemaker", "labels": ["truth"], "label": None, "score": None}
+    for id, asked in (("a", every), ("b", None)):  # a restart keeps the choice
+        event = {"eventId": id, "inferenceTime": "2021-06-01T00:00:00Z"}
+        output = {"endpointOutput": {"data": "0.9", "encoding": "CSV"}}
+        truth = {"groundTruthData": {"data": "1", "encoding": "CSV"}}
+        for folder, record in (("logs", {"captureData": output}), ("truth", truth)):
+            cli.write(f"{folder}/{id}", json.dumps(record | {"eventMetadata": event}) + "\n")
+        monitor = make_monitor(**flags, every=asked)
+        monitor.cycle()
+    assert [(r.start.year, r.n) for r in monitor.snapshot.groups()] == [(year, 2)]
