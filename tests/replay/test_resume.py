@@ -108,7 +108,7 @@ import streamevals.replay.resume
 countdown = int(sys.argv[1])
 def trace(frame, event, _):
     global countdown
-    if "streamevals" in frame.f_code.co_filename and frame.f_code.co_name == sys.argv[2]:
+    if frame.f_code.co_qualname.startswith(sys.argv[2]):
         countdown -= event in ("c_call", "c_return", "return")
         if countdown < 0:
             os.kill(os.getpid(), 9)
@@ -125,7 +125,11 @@ def test_kills_at_random_points_lose_and_repeat_nothing(cli):
     labels = (rng.random(600) < scores).astype(int)
     cli.write("logs/a.csv", "id,p\n")
     cli.write("y.csv", "id,y\n")
-    places = [("write_atomically", 8)] * 3 + [("_count", 3), ("_join", 50), ("mark_read", 1)]
+    places = [("write_atomically", 8)] * 3 + [
+        ("Follower", 12),
+        ("LabelJoiner", 50),
+        ("Positions", 12),
+    ]
     for step, (function, calls) in enumerate(places):
         new = range(100 * step, 100 * step + 100)
         cli.append("logs/a.csv", "".join(f"{i},{scores[i]}\n" for i in new))
