@@ -1,5 +1,6 @@
 """Any plain accumulator, by slice and by pane of time."""
 
+import math
 from collections.abc import Iterable, Mapping
 from threading import Lock
 from typing import Any, Self
@@ -164,6 +165,12 @@ class Grouped(Accumulator[Reports], saved=True):
         with self._lock:
             panes = self._settle()
             return selection.reports(self.plan, panes)
+
+    @property
+    def kept_from(self) -> float:
+        """In seconds, the time before which rows have been folded into the remainder so far."""
+        every, oldest = self.timeline.every, self._panes.oldest_kept
+        return every.start(oldest).timestamp() if every and oldest is not None else -math.inf
 
     def report(self) -> Reports:
         return self.result()

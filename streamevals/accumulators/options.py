@@ -85,5 +85,5 @@ def names(values: Any, option: str) -> list[str]:
     is_many = isinstance(values, Iterable) and not isinstance(values, str)
     found = list(values) if is_many else [values]
     if not all(isinstance(name, str) for name in found):
-        raise InputError(f"{option} is {shown(values)}. Pass a list of names.")
+        raise InputError(f"{option} is {shown(values)}. Pass text, or a list of texts.")
     return list(dict.fromkeys(found))

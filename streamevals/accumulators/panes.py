@@ -30,6 +30,11 @@ class Panes:
     def __iter__(self) -> Iterator[tuple[int | None, dict[Slice, Summary]]]:
         return ((number, pane.groups) for number, pane in self._panes.items())
 
+    @property
+    def oldest_kept(self) -> int | None:
+        """The first pane that is not folded, once there is one."""
+        return self.newest - self._kept + 1 if self._kept and self.newest is not None else None
+
     def keys(self) -> list[Key]:
         return [(number, *values) for number, groups in self for values in groups]
 

@@ -103,6 +103,9 @@ class Plan:
                 raise unlike(name, mine, theirs)
         return self.knowing(self.task.merge(other.task))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Plan, (self.kind, self.options, self.task, self.wanted, self.intervals)
+
     def to_state(self) -> dict[str, Any]:
         return {"kind": self.kind, "options": dict(self.options), "learned": self.task.to_state()}
 

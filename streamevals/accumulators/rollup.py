@@ -64,7 +64,9 @@ class Selection:
             reports.append(Report(plan.metrics, summary.snapshot(plan), summary.n, key, start))
         every = str(self._wide) if self._wide else None
         blank = Report(plan.metrics, Summary().snapshot(plan), 0)
-        return Reports(reports, blank, self._by, every, self._span(panes))
+        oldest = panes.oldest_kept
+        kept_from = self._narrow.start(oldest) if every and self._narrow and oldest else None
+        return Reports(reports, blank, self._by, every, self._span(panes), kept_from=kept_from)
 
     def _span(self, panes: Panes) -> tuple[datetime, datetime] | None:
         if not (self._last and self._narrow) or panes.newest is None:

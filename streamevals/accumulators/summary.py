@@ -55,6 +55,9 @@ class Statistics(dict[str, Any]):
             total.absorb(self._plan, Summary(0, statistics._parts, statistics._batches))
         return total.snapshot(self._plan)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Statistics, (self._plan, [self.complete()])
+
     def complete(self) -> dict[str, Any]:
         return {name: self[name] for name in self._plan.empty}
 

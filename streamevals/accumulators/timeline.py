@@ -8,8 +8,15 @@ from typing import Any
 from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.inputs.bad_row import BadRow
-from streamevals.inputs.durations import DAY, Duration
-from streamevals.inputs.times import EARLIEST, LATEST, as_datetime, as_seconds, plain_seconds
+from streamevals.inputs.durations import Duration
+from streamevals.inputs.times import (
+    EARLIEST,
+    FURTHEST_AHEAD,
+    LATEST,
+    as_datetime,
+    as_seconds,
+    plain_seconds,
+)
 from streamevals.report.table import timestamp
 
 _NO_PANES = "needs time panes. Accumulate with every= (--time and --every)."
@@ -37,7 +44,7 @@ class Timeline:
         """Each row's time in seconds; the clock's when none is given."""
         now = clock.time()
         seconds = as_seconds(now if time is None else time, rows)
-        if self.keep and rows and seconds.max() > now + DAY:
+        if self.keep and rows and seconds.max() > now + FURTHEST_AHEAD:
             row = int(seconds.argmax())
             problem = (
                 f"{timestamp(as_datetime(seconds[row]))} is more than a day ahead of the clock, "
@@ -51,7 +58,9 @@ class Timeline:
         if time is None:
             return clock.time()
         seconds = plain_seconds(time)
-        return None if self.keep and seconds and seconds > clock.time() + DAY else seconds
+        return (
+            None if self.keep and seconds and seconds > clock.time() + FURTHEST_AHEAD else seconds
+        )
 
     def wider(self, every: Any) -> Duration:
         wider = Duration.parse(every, "every")
@@ -67,7 +76,7 @@ class Timeline:
             raise InputError(f"last {_NO_PANES}")
         if not self.every.divides(length):
             raise InputError(
-                f"The last {length} would split a pane. Use a multiple of {self.every}."
+                f"The last {length} could split a pane. Use a multiple of {self.every}."
             )
         panes = self.every.panes_to_cover(length)
         if self.panes_kept and panes > self.panes_kept:

@@ -12,7 +12,7 @@ from streamevals.cli.flags import Window
 from streamevals.cli.output import emit
 from streamevals.replay.run import Run
 from streamevals.report.report import Report
-from streamevals.report.table import Table, as_text
+from streamevals.report.table import Table, rendered
 
 
 class Format(StrEnum):
@@ -24,7 +24,7 @@ AnswerFormat = Annotated[Format, typer.Option(help="JSON is for programs.")]
 
 
 def answer(format: Format, blocks: Sequence[str | Table], fields: dict[str, Any]) -> None:
-    emit(as_text(blocks) if format == Format.table else json.dumps(fields, allow_nan=False))
+    emit(rendered(blocks) if format == Format.table else json.dumps(fields, allow_nan=False))
 
 
 def report_in(state: Path, window: Window) -> Report:

@@ -14,10 +14,9 @@ from streamevals.decisions import comparison
 from streamevals.decisions.paired import Pair, compare_in_passes
 from streamevals.errors import InputError, StateError
 from streamevals.inputs.arrays import Columns
-from streamevals.logs import Log, Tally
-from streamevals.replay.job import Job, as_read
+from streamevals.logs import Account, Log
+from streamevals.replay.job import Job
 from streamevals.replay.sources import Content
-from streamevals.report.overview import RowCounts
 
 _ROWS_KEPT = 2**21  # up to here, the second pass reads from memory
 _NAME_TWO = "Name two models' columns: --score A --score B, or --pred A --pred B."
@@ -59,8 +58,7 @@ def compare(
     job = job_of(reading, **{"score" if score else "pred": columns[0]}, second=columns[1])
     passes = _Passes(job, logs_at(inputs), logs_at(reading.labels))
     found = compare_in_passes(passes.read, job.accumulator(), metric)
-    found, tally = replace(found, names=(columns[0], columns[1])), passes.tally
-    rows = RowCounts(tally.read, tally.used, dict(+tally.skipped), dict(+tally.labels))
+    found, rows = replace(found, names=(columns[0], columns[1])), passes.account.row_counts()
     return answer(format, [str(rows), *found.blocks()], {"rows": rows.to_dict(), **found.to_dict()})
 
 
@@ -78,7 +76,7 @@ class _Passes:
     """The rows of logs, as often as they are asked for, and the same even if a log grows."""
 
     def __init__(self, job: Job, logs: Sequence[Log], labels: Sequence[Log]) -> None:
-        self._job, self.tally = job, Tally()
+        self._job, self.account = job, Account()
         self._logs, self._labels = (
             [
                 log if log.is_compressed() else Content(log, job.spec, whole_lines=False).after(0)
@@ -96,15 +94,15 @@ class _Passes:
         if self._kept:
             yield from self._kept
             return
-        self.tally = tally = Tally()
+        self.account = account = Account()
         with progress([*self._logs, *self._labels]) as watcher:
             for rows in (
-                read_joined(self._logs, self._labels, self._job.spec, tally, watcher=watcher)
+                read_joined(self._logs, self._labels, self._job.spec, account, watcher=watcher)
                 if self._labels
-                else read_rows(self._logs, self._job.spec, tally, watcher=watcher)
+                else read_rows(self._logs, self._job.spec, account, watcher=watcher)
             ):
-                label, a, b = map(as_read, (rows.label, rows.prediction, rows.second))
+                label, a, b = rows.label, rows.prediction, rows.second
                 pair = Columns.of(label, a, rows.weight), Columns.of(label, b, rows.weight)
-                self._kept = [*self._kept, pair] if tally.used <= _ROWS_KEPT else []
+                self._kept = [*self._kept, pair] if account.used <= _ROWS_KEPT else []
                 yield pair
-        verify(self._job, tally)
+        verify(self._job, account)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from streamevals.errors import InputError
+from streamevals.logs.spelling import slice_value
 
 
 def flag(metavar: str, help: str, *names: str) -> Any:
@@ -94,5 +95,5 @@ class Window:
             name, equals, value = condition.partition("=")
             if not equals:
                 raise InputError(f"--where {condition!r} has no value. Write it as country=de.")
-            wanted.setdefault(name, []).extend([value] if value else ["", None])
+            wanted.setdefault(name, []).extend([value, slice_value(value)])
         return wanted

@@ -10,7 +10,7 @@ from typing import Any
 from streamevals.cli.flags import Reading
 from streamevals.errors import InputError
 from streamevals.logs import Log, LogSpec, Watcher, find_logs
-from streamevals.replay.job import Job
+from streamevals.replay.job import OWN_FLAGS, Job
 
 _BYTES_WORTH_A_BAR = 2**25
 
@@ -18,7 +18,7 @@ _BYTES_WORTH_A_BAR = 2**25
 def job_of(reading: Reading, **columns: Any) -> Job:
     """`columns` are further fields of the LogSpec."""
     flags = asdict(reading) | columns
-    own = {name: flags.pop(name) for name in ("threshold", "n_features", "max_bins")}
+    own = {name: flags.pop(name) for name in OWN_FLAGS}
     if flags.pop("labels") and not (reading.id or reading.preset):
         raise InputError("--labels needs --id, the column that names each row in both.")
     if reading.id and not reading.labels:

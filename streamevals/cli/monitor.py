@@ -99,8 +99,8 @@ def monitor_of(
     grouping: Grouping,
     alerting: Alerting,
 ) -> "Monitor":
-    from streamevals.monitor.bounds import DEFAULT_EVERY, WHEN_READ, paned
     from streamevals.monitor.loop import Monitor, Settings
+    from streamevals.monitor.panes import DEFAULT_EVERY, WHEN_READ, paned
     from streamevals.monitor.standards import Standards
     from streamevals.monitor.vitals import Limits
     from streamevals.monitor.webhook import Webhook
@@ -110,7 +110,7 @@ def monitor_of(
     labels = reading.labels or []
     _refuse_conflicts([*logs, *labels], following, reading, alerting)
     saved = saved_run(following.save)
-    if saved and saved.flags and not (saved.sources or saved.label_sources):
+    if saved and saved.flags and not (saved.account.read or saved.account.labels["read"]):
         saved = None  # it holds nothing, so a mistyped flag may still be put right
     before = (saved.flags if saved else None) or {}
     waiting = Waiting.of(following.wait, following.max_ids, evict=True) if labels else None

@@ -15,7 +15,7 @@ from streamevals.errors import InputError, suggest
 from streamevals.report.export import to_csv, to_json
 from streamevals.report.overview import Overview
 from streamevals.report.reports import ROWS_SHOWN
-from streamevals.report.table import as_text
+from streamevals.report.table import rendered
 
 
 class Format(StrEnum):
@@ -59,7 +59,7 @@ class Output:
         if self.html is not None:  # first, since a closed pipe ends the printing
             overview.to_html(self.html, metrics)
         if self.format == Format.table:
-            emit(as_text(overview.blocks(metrics, self.limit)))
+            emit(rendered(overview.blocks(metrics, self.limit)))
         elif self.format == Format.json:
             emit(to_json(overview))
         else:

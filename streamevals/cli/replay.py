@@ -77,7 +77,7 @@ def _replayed(job: Job, logs: list[Log], labels: list[Log], dask: Text, remember
     else:
         with progress([*logs, *labels]) as watcher:
             run = replay_logs(job, logs, labels, watcher, remember)
-    verify(job, run.tally)
+    verify(job, run.account)
     return run
 
 
@@ -86,9 +86,9 @@ def _resumed(follower: "Follower", logs: list[Log], labels: list[Log]) -> Run:
 
     with progress([*logs, *labels]) as watcher:
         follower.catch_up(logs, labels, watcher)
-    tally = follower.run.account()
-    tally.verify(follower.job.spec)
+    account = follower.run.full_account()
+    account.verify(follower.job.spec)
     # Rows may yet come, and so may labels; but rows that are all unusable mean a wrong flag.
-    if tally.read and not tally.skipped["no label yet"] + tally.skipped["no label"]:
-        verify(follower.job, tally)
+    if account.read and not account.skipped["no label yet"] + account.skipped["no label"]:
+        verify(follower.job, account)
     return follower.run

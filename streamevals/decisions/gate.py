@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from streamevals.accumulators import options
+from streamevals.accumulators.accumulator import Accumulator
 from streamevals.decisions.difference import FEWEST_ROWS
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.decisions.subjects import Subject, report_of
@@ -13,7 +14,7 @@ from streamevals.errors import InputError
 from streamevals.report.overview import RowCounts
 from streamevals.report.report import Report
 from streamevals.report.reports import ROWS_SHOWN, Reports
-from streamevals.report.table import Printable, Table, count, number, timestamp
+from streamevals.report.table import Printable, Table, count, number, slice_text, timestamp
 
 MAX_SKIPPED = 0.01
 _NO_PREDICTION = ("missing prediction", "invalid prediction", "unreadable row")
@@ -42,8 +43,8 @@ class Outcome(NamedTuple):
     @property
     def group(self) -> str:
         start = [timestamp(self.report.start)] if self.report.start else []
-        slices = {k: "(missing)" if v is None else v for k, v in self.report.key.items()}
-        return " ".join([*start, *(f"{name}={value}" for name, value in slices.items())])
+        slices = (f"{name}={slice_text(value)}" for name, value in self.report.key.items())
+        return " ".join([*start, *slices])
 
     @property
     def value_text(self) -> str:
@@ -134,7 +135,8 @@ def check(
 ) -> Gate:
     """Try rules such as "roc_auc >= 0.9". An undefined metric fails.
 
-    Given the `Reports` of a Grouped, it tries every group of at least `min_rows` (30) rows. Given
+    Given the `Reports` of a Grouped, it tries every group of at least `min_rows` (30) rows; given
+    the Grouped itself, all its rows together, or with `min_rows` each slice of so many. Given
     a log's `rows`, it also fails if more than `max_skipped` of them had no valid prediction.
 
     >>> from streamevals import BinaryMetrics
@@ -149,6 +151,9 @@ def check(
     """
     if not 0 <= max_skipped <= 1:
         raise InputError(f"The most that may be skipped is {max_skipped}. Give a share: 0 to 1.")
+    if min_rows is not None and isinstance(subject, Accumulator) and subject.by:
+        groups = subject.report()
+        subject = groups.by_slice() if isinstance(groups, Reports) else groups
     reports: Sequence[Report]
     if isinstance(subject, Reports):
         reports, known, least = subject, subject.blank, FEWEST_ROWS

@@ -18,7 +18,7 @@ from streamevals.accumulators.plan import Plan
 from streamevals.accumulators.summary import Summary
 from streamevals.decisions.comparison import Comparison, compared_metrics
 from streamevals.decisions.difference import Difference
-from streamevals.decisions.paired_tests import DeLong, DeltaMethod, PairedMeans, PairedTest
+from streamevals.decisions.significance import DeLong, DeltaMethod, PairedMeans, PairedTest
 from streamevals.errors import InputError
 from streamevals.inputs.arrays import Columns
 from streamevals.tasks.batch import Batch
@@ -44,9 +44,11 @@ def compare_paired(
     >>> compare_paired(y, y + np.sin(y), y + np.sin(y) / 2, RegressionMetrics()).conclusion
     'B is better: its rmse is 0.3536 lower (p < 0.0001).'
     """
-    pair = Columns.of(y_true, y_pred_a, weight), Columns.of(y_true, y_pred_b, weight)
-    template = BinaryMetrics() if accumulator is None else accumulator
-    return compare_in_passes(lambda: [pair], template, metric)
+    template = options.template(
+        BinaryMetrics() if accumulator is None else accumulator, "A comparison"
+    )
+    a, b = (Columns.of(y_true, p, weight, template.plan.task.columns) for p in (y_pred_a, y_pred_b))
+    return compare_in_passes(lambda: [(a, b)], template, metric)
 
 
 def compare_in_passes(

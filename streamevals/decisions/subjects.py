@@ -3,9 +3,6 @@
 from typing import Any
 
 from streamevals.accumulators.accumulator import Accumulator
-from streamevals.accumulators.grouped import Grouped
-from streamevals.accumulators.plain import Plain
-from streamevals.accumulators.rolling import Rolling
 from streamevals.errors import InputError
 from streamevals.report.report import Report
 from streamevals.report.reports import Reports
@@ -15,12 +12,8 @@ Subject = Accumulator[Any] | Report | Reports
 
 def report_of(subject: Subject) -> Report:
     """Of all its rows together."""
-    if isinstance(subject, Rolling):
-        subject = subject.window()
-    if isinstance(subject, Grouped):
-        subject = subject.total()
-    if isinstance(subject, Plain):
-        return subject.report()
+    if isinstance(subject, Accumulator):
+        subject = subject.report()
     if isinstance(subject, Reports):
         return subject.total()
     if not isinstance(subject, Report):

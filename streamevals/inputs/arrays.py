@@ -1,7 +1,7 @@
 """Scalars, lists, NumPy, pandas, polars, Arrow and torch as columns, with none of them imported."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -77,14 +77,34 @@ def as_predictions(data: Any, one_row: bool, classes: Sequence[Any] | None) -> C
         return column
     if column.ndim > 2:
         raise InputError(f"y_pred has shape {column.shape}. Pass a value or a vector for each row.")
-    if classes and column.ndim == 2 and column is not data:
-        names = list(map(str, getattr(data, "column_names", getattr(data, "columns", ()))))
-        # A pandas frame made from a bare matrix is numbered 0 to k-1, which names nothing.
-        if sorted(names) == sorted(map(str, classes)) and names != [*map(str, range(len(names)))]:
-            column = column[:, [names.index(str(label)) for label in classes]]
     if one_row and column.ndim == 1 and len(column) > 1:
-        return column[None]
-    return column if column.ndim == 2 and column.shape[1] != 1 else column.reshape(-1)
+        column = column[None]
+    if column.ndim < 2 or column.shape[1] == 1:
+        return column.reshape(-1)
+    order = order_by_name(_names_of(data), classes or range(column.shape[1]))
+    return column[:, order] if order else column
+
+
+def _names_of(scores: Any) -> list[Any]:
+    """Those of a frame's columns, or of a pandas row's values."""
+    for attribute in ("column_names", "columns", "index"):
+        names = getattr(scores, attribute, None)
+        if names is not None and not callable(names):
+            return list(names)
+    return []
+
+
+def order_by_name(names: list[Any], classes: Sequence[Any]) -> list[int] | None:
+    """Where each class's column is, if the columns are named for the classes."""
+    places = {_spelling(name): place for place, name in enumerate(names)}
+    is_bare_matrix = names == list(range(len(names)))  # as pandas numbers them, naming nothing
+    if is_bare_matrix or len(names) != len(classes) or places.keys() != set(map(str, classes)):
+        return None
+    return [places[str(label)] for label in classes]
+
+
+def _spelling(name: Any) -> str:
+    return str(int(name) if isinstance(name, bool | np.bool_) else name)
 
 
 def as_array(data: Any, argument: str) -> Column:
@@ -106,7 +126,9 @@ def as_array(data: Any, argument: str) -> Column:
 def _converted(data: Any) -> Column:
     if isinstance(data, list | tuple):
         return from_list(data)
-    if isinstance(data, Mapping):
+    if isinstance(data, Iterator | Set | ValuesView):
+        raise TypeError(f"it is a {type(data).__name__}")
+    if isinstance(data, Mapping | str):  # NumPy would mangle a member of a (str, Enum)
         holder = np.empty((), object)
         holder[()] = data
         return holder
@@ -117,8 +139,12 @@ def _converted(data: Any) -> Column:
     library = type(data).__module__.partition(".")[0]
     if library == "pandas" and hasattr(type(data), "factorize"):
         return _from_pandas(data)
-    if library == "polars" and str(getattr(data, "dtype", "")).startswith(_POLARS_TEXT):
-        return _from_arrow(data.to_arrow())
+    if library == "polars" and hasattr(type(data), "dtype"):
+        kind = str(data.dtype)
+        if kind.startswith(("Struct", "Int128", "UInt128")):
+            return np.fromiter(data.to_list(), object)
+        if kind.startswith(_POLARS_TEXT) or (data.dtype.is_integer() and data.null_count()):
+            return _from_arrow(data.to_arrow())
     if library == "pyarrow":
         return _from_arrow(data)
     if hasattr(type(data), "filled"):  # a masked array, whose masked values are missing
@@ -130,12 +156,15 @@ def from_list(values: list[Any] | tuple[Any, ...]) -> Array:
     first = values[0] if values else 0.0
     if type(first) not in (float, int) and isinstance(first, str | Mapping):
         return np.fromiter(values, object, len(values))
+    if hasattr(type(first), "detach"):
+        return np.array([_converted(value) for value in values])
     # Far faster than NumPy, which has to find the type first. Any stranger raises.
     with suppress(TypeError, ValueError, OverflowError, struct.error):
         if isinstance(first, float):
             return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
         if isinstance(first, int):
-            return np.frombuffer(bytearray(values), np.uint8)
+            small = np.frombuffer(bytearray(values), np.uint8)
+            return small.view(bool) if type(first) is bool and small.max() <= 1 else small
     column = np.asarray(values)
     return np.array(values, object) if column.dtype.kind in "US" else column  # 1 is not "1"
 
@@ -149,14 +178,17 @@ def _from_pandas(series: Any) -> Column:
     if dtype.name.startswith(_PANDAS_TEXT):
         codes, values = series.factorize()
         return Coded([None, *values.tolist()], codes + 1)
-    # As floats, large whole numbers beside a missing one would round.
     return np.asarray(series.to_numpy(object, na_value=None) if series.isna().any() else series)
 
 
 def _from_arrow(column: Any) -> Column:
     if hasattr(column, "as_py"):
         return _converted(column.as_py())
-    if not str(getattr(column, "type", "")).startswith(_ARROW_TEXT):
+    kind = str(getattr(column, "type", ""))
+    # As floats, large whole numbers beside a missing one would round.
+    if not (
+        kind.startswith(_ARROW_TEXT) or (kind.startswith(("int", "uint")) and column.null_count)
+    ):
         return np.asarray(column)
     coded = column.dictionary_encode()
     if hasattr(coded, "combine_chunks"):

@@ -19,6 +19,7 @@ from streamevals.inputs.bad_row import BadRow, shown
 from streamevals.statistics.reductions import extremes
 
 _SMALL_RANGE = 4096
+_PANDAS_BUCKETS = ("Interval", "Period")
 _SAMPLE, _FEW_TEXTS = 256, 10
 
 
@@ -76,7 +77,7 @@ def new_classes(column: Coded, known: Collection[Label], argument: str) -> list[
         if column.values[code] not in known:
             label = as_class(column.values[code])
             if label is None:
-                problem = "is not a class. Leave out rows with missing values."
+                problem = "is not a class. Pass text or a number, and no missing value."
                 raise refusal(column, code, argument, problem)
             found.append((label, code))
     return found
@@ -96,7 +97,8 @@ def as_class(value: Any) -> Label | None:
     if not isinstance(value, Real | Decimal | np.bool_) or not -math.inf < float(value) < math.inf:
         return None
     number: Any = value
-    return int(number) if number == int(number) else float(number)
+    label = int(number) if number == int(number) else float(number)
+    return label if label == number else None
 
 
 def as_text(value: Any, argument: str) -> str | None:
@@ -115,7 +117,7 @@ def as_text(value: Any, argument: str) -> str | None:
         return None
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))  # whole numbers turn into floats beside a missing one
-    if isinstance(value, Real | Decimal | date | UUID):
+    if isinstance(value, Real | Decimal | date | UUID) or type(value).__name__ in _PANDAS_BUCKETS:
         return str(value).removesuffix(" 00:00:00")
     raise InputError(f"{argument} holds {shown(value)}. Pass text or numbers.")
 

@@ -33,6 +33,7 @@ class Duration:
     @staticmethod
     def parse(value: Any, option: str) -> "Duration":
         """From text, a timedelta or a number of seconds."""
+        value = value.astype("m8[us]").item() if isinstance(value, np.timedelta64) else value
         text = value.total_seconds() if isinstance(value, timedelta) else value
         if type(text) in (int, float) and 0 < text <= _LONGEST and text == int(text):
             text = f"{int(text)}s"
@@ -78,10 +79,10 @@ class Duration:
 
     def starts(self, panes: Array) -> Array:
         """In seconds since the epoch."""
+        starts: Array = panes * self.seconds + self._origin
         if self.unit == "mo":
-            starts: Array = (panes * self.count).astype("M8[M]").astype("M8[s]").view(np.int64)
-            return starts
-        return panes * self.seconds + self._origin
+            starts = (panes * self.count).astype("M8[M]").astype("M8[s]").view(np.int64)
+        return starts
 
     def nests_in(self, wider: "Duration") -> bool:
         """Whether each of these panes lies whole within one of the wider."""

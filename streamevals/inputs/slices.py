@@ -87,7 +87,7 @@ def without_unused(column: Coded) -> Coded:
     used, codes = _renumbered(column.codes, len(column.values))
     if len(used) == len(column.values):
         return column
-    return Coded([column.values[code] for code in used.tolist()], codes)
+    return Coded([column.values[code] for code in used.tolist()], codes, column.spelled)
 
 
 def zipped(columns: Sequence[Coded], rows: int, check: Callable[[int], object] = int) -> Coded:

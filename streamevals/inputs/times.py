@@ -13,6 +13,7 @@ from streamevals.inputs.numbers import PLAIN_NUMBERS, first_bad_row
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = -3e10, 1e11  # the years 1019 and 5138; milliseconds since 1973 lie beyond
+FURTHEST_AHEAD = 86_400  # of the clock, where a later time would age out every pane
 _NOT_A_TIME = "is not a time. Pass datetimes, ISO 8601 text or seconds since the epoch."
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.columns import Array
 from streamevals.errors import InputError, suggest
-from streamevals.inputs.arrays import Column
+from streamevals.inputs.arrays import Column, order_by_name
 from streamevals.inputs.bad_row import BadRow, shown
 from streamevals.integrations import frame_columns
 from streamevals.integrations.shards import check_shardable, merged
@@ -118,6 +118,5 @@ class Fold:
 
 def _in_order_of(classes: list[Any] | None, names: list[Any]) -> list[Any]:
     """Columns that are named for the classes are matched by name, in whatever order they come."""
-    order = list(map(str, classes or range(len(names))))
-    by_text = {str(name): name for name in names} if len(names) == len(order) else {}
-    return [by_text[text] for text in order] if by_text.keys() == set(order) else names
+    order = order_by_name(names, classes or range(len(names)))
+    return [names[place] for place in order] if order else names

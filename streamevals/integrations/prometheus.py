@@ -10,7 +10,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
-from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.errors import InputError
 from streamevals.joining.joiner import LabelJoiner
@@ -18,6 +17,7 @@ from streamevals.joining.unused import unused_by_join
 from streamevals.report.overview import RowCounts
 from streamevals.report.report import Report
 from streamevals.report.reports import Reports
+from streamevals.report.table import slice_text
 
 PREFIX = "streamevals"
 MAX_SERIES = 20_000
@@ -56,10 +56,10 @@ class Collector:
 
     def collect(self) -> Iterator[Metric]:
         accumulator, is_rolling = self._accumulator, isinstance(self._accumulator, Rolling)
-        if isinstance(accumulator, Grouped):
-            yield from gauges(accumulator.result(), self._prefix, self._max_series)
+        report = accumulator.report()
+        if isinstance(report, Reports):
+            yield from gauges(report, self._prefix, self._max_series)
         else:
-            report = (accumulator.window() if is_rolling else accumulator).report()
             windows = {"rolling" if is_rolling else "all": [report]}
             yield from _by_metric(report, windows, SliceLabels(()), self._prefix)
         if self._joiner:
@@ -87,7 +87,7 @@ class SliceLabels:
     def of(self, key: Mapping[str, str | None]) -> tuple[str, ...]:
         if not key:
             return "overall", *[""] * len(self._by)
-        texts = ("(missing)" if key[name] is None else str(key[name]) for name in self._by)
+        texts = (slice_text(key[name]) for name in self._by)
         return "slice", *(text.encode(errors="backslashreplace").decode() for text in texts)
 
 

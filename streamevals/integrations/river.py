@@ -73,6 +73,11 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
         like = metrics.ROCAUC if score_type == "raw" else metrics.Accuracy  # anomaly scores rank
         return bool(like().works_with(model))
 
+    def __add__(self, other: Any) -> Any:
+        if getattr(other, "accumulator", None) is self.accumulator:
+            raise InputError("Both would feed one accumulator. Keep one, and read its result().")
+        return metrics.base.Metrics([self, other])
+
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Literal
 
-from streamevals.errors import InputError
 from streamevals.logs.arrays import Column
 from streamevals.logs.spec import LogSpec
 
@@ -26,8 +25,6 @@ class Field:
 
 
 def fields_of(spec: LogSpec, side: Side) -> list[Field]:
-    if side != "rows" and not (spec.id or spec.preset):
-        raise InputError("--labels needs --id, the column that joins labels to predictions.")
     names: dict[str, Sequence[str | None]] = {}
     predicted = [spec.score or spec.pred]
     if side != "predictions":

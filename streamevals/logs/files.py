@@ -39,13 +39,6 @@ class Log:
     stop: int | None = None
 
     @property
-    def size(self) -> int:
-        """How many stored bytes there are to read, as a measure of progress."""
-        if self.is_whole or self.is_compressed():
-            return self.stored
-        return (self.stored if self.stop is None else self.stop) - self.start
-
-    @property
     def is_whole(self) -> bool:
         return self.start == 0 and self.stop is None
 
@@ -59,10 +52,6 @@ class Log:
     def is_compressed(self) -> bool:
         with self.open_stored() as file:
             return _codec(file) is not None
-
-    def is_appendable(self) -> bool:
-        """Whether this is uncompressed text with a record a line. Other logs are read whole."""
-        return not self.is_compressed() and self.format() in ("csv", "json lines")
 
     def complete_end(self) -> int:
         """The offset just after the last line end of an appendable log, as it is now."""

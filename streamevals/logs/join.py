@@ -11,13 +11,13 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
+from streamevals.logs.account import Account
 from streamevals.logs.arrays import Column, to_numpy
 from streamevals.logs.buckets import Buckets, concat_ids
 from streamevals.logs.files import Log
 from streamevals.logs.reading import read_labels, read_predictions
 from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.spec import LogSpec
-from streamevals.logs.tally import Tally
 from streamevals.logs.threads import ahead
 
 BUCKET_BYTES = 2 << 20  # of the logs as they are stored
@@ -28,7 +28,7 @@ def read_joined(
     logs: Sequence[Log],
     label_logs: Sequence[Log],
     spec: LogSpec,
-    tally: Tally,
+    account: Account,
     *,
     watcher: Watcher | None = None,
     verify: bool = True,
@@ -36,25 +36,25 @@ def read_joined(
     """Each prediction that has a label, once, in no particular order.
 
     An id repeated with another value is an error. With --skip-invalid its first value stands, and
-    the conflict is counted. With `spec.every`, `tally.panes` counts the predictions in each pane.
+    the conflict is counted. With `spec.every`, `account.panes` counts the predictions in each pane.
     """
     count = min(sum(log.stored for log in (*logs, *label_logs)) // BUCKET_BYTES + 1, MAX_BUCKETS)
     with tempfile.TemporaryDirectory(prefix="streamevals-") as folder:
         try:
             labels, predictions = (
                 Buckets(
-                    Path(folder, read.__name__), count, read(side, spec, tally, watcher=watcher)
+                    Path(folder, read.__name__), count, read(side, spec, account, watcher=watcher)
                 )
                 for read, side in ((read_labels, label_logs), (read_predictions, logs))
             )
         except OSError as error:
             raise InputError(f"The join cannot write to {folder}: {error}. Set TMPDIR.") from None
         if verify:
-            tally.verify(spec)
+            account.verify(spec)
         jobs = (partial(_join, predictions, labels, i, spec) for i in range(count))
         with closing(ahead(jobs)) as results:
             for rows, counted in results:
-                tally.merge(counted)
+                account.merge(counted)
                 if len(rows):
                     yield rows
 
@@ -64,39 +64,45 @@ def _join(
     labels: Buckets,
     bucket: int,
     spec: LogSpec,
-) -> tuple[Rows, Tally]:
+) -> tuple[Rows, Account]:
     (left_ids, left), (right_ids, right) = predictions.read(bucket), labels.read(bucket)
     encoded = concat_ids(left_ids + right_ids).dictionary_encode()
     ids, (left_codes, right_codes) = (
         encoded.dictionary,
         np.split(to_numpy(encoded.indices), [len(left)]),
     )
-    tally = Tally()
+    account = Account()
     if spec.label_time and len(right):
         latest = np.full(len(ids), np.iinfo(np.int64).min)
         np.maximum.at(latest, right_codes, times := right["label_time"].view(np.int64))
         current = times == latest[right_codes]
-        tally.labels["superseded label"] = int((~current).sum())
+        account.labels["superseded label"] = int((~current).sum())
         right, right_codes = right[current], right_codes[current]
-    left_rows = _first_rows(predictions, left, left_codes, ids, "prediction", spec, tally)
-    right_rows = _first_rows(labels, right, right_codes, ids, "label", spec, tally)
+    left_rows = _first_rows(predictions, left, left_codes, ids, "prediction", spec, account)
+    right_rows = _first_rows(labels, right, right_codes, ids, "label", spec, account)
 
     predicted, labelled = left_rows >= 0, right_rows >= 0
     both = predicted & labelled
-    tally.used = int(both.sum())
-    tally.skipped["no label"] = int(predicted.sum()) - tally.used
-    tally.labels["no prediction"] = int(labelled.sum()) - tally.used
+    account.used = int(both.sum())
+    account.skipped["no label"] = int(predicted.sum()) - account.used
+    account.labels["no prediction"] = int(labelled.sum()) - account.used
     if spec.every and predicted.any():
         every = Duration.parse(spec.every, "--every")
         seconds = left["time"][left_rows[predicted]].astype("datetime64[s]").view(np.int64)
         for pane, count in zip(*np.unique(every.panes(seconds), return_counts=True), strict=True):
-            tally.panes[int(every.start(int(pane)).timestamp())] = int(count)
+            account.panes[int(every.start(int(pane)).timestamp())] = int(count)
     columns = predictions.unpack(left.take(left_rows[both]))
-    return Rows(tally.used, **columns, **labels.unpack(right.take(right_rows[both]))), tally
+    return Rows(account.used, **columns, **labels.unpack(right.take(right_rows[both]))), account
 
 
 def _first_rows(
-    side: Buckets, records: Array, codes: Array, ids: Column, role: str, spec: LogSpec, tally: Tally
+    side: Buckets,
+    records: Array,
+    codes: Array,
+    ids: Column,
+    role: str,
+    spec: LogSpec,
+    account: Account,
 ) -> Array:
     """For each id its first row, or -1. Later rows are counted as repeats or conflicts."""
     first = np.full(len(ids), len(codes))
@@ -116,7 +122,7 @@ def _first_rows(
                 f"The id {str(ids[codes[row]])!r} has conflicting {role}s, {a!r} and {b!r}.\n"
                 f"Pass {remedy}--skip-invalid, to keep the first and count the others."
             )
-        counter = tally.labels if role == "label" else tally.skipped
+        counter = account.labels if role == "label" else account.skipped
         counter[f"conflicting {role}"] = int(differ.sum())
         counter[f"repeated {role}"] = int((~differ).sum())
     return np.where(first < len(codes), first, -1)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from streamevals.columns import MAX_WEIGHT
 from streamevals.errors import InputError, suggest
+from streamevals.inputs.times import FURTHEST_AHEAD
 from streamevals.logs.arrays import Column, from_texts, plain, take
 from streamevals.logs.fields import Field
 from streamevals.logs.files import Log
@@ -17,26 +18,26 @@ from streamevals.logs.spec import LogSpec
 from streamevals.logs.spelling import first_step, listing
 from streamevals.logs.spreading import Spread, spread
 from streamevals.logs.values.categories import (
-    as_text,
     parse_classes,
     parse_ids,
     parse_slices,
     rows_where,
+    text_column,
 )
 from streamevals.logs.values.dates import AmbiguousDateError
-from streamevals.logs.values.numbers import parse_numbers
+from streamevals.logs.values.numbers import has_decimal_comma, parse_numbers
 from streamevals.logs.values.parsed import Parsed
 from streamevals.logs.values.probabilities import check_probabilities, parse_vectors, side_by_side
 from streamevals.logs.values.times import parse_times
 
 
 @dataclass(frozen=True)
-class Batch:
+class ParsedBlock:
     """A block's rows, on their way from raw to parsed."""
 
     block: Block
     raw: Spread
-    hints: dict[str, str | None]  # as in `Tally.columns`
+    hints: dict[str, str | None]  # as in `Account.columns`
     parsed: dict[Field, Parsed]
 
     def describe(self, field: Field, row: int, fault: str) -> str:
@@ -49,7 +50,7 @@ class Batch:
         return f"{place} {names}: {values} {fault}"
 
 
-def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Batch:
+def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> ParsedBlock:
     """Each field's raw values, one a row. A field that the block lacks is all missing."""
     columns, hints = {}, {}
     for field in fields:
@@ -65,15 +66,18 @@ def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Ba
         columns[field] = pa.nulls(block.size, pa.string()) if column is None else column
         if block.size:
             hints[field.name] = hint
-    return Batch(block, spread(columns, vectors=len(spec.probs) == 1), hints, {})
+    return ParsedBlock(block, spread(columns, vectors=len(spec.probs) == 1), hints, {})
 
 
-def parse(batch: Batch, spec: LogSpec) -> Batch:
+def parse(batch: ParsedBlock, spec: LogSpec) -> ParsedBlock:
     """Fill in `batch.parsed`. The columns of --probs are followed by their matrix."""
     parsed = batch.parsed
+    numbers = [column for field, column in batch.raw.columns.items() if _is_number(field, spec)]
+    # Then 1,234 is likelier a fraction, and 1.234 a thousand.
+    decimal_comma = batch.block.semicolons and any(map(has_decimal_comma, numbers))
     for field, column in batch.raw.columns.items():
         try:
-            parsed[field] = _parse(field.role, column, spec, batch.block.decimal_comma)
+            parsed[field] = _parse(field.role, column, spec, decimal_comma)
         except AmbiguousDateError as error:
             raise InputError(batch.describe(field, error.row, str(error))) from None
     predictions = [field for field in parsed if field.role == "prediction"]
@@ -94,6 +98,13 @@ def parse(batch: Batch, spec: LogSpec) -> Batch:
     return batch
 
 
+def _is_number(field: Field, spec: LogSpec) -> bool:
+    if field.role == "label":
+        return spec.kind == "regression"
+    is_score = spec.prediction_type != "label" and len(spec.probs) != 1
+    return field.role == "weight" or (field.role in ("prediction", "second") and is_score)
+
+
 def _parse(role: str, column: Column, spec: LogSpec, decimal_comma: bool) -> Parsed:
     if role == "by":
         return parse_slices(column)
@@ -102,7 +113,7 @@ def _parse(role: str, column: Column, spec: LogSpec, decimal_comma: bool) -> Par
     if role in ("time", "label_time"):
         times = parse_times(column, spec.time_format, spec.timezone)
         if role == "time" and spec.keep:
-            ahead = times.values > np.datetime64(int(time.time()) + 86_400, "s")
+            ahead = times.values > np.datetime64(int(time.time()) + FURTHEST_AHEAD, "s")
             times.refuse(ahead, "is over a day ahead of the clock, and would age out every pane.")
         return times
     if role == "weight":
@@ -141,6 +152,6 @@ def _hint(field: Field, names: list[str]) -> str:
 
 
 def _shown(cell: Column) -> str:
-    text = str((cell if pa.types.is_floating(cell.type) else as_text(cell))[0])
+    text = str((cell if pa.types.is_floating(cell.type) else text_column(cell))[0])
     text = text if len(text) <= 60 else f"{text[:57]}..."
     return text if text.lstrip("-").replace(".", "", 1).isdigit() else repr(text)

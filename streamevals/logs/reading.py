@@ -7,14 +7,14 @@ from functools import partial
 
 from streamevals.errors import InputError
 from streamevals.logs import formats
+from streamevals.logs.account import Account
 from streamevals.logs.fields import Side, fields_of
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Job
-from streamevals.logs.parsing import Batch, gather, parse
+from streamevals.logs.parsing import ParsedBlock, gather, parse
 from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.sieve import sift
 from streamevals.logs.spec import LogSpec
-from streamevals.logs.tally import Tally
 from streamevals.logs.threads import ahead
 from streamevals.logs.values.probabilities import classes_in
 
@@ -22,31 +22,31 @@ from streamevals.logs.values.probabilities import classes_in
 def read_rows(
     logs: Sequence[Log],
     spec: LogSpec,
-    tally: Tally,
+    account: Account,
     *,
     watcher: Watcher | None = None,
     verify: bool = True,
 ) -> Iterator[Rows]:
-    """The usable rows of logs that hold their labels. Each is in `tally` before it is given."""
-    for rows in _read(logs, spec, "rows", tally, watcher):
-        tally.used += len(rows)
+    """The usable rows of logs that hold their labels. Each is in `account` before it is given."""
+    for rows in _read(logs, spec, "rows", account, watcher):
+        account.used += len(rows)
         yield rows
     if verify:
-        tally.verify(spec)
+        account.verify(spec)
 
 
 def read_predictions(
-    logs: Sequence[Log], spec: LogSpec, tally: Tally, *, watcher: Watcher | None = None
+    logs: Sequence[Log], spec: LogSpec, account: Account, *, watcher: Watcher | None = None
 ) -> Iterator[Rows]:
     """Rows with `ids` and no label. They count as `read`; what is `used` is the join's to count."""
-    return _read(logs, spec, "predictions", tally, watcher)
+    return _read(logs, spec, "predictions", account, watcher)
 
 
 def read_labels(
-    logs: Sequence[Log], spec: LogSpec, tally: Tally, *, watcher: Watcher | None = None
+    logs: Sequence[Log], spec: LogSpec, account: Account, *, watcher: Watcher | None = None
 ) -> Iterator[Rows]:
-    """Rows with only `ids`, `label` and perhaps `label_time`. They count in `tally.labels`."""
-    return _read(logs, spec, "labels", tally, watcher)
+    """Rows with only `ids`, `label` and perhaps `label_time`. They count in `account.labels`."""
+    return _read(logs, spec, "labels", account, watcher)
 
 
 def settle_classes(logs: Sequence[Log], spec: LogSpec) -> LogSpec:
@@ -70,26 +70,26 @@ def settle_classes(logs: Sequence[Log], spec: LogSpec) -> LogSpec:
 
 
 def _read(
-    logs: Sequence[Log], spec: LogSpec, side: Side, tally: Tally, watcher: Watcher | None
+    logs: Sequence[Log], spec: LogSpec, side: Side, account: Account, watcher: Watcher | None
 ) -> Iterator[Rows]:
     watcher = watcher or Watcher()
     spec = spec if side == "labels" else settle_classes(logs, spec)
     fields = fields_of(spec, side)
     paths = list(dict.fromkeys(path for field in fields for path in field.paths))
 
-    def work(log: Log, job: Job) -> Batch:
+    def work(log: Log, job: Job) -> ParsedBlock:
         return parse(gather(log, job(), fields, spec), spec)
 
     jobs = (partial(work, log, job) for log, job in formats.jobs(logs, paths, spec.encoding))
     with closing(ahead(jobs)) as batches:
         for batch in batches:
-            tally.note_columns(batch.hints)
-            rows, skipped = sift(batch, spec, tally, watcher)
+            account.note_columns(batch.hints)
+            rows, skipped = sift(batch, spec, account, watcher)
             if side == "labels":
-                tally.labels.update(skipped, read=len(rows) + skipped.total())
+                account.labels.update(skipped, read=len(rows) + skipped.total())
             else:
-                tally.read += len(rows) + skipped.total()
-                tally.skipped += skipped
+                account.read += len(rows) + skipped.total()
+                account.skipped += skipped
             if watcher.on_progress:
                 watcher.on_progress(batch.block.stored)
             if len(rows):

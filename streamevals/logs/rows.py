@@ -39,7 +39,7 @@ class Rows:
 class Watcher:
     """Callbacks, made one at a time, though a join makes them from another thread."""
 
-    # Given the bytes read since the last call; they add up to the logs' `size`.
+    # Given the bytes read since the last call; they add up to the logs' `stored`.
     on_progress: Callable[[int], object] | None = None
     # Given a message with the place, for each invalid value that --skip-invalid skips.
     on_invalid: Callable[[str], object] | None = None

@@ -8,11 +8,12 @@ import numpy as np
 
 from streamevals.columns import Array, Coded, Label
 from streamevals.errors import InputError
+from streamevals.inputs.slices import without_unused
+from streamevals.logs.account import Account
 from streamevals.logs.arrays import from_numpy
-from streamevals.logs.parsing import Batch
+from streamevals.logs.parsing import ParsedBlock
 from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.spec import LogSpec
-from streamevals.logs.tally import Tally
 from streamevals.logs.values.categories import rows_where
 from streamevals.logs.values.parsed import Parsed
 
@@ -20,12 +21,14 @@ _NOUNS = {"second": "prediction", "label_time": "label time", "by": "slice"}
 _CLASSES_NOTED = 8
 
 
-def sift(batch: Batch, spec: LogSpec, tally: Tally, watcher: Watcher) -> tuple[Rows, Counter[str]]:
+def sift(
+    batch: ParsedBlock, spec: LogSpec, account: Account, watcher: Watcher
+) -> tuple[Rows, Counter[str]]:
     """The usable rows, and how many others there are for each reason."""
     columns = batch.parsed
     for field, parsed in columns.items():
         if spec.kind == "binary" and field.role != "by" and isinstance(parsed.values, Coded):
-            _keep_two_classes(parsed, spec, tally)
+            _keep_two_classes(parsed, spec, account)
     if not spec.skip_invalid:
         for complaint in _complaints(batch):
             raise InputError(f"{complaint}\nTo skip and count such rows, pass --skip-invalid.")
@@ -50,30 +53,30 @@ def sift(batch: Batch, spec: LogSpec, tally: Tally, watcher: Watcher) -> tuple[R
     return Rows(int(np.count_nonzero(usable)), **roles), +skipped
 
 
-def _keep_two_classes(parsed: Parsed, spec: LogSpec, tally: Tally) -> None:
+def _keep_two_classes(parsed: Parsed, spec: LogSpec, account: Account) -> None:
     """Refuse all but the positive class and one other: the commonest, when first there is one."""
     coded, positive = parsed.values, 1 if spec.positive is None else spec.positive
     names = [name for name in dict.fromkeys(coded.values) if name is not None]
-    if tally.negative is None:
+    if account.negative is None:
         counts: Counter[Label] = Counter()
         for name, count in zip(coded.values, np.bincount(coded.codes), strict=False):
             counts[name] += count
         others = [name for name, _ in counts.most_common() if name not in (None, positive)]
         if spec.positive is None:
             others = [name for name in (0, -1) if name in others]
-        tally.negative = next(iter(others), None)
-    noted = [name for name in dict.fromkeys(tally.classes + names) if name != positive]
-    tally.classes = [positive] * (positive in tally.classes + names) + noted[:_CLASSES_NOTED]
+        account.negative = next(iter(others), None)
+    noted = [name for name in dict.fromkeys(account.classes + names) if name != positive]
+    account.classes = [positive] * (positive in account.classes + names) + noted[:_CLASSES_NOTED]
     if spec.positive is None:
-        fault = f"is not {tally.negative or 0} or 1. For other labels, name one with --positive."
-    elif positive in tally.classes:
-        fault = f"is a third class, after {positive!r} and {tally.negative!r}."
+        fault = f"is not {account.negative or 0} or 1. For other labels, name one with --positive."
+    elif positive in account.classes:
+        fault = f"is a third class, after {positive!r} and {account.negative!r}."
     else:
-        fault = f"and {tally.negative!r} are two classes, and neither is --positive {positive!r}."
-    parsed.refuse(rows_where(coded, lambda name: name not in (positive, tally.negative)), fault)
+        fault = f"and {account.negative!r} are two classes, and neither is --positive {positive!r}."
+    parsed.refuse(rows_where(coded, lambda name: name not in (positive, account.negative)), fault)
 
 
-def _complaints(batch: Batch) -> Iterator[str]:
+def _complaints(batch: ParsedBlock) -> Iterator[str]:
     """A message for each unreadable record, then for each row with an invalid value."""
     for place, fault in batch.block.damaged:
         yield f"{place()}: {fault}"
@@ -87,8 +90,5 @@ def _kept(values: Any, usable: Array) -> Any:
     if usable.all():
         return values
     if isinstance(values, Coded):  # without the values that only the skipped rows had
-        codes = values.codes[usable]
-        used = np.bincount(codes, minlength=len(values.values)) > 0
-        names = [name for name, is_used in zip(values.values, used, strict=True) if is_used]
-        return Coded(names, (np.cumsum(used) - 1)[codes], values.spelled)
+        return without_unused(values[usable])
     return values[usable] if isinstance(values, np.ndarray) else values.filter(from_numpy(usable))

@@ -27,6 +27,12 @@ def spelled(value: object) -> Label:
     return _BOOLEANS.get(text.lower(), text)
 
 
+def slice_value(text: str) -> str | None:
+    """As written, but for the spaces around it and the letter case of true and false."""
+    text = text.strip()
+    return text.lower() if len(text) < 6 and text.lower() in _BOOLEANS else text or None
+
+
 def listing(classes: Sequence[Label], most: int = 12) -> str:
     return ", ".join(map(repr, classes[:most])) + ", ..." * (len(classes) > most)
 

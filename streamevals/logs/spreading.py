@@ -10,7 +10,7 @@ from streamevals.columns import Array
 from streamevals.logs.arrays import Column, from_numpy, from_texts, nulls, plain, take
 from streamevals.logs.fields import Field
 from streamevals.logs.nested import as_lists, is_list, lengths, offsets
-from streamevals.logs.values.categories import as_text
+from streamevals.logs.values.categories import text_column
 from streamevals.logs.values.probabilities import is_one_row
 
 _NEVER_SHARED = ("label", "prediction", "second")
@@ -63,6 +63,8 @@ def spread(columns: Mapping[Field, Column], vectors: bool) -> Spread:
 
 
 def _numbered(ids: Column, positions: Array, numbered: Array) -> Column:
-    ids = as_text(ids)
-    joined = pc.binary_join_element_wise(ids, as_text(from_numpy(positions)), from_texts(["_"])[0])
+    ids = text_column(ids)
+    joined = pc.binary_join_element_wise(
+        ids, text_column(from_numpy(positions)), from_texts(["_"])[0]
+    )
     return pc.if_else(from_numpy(numbered), joined, ids)

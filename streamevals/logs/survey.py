@@ -20,7 +20,7 @@ from streamevals.logs.nested import (
     member_names,
     members,
 )
-from streamevals.logs.values.categories import as_text, parse_classes
+from streamevals.logs.values.categories import parse_classes, text_column
 from streamevals.logs.values.numbers import parse_numbers
 from streamevals.logs.values.probabilities import check_probabilities, classes_in, parse_vectors
 from streamevals.logs.values.times import parse_times
@@ -81,7 +81,7 @@ def _are_probabilities(column: Column) -> bool:
 
 
 def _finding(path: str, column: Column, kind: str | None = None) -> Finding:
-    values = list(dict.fromkeys(str(text).strip() for text in as_text(column).to_pylist()))
+    values = list(dict.fromkeys(str(text).strip() for text in text_column(column).to_pylist()))
     return Finding(path, kind or _kind(path, column), values[:3])
 
 

@@ -67,25 +67,25 @@ def prevalence(labels: BinaryCounts) -> float:
     return ratio(positives, negatives + positives)
 
 
-@metric(BINARY, range=_COUNT)
+@metric(BINARY, range=_COUNT, is_total=True)
 def tp(counts: BinaryCounts) -> float:
     """Positive rows predicted positive."""
     return counts.tp
 
 
-@metric(BINARY, range=_COUNT, better="lower")
+@metric(BINARY, range=_COUNT, better="lower", is_total=True)
 def fp(counts: BinaryCounts) -> float:
     """Negative rows predicted positive."""
     return counts.fp
 
 
-@metric(BINARY, range=_COUNT, better="lower")
+@metric(BINARY, range=_COUNT, better="lower", is_total=True)
 def fn(counts: BinaryCounts) -> float:
     """Positive rows predicted negative."""
     return counts.fn
 
 
-@metric(BINARY, range=_COUNT)
+@metric(BINARY, range=_COUNT, is_total=True)
 def tn(counts: BinaryCounts) -> float:
     """Negative rows predicted negative."""
     return counts.tn

@@ -38,6 +38,7 @@ class Metric:
     baseline: str | float | None  # what a model that knows nothing gets: a metric or a number
     interval: Callable[..., Interval | None] | None
     bounds: Callable[..., tuple[float, float]] | None
+    is_total: bool  # it grows with the rows, as a count or a maximum does, and estimates nothing
 
     def evaluate(self, statistics: Mapping[str, Any]) -> tuple[float, str | None]:
         """The value, or NaN and why."""
@@ -95,6 +96,7 @@ def metric(
     baseline: str | float | None = None,
     interval: Callable[..., Interval | None] | None = None,
     bounds: Callable[..., tuple[float, float]] | None = None,
+    is_total: bool = False,
 ) -> Callable[[Formula], Formula]:
     """Declare the decorated formula as a metric of these tasks; its docstring is its meaning."""
 
@@ -112,6 +114,7 @@ def metric(
             baseline,
             interval,
             bounds,
+            is_total,
         )
         return formula
 

@@ -70,7 +70,7 @@ def bias(errors: Moments) -> float:
     return mean_of(errors)
 
 
-@metric(REGRESSION, range=_SIZE, better="lower")
+@metric(REGRESSION, range=_SIZE, better="lower", is_total=True)
 def max_error(extent: Extent) -> float:
     """Largest absolute error."""
     if not extent.rows:

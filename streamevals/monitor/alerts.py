@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from streamevals.inputs.times import as_datetime
-from streamevals.report.table import timestamp
+from streamevals.report.table import slice_text, timestamp
 
 Event = dict[str, Any]  # as it is posted to the webhook
 _RESOLVED_KEPT = 20
@@ -44,7 +44,7 @@ class Alerts:
             self.resolve(event["alert"], event["slice"], f"{event['alert']} is no longer watched")
 
     def _event(self, status: str, name: str, where: Mapping[str, Any], why: str) -> Event:
-        place = ", ".join(f"{k}={'(missing)' if v is None else v}" for k, v in where.items())
+        place = ", ".join(f"{k}={slice_text(v)}" for k, v in where.items())
         event = {
             "status": status,
             "alert": name,

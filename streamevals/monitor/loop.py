@@ -12,8 +12,8 @@ from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.logs import Log, Rows, Watcher, find_logs
 from streamevals.monitor import vitals
+from streamevals.monitor.admission import Admission
 from streamevals.monitor.alerts import Alerts
-from streamevals.monitor.bounds import Admission
 from streamevals.monitor.checkpoints import Checkpoints
 from streamevals.monitor.memory import Memory
 from streamevals.monitor.published import Snapshot, Status
@@ -117,7 +117,7 @@ class Monitor:
         return rows
 
     def _rows_read(self) -> int:
-        return self.follower.run.tally.read + self.follower.run.tally.labels["read"]
+        return self.follower.run.account.read + self.follower.run.account.labels["read"]
 
     def _find(self, arguments: Sequence[str]) -> list[Log]:
         found: dict[Path, Log] = {}
@@ -137,7 +137,7 @@ class Monitor:
             self._every.pane(settled),
             self._windows.tested,
         )
-        if self._schedule.is_due(first_open, tested, follower.run.tally.panes, follower.progress):
+        if self._schedule.is_due(first_open, tested, follower.run.account.panes, follower.progress):
             self._windows.test_until(self._groups, first_open)
             self._checkpoints.is_behind |= self._windows.tested != tested
 

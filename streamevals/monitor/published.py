@@ -16,7 +16,7 @@ class Snapshot:
     """The metrics at the end of a cycle. It shares their arrays, so it is cheap to make."""
 
     def __init__(self, run: Run, memory: Memory) -> None:
-        self.run = Run(run.accumulator.copy(), run.account(), list(run.sources))
+        self.run = Run(run.accumulator.copy(), run.full_account(), list(run.sources))
         self._memory, self._lock = memory, Lock()
         self._groups: Reports | None = None
 
@@ -29,7 +29,7 @@ class Snapshot:
 
     def overview(self) -> Overview:
         groups = self.groups()
-        return self.run.overview_of(groups, groups.over_time() if self.run.tally.panes else ())
+        return self.run.overview_of(groups, groups.over_time() if self.run.account.panes else ())
 
 
 @dataclass(frozen=True)

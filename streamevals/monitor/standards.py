@@ -10,6 +10,7 @@ from streamevals.decisions.difference import FEWEST_ROWS, has_enough_rows
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.errors import InputError, suggest
 from streamevals.inputs.slices import Slice
+from streamevals.metrics import METRICS
 from streamevals.monitor.evidence import Shortfall, against_reference, against_rule
 from streamevals.replay.problems import logger
 from streamevals.replay.run import Run
@@ -17,7 +18,7 @@ from streamevals.report.report import Report
 
 REFERENCE = "reference"
 _COMPARED = ("roc_auc", "log_loss", "accuracy", "mae", "rmse")  # the first two that there are
-_TOTALS = (ROWS, "tp", "fp", "fn", "tn", "max_error")  # facts about a window, not estimates
+_TOTALS = {ROWS, *(name for name, metric in METRICS.items() if metric.is_total)}
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import as_datetime
+from streamevals.monitor.admission import OTHER, Admission
 from streamevals.monitor.alerts import Alerts
-from streamevals.monitor.bounds import OTHER, Admission
 from streamevals.replay.resume import Follower
 from streamevals.report.table import timestamp
 
@@ -81,13 +81,13 @@ class Vitals:
             self._alerts.set("unreadable_log", None)
 
     def _check_silence(self, follower: Follower, now: float) -> None:
-        tally = follower.run.tally
-        rows = self._last_growth("rows", tally.read, now)
-        labelled = tally.labels["read"] if follower.run.joiner else tally.used
+        account = follower.run.account
+        rows = self._last_growth("rows", account.read, now)
+        labelled = account.labels["read"] if follower.run.joiner else account.used
         labels = self._last_growth("labels", labelled, now)
         is_silent = now - rows > self._limits.silence.seconds
         self._alerts.set("no_rows", f"No row has come since {_at(rows)}" if is_silent else None)
-        are_owed = rows > labels or (follower.run.account().skipped["no label yet"] > 0)
+        are_owed = rows > labels or (follower.run.full_account().skipped["no label yet"] > 0)
         if now - labels <= self._limits.label_silence.seconds:
             self._alerts.set("no_labels", None)
         elif are_owed:
@@ -112,10 +112,10 @@ def _bad_rows(follower: Follower) -> dict[str, list[int]]:
         harmless = ("read", "missing label", "superseded label")
         return sum(count for why, count in reasons.items() if why not in harmless)
 
-    tally = follower.run.tally
+    account = follower.run.account
     return {
-        "invalid_predictions": [tally.read, bad(tally.skipped)],
-        "invalid_labels": [tally.labels["read"], bad(tally.labels)],
+        "invalid_predictions": [account.read, bad(account.skipped)],
+        "invalid_labels": [account.labels["read"], bad(account.labels)],
     }
 
 

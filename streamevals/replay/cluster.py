@@ -67,7 +67,7 @@ def _merge_runs(*states: bytes) -> bytes:
     """Runs travel as bytes, so that a retried merge finds its inputs unchanged."""
     total, *others = map(Run.from_bytes, states)
     for run in others:
-        if len({total.tally.negative, run.tally.negative} - {None}) > 1:
+        if len({total.account.negative, run.account.negative} - {None}) > 1:
             raise MergeError("The logs have different negative classes.")
         total.merge(run, allow_repeats=True)  # a plain replay, too, counts each file that is named
     return total.to_bytes()

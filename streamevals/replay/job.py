@@ -1,17 +1,15 @@
 """What a replay is to do: how to read the logs, and what to accumulate."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.bundles import BinaryMetrics, MulticlassMetrics, RegressionMetrics
 from streamevals.accumulators.grouped import Grouped
-from streamevals.columns import Coded, Label
 from streamevals.errors import InputError
 from streamevals.logs import LogSpec, Rows
 
-_CANONICAL_NUMBER = re.compile(r"(-?[0-9]{1,18})|-?[0-9]+\.[0-9]+")
+OWN_FLAGS = ("threshold", "n_features", "max_bins")  # those that are not about reading
 
 
 @dataclass(frozen=True)
@@ -35,14 +33,14 @@ class Job:
             metrics = RegressionMetrics(n_features=self.n_features, max_bins=self.max_bins)
         elif spec.kind == "binary":
             metrics = BinaryMetrics(
-                positive=None if spec.positive is None else spelled(spec.positive),
+                positive=spec.positive,
                 threshold=self.threshold,
                 score_type=spec.prediction_type,
                 max_bins=self.max_bins,
             )
         else:
             metrics = MulticlassMetrics(
-                classes=[spelled(name) for name in spec.classes] or None,
+                classes=spec.classes or None,
                 score_type=spec.prediction_type,
                 max_bins=self.max_bins,
             )
@@ -52,29 +50,14 @@ class Job:
 
     def feed(self, accumulator: Accumulator[Any], rows: Rows) -> None:
         where = {"by": rows.by, "time": rows.time} if isinstance(accumulator, Grouped) else {}
-        accumulator.update(as_read(rows.label), as_read(rows.prediction), rows.weight, **where)
+        accumulator.update(rows.label, rows.prediction, rows.weight, **where)
 
     def flags(self) -> dict[str, Any]:
         """Those that decide the result, so that a resumed replay must repeat them."""
         accumulator = self.accumulator()
         flags = self.spec.to_dict() | accumulator.timeline.to_state()
-        flags |= {name: accumulator.plan.options.get(name) for name in _OWN_FLAGS}
+        flags |= {name: accumulator.plan.options.get(name) for name in OWN_FLAGS}
         return {name: value for name, value in flags.items() if name != "skip_invalid"}
 
     def with_classes(self, classes: Any) -> "Job":
         return replace(self, spec=replace(self.spec, classes=classes))
-
-
-_OWN_FLAGS = ("threshold", "n_features", "max_bins")
-
-
-def spelled(name: Any) -> Label:
-    """A class in a file's canonical text as the number that it spells, if it does."""
-    number = _CANONICAL_NUMBER.fullmatch(name) if isinstance(name, str) else None
-    label: Label = name if number is None else int(name) if number[1] else float(name)
-    return label
-
-
-def as_read(column: Any) -> Any:
-    """A column of a log for `update`. Its classes equal those given as numbers in Python."""
-    return replace(column.map(spelled), spelled=True) if isinstance(column, Coded) else column

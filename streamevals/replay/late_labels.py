@@ -13,7 +13,6 @@ from streamevals.inputs.times import as_seconds
 from streamevals.joining.joiner import MAX_IDS, LabelJoiner
 from streamevals.logs import Rows
 from streamevals.logs.arrays import from_numpy
-from streamevals.replay.job import as_read
 from streamevals.replay.log_clock import LogClock
 from streamevals.replay.run import Run
 
@@ -44,11 +43,11 @@ class LateLabels:
         starts = every.starts(every.panes(seconds)) if every else None
         is_one_pane = starts is None or starts.min() == starts.max()  # which spares the look-ups
         new = Counter[int]() if is_one_pane else self._new_by_pane(ids, starts)
-        before, prediction = self._distinct_predictions(), as_read(rows.prediction)
-        self.joiner.add_predictions(ids, prediction, rows.weight, by=rows.by, time=seconds)
+        before = self._distinct_predictions()
+        self.joiner.add_predictions(ids, rows.prediction, rows.weight, by=rows.by, time=seconds)
         if is_one_pane and starts is not None:
             new[int(starts[0])] = self._distinct_predictions() - before
-        self._run.tally.panes.update(+new)
+        self._run.account.panes.update(+new)
 
     def _new_by_pane(self, ids: list[str], starts: Any) -> Counter[int]:
         first = dict(zip(reversed(ids), reversed(starts.tolist()), strict=True))
@@ -59,7 +58,7 @@ class LateLabels:
         return counts["matched"] + counts["waiting"] + counts["expired"]
 
     def add_labels(self, rows: Rows) -> None:
-        self.joiner.add_labels(rows.ids, as_read(rows.label), time=self._clock.now())
+        self.joiner.add_labels(rows.ids, rows.label, time=self._clock.now())
 
     def latest_labels(self, batches: Iterable[Rows]) -> Iterator[Rows]:
         """Without those that a label of a later --label-time, among these, supersedes."""
@@ -69,7 +68,7 @@ class LateLabels:
                 latest[id] = max(time, latest.get(id, time))
         for rows in batches:
             stands = _label_times(rows) == [latest[id] for id in rows.ids]
-            self._run.tally.labels["superseded label"] += int((~stands).sum())
+            self._run.account.labels["superseded label"] += int((~stands).sum())
             if size := int(stands.sum()):
                 id = rows.id.filter(from_numpy(stands))
                 yield replace(rows, size=size, id=id, label=rows.label[stands], label_time=None)
@@ -82,12 +81,7 @@ class LateLabels:
 
     def expire(self) -> None:
         self.joiner.expire(self._clock.now())
-        panes, timeline = self._run.tally.panes, self._run.accumulator.timeline
-        if timeline.every and timeline.panes_kept and panes:
-            oldest = timeline.every.pane(max(panes)) - timeline.panes_kept + 1
-            first_kept = timeline.every.start(oldest).timestamp()
-            for start in [start for start in panes if start < first_kept]:
-                del panes[start]
+        self._run.account.panes = self._run.kept_panes()
 
 
 def _label_times(rows: Rows) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from streamevals.errors import InputError
-from streamevals.logs import Log, Tally, Watcher
+from streamevals.logs import Account, Log, Watcher
 from streamevals.logs.reading import read_rows, settle_classes
 from streamevals.replay.job import Job
 from streamevals.replay.run import Run
@@ -35,21 +35,21 @@ def replay_logs(
     if label_logs:
         from streamevals.logs.join import read_joined
 
-        batches = read_joined(logs, label_logs, job.spec, run.tally, watcher=watcher)
+        batches = read_joined(logs, label_logs, job.spec, run.account, watcher=watcher)
     else:
-        batches = read_rows(logs, job.spec, run.tally, watcher=watcher, verify=False)
+        batches = read_rows(logs, job.spec, run.account, watcher=watcher, verify=False)
     for rows in batches:
         job.feed(run.accumulator, rows)
     return run
 
 
-def verify(job: Job, tally: Tally) -> None:
+def verify(job: Job, account: Account) -> None:
     """Refuse what only the whole of the logs can show."""
-    tally.verify(job.spec)
-    if not tally.used:
-        reasons = ", ".join(f"{count:,} {why}" for why, count in (+tally.skipped).items())
+    account.verify(job.spec)
+    if not account.used:
+        reasons = ", ".join(f"{count:,} {why}" for why, count in (+account.skipped).items())
         raise InputError(
-            f"None of the {tally.read:,} rows could be used ({reasons}). Check the columns named."
-            if tally.read
+            f"None of the {account.read:,} rows could be used ({reasons}). Check the columns named."
+            if account.read
             else "The logs hold no rows."
         )

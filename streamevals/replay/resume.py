@@ -72,33 +72,33 @@ class Follower:
         return not _lacks_classes(self.job)
 
     def _count(self, logs: Sequence[Log], label_logs: Sequence[Log], watcher: Watcher) -> None:
-        tally, late = self.run.tally, self._late
+        account, late = self.run.account, self._late
         read: Reader = read_predictions if late else partial(read_rows, verify=False)
         add = late.add_predictions if late else partial(self.job.feed, self.run.accumulator)
         for batches in self._new_rows(self._positions[0], logs, read, watcher):
             for rows in map(self.admit, batches):
                 self.clock.observe(rows)
                 refused = self._feed(add, rows, "predictions")
-                tally.skipped["invalid row"] += refused
-                tally.used -= 0 if late else refused
+                account.skipped["invalid row"] += refused
+                account.used -= 0 if late else refused
         if late:
             for batches in self._new_rows(self._positions[1], label_logs, read_labels, watcher):
                 for rows in late.latest_labels(batches) if self.job.spec.label_time else batches:
-                    tally.labels["invalid label"] += self._feed(late.add_labels, rows, "labels")
+                    account.labels["invalid label"] += self._feed(late.add_labels, rows, "labels")
             late.expire()
 
     def _new_rows(
         self, positions: Positions, logs: Sequence[Log], read: Reader, watcher: Watcher
     ) -> Iterator[Iterable[Rows]]:
         """Runs of batches. Their files count as read once the caller asks for the next run."""
-        parts, spec, tally = positions.unread(logs), self.job.spec, self.run.tally
+        parts, spec, account = positions.unread(logs), self.job.spec, self.run.account
         if self.problems.tolerant:
-            for done, batches in Staging(read, spec, tally, self.problems, watcher).parts(parts):
+            for done, batches in Staging(read, spec, account, self.problems, watcher).parts(parts):
                 yield batches
                 for part in done:
                     positions.mark_read(part)
         elif parts:
-            yield read([part.log for part in parts], spec, tally, watcher=watcher)
+            yield read([part.log for part in parts], spec, account, watcher=watcher)
             refuse_changed(parts)
             for part in parts:
                 positions.mark_read(part)

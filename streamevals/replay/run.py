@@ -1,5 +1,6 @@
 """What --save writes: an accumulator, with the account of the logs that went into it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,11 +11,12 @@ from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import restore
+from streamevals.decisions.subjects import report_of
 from streamevals.errors import MergeError, StateError
 from streamevals.inputs.durations import Duration
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.unused import unused_by_join
-from streamevals.logs import Tally
+from streamevals.logs import Account
 from streamevals.replay.sources import Index, Source
 from streamevals.report.overview import Overview, RowCounts
 from streamevals.report.report import Report
@@ -26,7 +28,7 @@ from streamevals.state.files import FilePath, read_state, write_atomically
 @dataclass
 class Run:
     accumulator: Accumulator[Any]
-    tally: Tally = field(default_factory=Tally)
+    account: Account = field(default_factory=Account)
     sources: list[Source] = field(default_factory=list)
     # The rest is for going on later.
     flags: dict[str, Any] | None = None
@@ -34,22 +36,22 @@ class Run:
     joiner: LabelJoiner | None = None  # feeds `accumulator`
     notes: dict[str, Any] = field(default_factory=dict)  # plain values, by who keeps them
 
-    def account(self) -> Tally:
-        """The tally, with what has become of the rows that the joiner was given."""
-        tally = Tally().merge(self.tally)
+    def full_account(self) -> Account:
+        """The account, with what has become of the rows that the joiner was given."""
+        account = Account().merge(self.account)
         if self.joiner is not None:
             sides = self.joiner.counts_by_side
-            tally.used += sides["predictions"]["matched"]
-            tally.skipped += unused_by_join(sides["predictions"], "prediction", partner="label")
-            tally.labels += unused_by_join(sides["labels"], "label", partner="prediction")
-        return tally
+            account.used += sides["predictions"]["matched"]
+            account.skipped += unused_by_join(sides["predictions"], "prediction", partner="label")
+            account.labels += unused_by_join(sides["labels"], "label", partner="prediction")
+        return account
 
     def merge(self, other: "Run", allow_repeats: bool = False) -> "Run":
         """In place. Rows that wait for a partner stay behind, counted as skipped."""
         if not allow_repeats:
             self._refuse_repeats(other.sources)
         self.accumulator.merge(other.accumulator)
-        self.tally = self.account().merge(other.account())
+        self.account = self.full_account().merge(other.full_account())
         self.sources += other.sources
         if self.flags != other.flags or self.joiner or other.joiner:
             self.flags = None
@@ -83,33 +85,39 @@ class Run:
                 raise StateError(
                     "This state has no groups. Replay with --by, or --time and --every."
                 )
-            return Overview(accumulator.report(), None, self.row_counts())  # type: ignore[attr-defined]
+            return Overview(report_of(accumulator), None, self.row_counts())
         groups = accumulator.result(by=by or None, every=every, last=last, where=where)
-        is_joined = self.tally.panes and groups.every
+        is_joined = self.account.panes and groups.every
         return self.overview_of(groups, accumulator.result(every=groups.every) if is_joined else ())
 
     def overview_of(self, groups: Reports, panes: Iterable[Report]) -> Overview:
         """`panes` are of all the rows, in panes as wide as those of `groups`."""
         labelled = {}
-        if self.tally.panes and groups.every:
+        if self.account.panes and groups.every:
             wide, predicted = Duration.parse(groups.every, "every"), Counter[int]()
-            for start, count in self.tally.panes.items():
+            for start, count in self.kept_panes().items():
                 predicted[wide.pane(start)] += count
             used = {pane.start: pane.n for pane in panes}
             starts = {wide.start(pane): count for pane, count in sorted(predicted.items())}
             labelled = {start: (used.get(start, 0), count) for start, count in starts.items()}
         return Overview(groups.total(), groups, self.row_counts(), labelled)
 
+    def kept_panes(self) -> Counter[int]:
+        """The predictions in each pane that has not been folded into the remainder."""
+        first = self.accumulator.kept_from if isinstance(self.accumulator, Grouped) else -math.inf
+        return Counter(
+            {start: count for start, count in self.account.panes.items() if start >= first}
+        )
+
     def row_counts(self) -> RowCounts:
-        tally = self.account()
-        return RowCounts(tally.read, tally.used, dict(+tally.skipped), dict(+tally.labels))
+        return self.full_account().row_counts()
 
     def to_bytes(self, private: bool = True) -> bytes:
         """Without `private`, only what a merge needs: no waiting id, file name or flag."""
         sources = self.sources if private else _anonymous(self.sources)
-        tally = self.tally if private else self.account()
+        account = self.account if private else self.full_account()
         replay: dict[str, Any] = {
-            "tally": tally.to_dict() | ({} if private else {"columns": {}}),
+            "account": account.to_dict() | ({} if private else {"columns": {}}),
             "sources": [_saved(source) for source in sources],
         }
         if private and self.joiner:
@@ -133,21 +141,21 @@ class Run:
             if "replay" not in tree:
                 saved = restore(tree["accumulator"])
                 accumulator = saved.accumulator if isinstance(saved, LabelJoiner) else saved
-                return Run(accumulator, Tally(accumulator.n, accumulator.n))
+                return Run(accumulator, Account(accumulator.n, accumulator.n))
             replay, joiner = tree["replay"], None
             if "joiner" in replay:
                 joiner = LabelJoiner.from_state(replay["joiner"] | {"of": tree["accumulator"]})
             run = Run(
                 joiner.accumulator if joiner else restore(tree["accumulator"]),
-                Tally.from_dict(replay["tally"]),
+                Account.from_dict(replay["account"]),
                 [_restored(*saved) for saved in replay["sources"]],
                 None if replay.get("flags") is None else dict(replay["flags"]),
                 [_restored(*saved) for saved in replay.get("label_sources", ())],
                 joiner,
                 dict(replay.get("notes", {})),
             )
-            counts = [run.tally.read, run.tally.used, *run.tally.panes.values()]
-            counts += [*run.tally.skipped.values(), *run.tally.labels.values()]
+            counts = [run.account.read, run.account.used, *run.account.panes.values()]
+            counts += [*run.account.skipped.values(), *run.account.labels.values()]
             if not isinstance(run.accumulator, Accumulator) or set(map(type, counts)) != {int}:
                 raise ValueError("its account of rows is impossible")
             return run

@@ -9,6 +9,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from streamevals.logs import Log, LogSpec
+from streamevals.logs.spelling import first_step
 
 _HEAD, _TAIL = 2**15, 2**12
 _MARK_BYTES = 6
@@ -60,7 +61,9 @@ class Content:
     def __init__(self, log: Log, spec: LogSpec, whole_lines: bool) -> None:
         self.log, self._spec, self._whole_lines = log, spec, whole_lines
         # Equal files in model=a/ and model=b/ hold different rows when sliced by model.
-        self._salt = repr([log.partitions[name] for name in spec.by if name in log.partitions])
+        read = filter(None, [*spec.by, spec.time, spec.label, spec.pred] if log.partitions else ())
+        keys = filter(None, (first_step(name, list(log.partitions)) for name in read))
+        self._salt = repr([log.partitions[key] for key, _ in keys])
         self._stamp = stamp_of(log)  # taken first, so that any later write changes it
         self._is_compressed = log.is_compressed()
 

@@ -7,7 +7,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from streamevals.errors import InputError
-from streamevals.logs import LogMovedError, LogSpec, Rows, Tally, Watcher
+from streamevals.logs import Account, LogMovedError, LogSpec, Rows, Watcher
 from streamevals.replay.matching import Unread
 from streamevals.replay.problems import Problems
 
@@ -28,7 +28,7 @@ def refuse_changed(parts: Sequence[Unread]) -> None:
 
 
 @dataclass
-class _Noting(Tally):
+class _Noting(Account):
     """Also keeps the columns that any one block lacked."""
 
     misses: dict[str, str] = field(default_factory=dict)
@@ -42,7 +42,7 @@ class _Noting(Tally):
 class Staging:
     read: Reader
     spec: LogSpec
-    tally: Tally
+    account: Account
     problems: Problems
     watcher: Watcher
 
@@ -65,8 +65,10 @@ class Staging:
         yield from self.parts(parts[len(parts) // 2 :])
 
     def _spool(self, parts: Sequence[Unread], spool: IO[bytes]) -> int:
-        known = self.tally
-        tally = _Noting(classes=known.classes, negative=known.negative, columns=dict(known.columns))
+        known = self.account
+        account = _Noting(
+            classes=known.classes, negative=known.negative, columns=dict(known.columns)
+        )
         complaints: list[str] = []
         unlogged = batches = 0
 
@@ -78,16 +80,16 @@ class Staging:
                 unlogged += 1
 
         watcher = replace(self.watcher, on_invalid=complain)
-        for rows in self.read([part.log for part in parts], self.spec, tally, watcher=watcher):
+        for rows in self.read([part.log for part in parts], self.spec, account, watcher=watcher):
             pickle.dump(rows, spool, pickle.HIGHEST_PROTOCOL)
             batches += 1
         refuse_changed(parts)
         try:
-            Tally(columns=tally.columns).verify(self.spec)
+            Account(columns=account.columns).verify(self.spec)
         except InputError as error:
             raise UnknownColumnError(str(error)) from None
-        self._refuse_other_headers(parts, tally.misses)
-        known.merge(tally)
+        self._refuse_other_headers(parts, account.misses)
+        known.merge(account)
         for message in complaints + [f"Skipped {unlogged:,} more such rows."] * bool(unlogged):
             self.problems.note(message)
         return batches

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from streamevals.metrics import METRICS
 from streamevals.report.table import Table, count, number, span
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ def headline(report: "Report", most: int = 4) -> list[str]:
 
 
 def value_text(name: str, value: float) -> str:
-    return count(value) if name in ("tp", "fp", "fn", "tn", "support") else number(value)
+    return count(value) if name == "support" or METRICS[name].is_total else number(value)
 
 
 def report_blocks(report: "Report", metrics: Sequence[str] | None = None) -> list[str | Table]:

@@ -12,6 +12,11 @@ from streamevals.report.table import Printable, Table
 from streamevals.state.files import FilePath
 
 
+def listed(counts: Mapping[str, int]) -> str:
+    """Rows by the reason that they were not used."""
+    return ", ".join(f"{count:,} {why}" for why, count in counts.items() if why != "read")
+
+
 @dataclass(frozen=True)
 class RowCounts:
     read: int  # predictions: those used and those skipped
@@ -24,9 +29,6 @@ class RowCounts:
         return rows | ({"labels": dict(self.labels)} if self.labels else {})
 
     def __str__(self) -> str:
-        def listed(counts: Mapping[str, int]) -> str:
-            return ", ".join(f"{count:,} {why}" for why, count in counts.items() if why != "read")
-
         text = f"Rows: {self.read:,} read, {self.used:,} used"
         text += f"; skipped: {listed(self.skipped)}." if self.skipped else "."
         if self.labels:

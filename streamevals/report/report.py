@@ -48,7 +48,8 @@ class Report(Printable, Mapping[str, float]):
                 raise KeyError(f"This report has no {name!r}. {suggest(str(name), self)}")
             value, why = self.metrics[name].evaluate(self.statistics)
             if why:
-                self._reasons[name] = why if self.n else NO_ROWS
+                weightless = "every row has a weight of 0" if why == NO_ROWS else why
+                self._reasons[name] = weightless if self.n else NO_ROWS
             self._values[name] = value
         return value
 
@@ -67,9 +68,7 @@ class Report(Printable, Mapping[str, float]):
         return len(self.metrics)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        needed = {need for metric in self.metrics.values() for need in metric.needs}
-        kept = {name: self.statistics[name] for name in needed | self.statistics.keys()}
-        return _unpickled, (list(self), kept, self.n, self.key, self.start)
+        return _unpickled, (list(self), self.statistics, self.n, self.key, self.start)
 
     @property
     def reasons(self) -> Mapping[str, str]:

@@ -11,7 +11,7 @@ from streamevals.errors import InputError, suggest
 from streamevals.metrics import METRICS
 from streamevals.report import layout
 from streamevals.report.report import Report
-from streamevals.report.table import Printable, Table, timestamp
+from streamevals.report.table import Printable, Table, slice_text, timestamp
 from streamevals.state.files import FilePath
 
 ROWS_SHOWN = 50
@@ -28,6 +28,7 @@ class Reports(Printable, Sequence[Report]):
     every: str | None
     span: tuple[datetime, datetime] | None = None  # what `last` covers, the end not included
     sorted_by: str | None = None
+    kept_from: datetime | None = None  # earlier rows are in the remainder, whose start is None
 
     @overload
     def __getitem__(self, index: int) -> Report: ...
@@ -62,7 +63,12 @@ class Reports(Printable, Sequence[Report]):
     def by_slice(self) -> "Reports":
         """Each slice, its panes together."""
         slices = self._gathered(lambda report: tuple(report.key.values()))
-        return replace(self, every=None, reports=[self._pooled(s, s[0].key, None) for s in slices])
+        return replace(
+            self,
+            every=None,
+            kept_from=None,
+            reports=[self._pooled(s, s[0].key, None) for s in slices],
+        )
 
     def _gathered(self, key: Callable[[Report], object]) -> list[list[Report]]:
         gathered = defaultdict(list)
@@ -145,13 +151,21 @@ class Reports(Printable, Sequence[Report]):
             for report in shown
         ]
         table = Table([*names, "n", *extra(self[0]), *metrics], rows, len(names))
+        notes = []
+        if self.kept_from and any(report.start is None for report in shown.reports):
+            notes = [f"(earlier) holds every row before {timestamp(self.kept_from)}."]
         if len(shown) == len(self):
-            return [*window, table]
+            return [*window, table, *notes]
         which = "worst" if self.sorted_by in self.metrics else "last" if newest_matter else "first"
-        return [*window, table, f"These are the {which} {len(shown)} of {len(self):,} groups."]
+        return [
+            *window,
+            table,
+            *notes,
+            f"These are the {which} {len(shown)} of {len(self):,} groups.",
+        ]
 
     def _names(self, report: Report) -> list[str]:
-        slices = ["(missing)" if value is None else value for value in report.key.values()]
+        slices = list(map(slice_text, report.key.values()))
         return [start_text(report.start, self.every), *slices] if self.every else slices
 
 

@@ -39,6 +39,10 @@ def span(low: float, high: float) -> str:
     return f"{number(low)} to {number(high)}"
 
 
+def slice_text(value: str | None) -> str:
+    return "(missing)" if value is None else value
+
+
 def timestamp(time: datetime) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ")
 
@@ -84,7 +88,7 @@ class Printable:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return as_text(self.blocks())
+        return rendered(self.blocks())
 
     def _repr_html_(self) -> str:
         return "".join(
@@ -93,7 +97,7 @@ class Printable:
         )
 
 
-def as_text(blocks: Sequence[str | Table]) -> str:
+def rendered(blocks: Sequence[str | Table]) -> str:
     from textwrap import fill
 
     return "\n\n".join(

@@ -14,7 +14,7 @@ _MOST_CANCELLATION = 256
 class Moments:
     """The weight, mean and spread (the weighted sum of squares about the mean) of some values.
 
-    >>> Moments.of(np.array([1.0, 2.0]), None).add(6.0, 1.0)
+    >>> Moments().add(1.0, 1.0).add(2.0, 1.0).add(6.0, 1.0)
     Moments(weight=3.0, mean=3.0, spread=14.0, residue=0.0)
     """
 

@@ -55,6 +55,8 @@ class BinaryTask(Task):
         )
 
     def _objection(self, negative: Label, spelled: bool) -> str | None:
+        if isinstance(negative, float) and self.predicts_classes and not spelled:
+            return 'is a fraction, not a class. For scores, leave out score_type="label".'
         if self.named_positive is None and negative not in (0, -1):
             return (
                 "is not a binary label (0/1, False/True or -1/1). Name the positive class with "

@@ -64,7 +64,7 @@ class MulticlassTask(Task):
         if isinstance(label, float):
             return (
                 "is a fraction, not a class. For scores use BinaryMetrics, for numbers "
-                "RegressionMetrics; if it is a class, name them all with classes=."
+                "RegressionMetrics; if it is a class, name it in MulticlassMetrics(classes=...)."
             )
         if len(classes) >= MAX_CLASSES:
             return f"is past the limit of {MAX_CLASSES:,} classes. Is this a column of ids?"
@@ -82,7 +82,8 @@ class MulticlassTask(Task):
         if vectors is None:
             raise InputError(
                 "y_pred has one value a row, not a probability for each class. For predicted "
-                'classes pass score_type="label"; for one class\'s score use BinaryMetrics.'
+                'classes use MulticlassMetrics(score_type="label"); for the score of one of two '
+                "classes, name it with positive= in a binary accumulator."
             )
         scores = probabilities_of(vectors.scores, self.score_type)
         if vectors.names is not None:
@@ -101,7 +102,10 @@ class MulticlassTask(Task):
         if width > MAX_CLASSES:
             raise InputError(f"y_pred has {width:,} columns; the limit is {MAX_CLASSES:,} classes.")
         if not set(self.classes) <= set(range(width)):
-            raise InputError("Which class each column of y_pred is for is unknown. Pass classes=.")
+            raise InputError(
+                f"The classes so far are {shown(list(self.classes))}, so which of them each of "
+                f"y_pred's {width} columns is for is unknown. Pass classes=."
+            )
         return MulticlassTask.of(self.score_type, range(width))
 
     def batch(self, labels: Coded, predictions: Coded | Vectors, weight: Array | None) -> Batch:

@@ -46,5 +46,6 @@ class UndecidedTask(Task):
 
 def _is_binary(prediction: Any) -> bool:
     if isinstance(prediction, Mapping):
-        return set(prediction) in ({0, 1}, {-1, 1})
+        # river's binary models name False and True, though perhaps only one of them at first.
+        return set(prediction) in ({0, 1}, {-1, 1}) or set(map(type, prediction)) == {bool}
     return bool(getattr(prediction, "size", 1) <= 2)

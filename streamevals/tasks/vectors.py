@@ -14,7 +14,7 @@ from streamevals.inputs.numbers import PLAIN_NUMBERS, as_finite, as_probabilitie
 from streamevals.statistics.losses import softmax
 
 SUM_TOLERANCE = 0.05
-_IF_LOGITS = 'If the model outputs logits, pass score_type="logit" or apply a softmax.'
+_IF_LOGITS = "If the model outputs logits, apply a softmax, or pass score_type where it is taken."
 
 
 class Vectors(NamedTuple):

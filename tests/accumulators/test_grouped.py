@@ -1,3 +1,4 @@
+import pickle
 import time
 import tracemalloc
 from datetime import UTC, datetime
@@ -52,7 +53,7 @@ def test_roll_ups_equal_pandas(log):
 
 def test_reports_pool_like_their_accumulator(log):
     groups = filled(log[:5000], every="1d")
-    reports = groups.result()
+    reports = pickle.loads(pickle.dumps(groups.result()))
     assert dict(reports.total()) == approx(dict(groups.total().result()))
     pd.testing.assert_frame_equal(
         reports.over_time().to_frame(), groups.result(every="1d").to_frame()
@@ -95,6 +96,13 @@ def test_slice_values_are_text_and_a_missing_one_is_its_own():
         groups.update(1, 1, by={"k": value})
     found = {report.key["k"]: report.n for report in groups.result()}
     assert found == {"7": 9, "007": 1, None: 6, "7.5": 1, "true": 1}
+
+
+def test_booleans_are_the_same_slices_in_any_container():
+    groups = se.Grouped(se.R2(), by="k")
+    for values in ([True, False], np.array([True, False]), pd.array([True, False])):
+        groups.update([1, 1], [1, 1], by={"k": values})
+    assert {report.key["k"]: report.n for report in groups.result()} == {"true": 3, "false": 3}
 
 
 def test_to_frame_keeps_a_slice_named_like_a_column():

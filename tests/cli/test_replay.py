@@ -7,6 +7,7 @@ import sys
 import time
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from pytest import approx
@@ -190,3 +191,41 @@ def test_every_command_has_help_with_an_example(cli):
         assert command in cli.text("--help")
         assert cli.text(f"{command} --help").count(f"streamevals {command}") >= 2
     assert se.__version__ in cli.text("--version")
+
+
+def test_text_in_another_column_or_file_does_not_change_how_numbers_are_read(cli):
+    cli.write("a.csv", "y;p;tags\n1.250;1.500;1,2\n2.750;2.500;b\n")
+    cli.write("b.csv", "y;p;tags\n1.250;1.500;a\n")
+    cli.write("c.csv", "y;p;tags\n2,5;2,75;a\n")
+    flags = "--label y --pred p --task regression"
+    assert cli.metrics(f"replay a.csv {flags}")["mae"] == 0.25
+    assert cli.metrics(f"replay b.csv c.csv {flags}")["mae"] == 0.25
+
+
+@pytest.mark.parametrize("stray", ["0", "99999999"])
+def test_a_stray_time_does_not_move_the_others(cli, stray):
+    cli.write("log.csv", f"y,p,t\n1,0.9,20240301\n0,0.2,20240302\n1,0.5,{stray}\n")
+    line = f"{REPLAY} --time t --every 1d"
+    assert "line 4" in cli.refusal(line)
+    starts = [group["start"][:10] for group in cli.json(f"{line} --skip-invalid")["groups"]]
+    assert starts == ["2024-03-01", "2024-03-02"]
+
+
+def test_one_frame_gives_the_same_slices_in_every_format(cli):
+    frame = pd.DataFrame({"y": [1, 0], "p": [0.9, 0.1], "new": [True, False], "v": [1.0, 2.5]})
+    frame.to_csv(cli.folder / "log.csv", index=False)
+    frame.to_parquet(cli.folder / "log.parquet")
+    frame.to_json(cli.folder / "log.jsonl", orient="records", lines=True)
+    groups = cli.json("replay log.* --label y --score p --by new --by v --save s.state")["groups"]
+    assert [(*g["key"].values(), g["n"]) for g in groups] == [
+        ("false", "2.5", 3),
+        ("true", "1.0", 3),
+    ]
+    assert cli.json("show s.state --where new=True")["overall"]["n"] == 3
+
+
+def test_folded_panes_are_not_called_unlabelled(cli):
+    cli.write("p.csv", "id,p,t\n" + "".join(f"{i},0.5,2024-03-0{i}\n" for i in range(1, 6)))
+    cli.write("y.csv", "id,y\n" + "".join(f"{i},1\n" for i in range(1, 5)))
+    line = "replay p.csv --score p --labels y.csv --id id --label y --time t --every 1d --keep 2d"
+    assert [pane["labelled_share"] for pane in cli.json(line)["panes"]] == [1, 1, 0]

@@ -47,3 +47,12 @@ def test_of_many_groups_only_failures_are_listed():
     grouped.update([0] * 200, range(200), by={"shop": range(200)})
     text = str(se.check(grouped.result(), "mae < 198", min_rows=1))
     assert text.count("shop=") == 2 and text.endswith("Failed 2 of 200: mae < 198.")
+
+
+def test_min_rows_checks_each_slice_of_a_grouped():
+    groups = se.Grouped(se.BinaryMetrics(), by="k")
+    groups.update(
+        [0, 1] * 200, [0.1, 0.9] * 150 + [0.9, 0.1] * 50, by={"k": [*"a" * 300, *"b" * 100]}
+    )
+    assert se.check(groups, "roc_auc > 0.7")
+    assert not se.check(groups, "roc_auc > 0.7", min_rows=50)

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import special, stats
@@ -130,3 +131,10 @@ def test_bad_input_is_refused():
         se.compare_paired(Y, A, LOGITS)
     with pytest.raises(se.InputError, match="takes BinaryMetrics"):
         se.compare_paired(Y, A, B, se.LogLoss())
+
+
+def test_a_frames_columns_are_matched_to_the_classes_by_name():
+    frame = pd.DataFrame({"a": [0.9, 0.2] * 40, "b": [0.1, 0.8] * 40})
+    template = se.MulticlassMetrics(classes=["a", "b"])
+    found = se.compare_paired(["a", "b"] * 40, frame, frame[["b", "a"]], template)
+    assert found["accuracy"].difference == 0

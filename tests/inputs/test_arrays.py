@@ -1,4 +1,6 @@
+import enum
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -138,3 +140,49 @@ def test_the_row_is_counted_from_the_start_of_a_long_batch():
     with pytest.raises(se.InputError, match=r"y_pred\[299998\]: 1.7 is not a probability.*logit"):
         metrics.update(np.ones(300_000), scores)
     assert metrics.n == metrics.result()["tp"] == 0
+
+
+class Pet(str, enum.Enum):  # noqa: UP042
+    CAT = "cat"
+    DOG = "dog"
+
+
+def test_a_text_enum_is_its_value():
+    matrix = se.ConfusionMatrix()
+    for row in [(Pet.CAT, Pet.DOG), (Pet.DOG, "cat"), ([Pet.CAT], [Pet.CAT]), (Pet.CAT, Pet.DOG)]:
+        matrix.update(*row)
+    assert matrix.result().to_dict() == {"labels": ["cat", "dog"], "counts": [[1, 2], [1, 0]]}
+
+
+@pytest.mark.parametrize(
+    "make, label, scores",
+    [
+        (se.BinaryMetrics, [0], pd.DataFrame({1: [0.25], 0: [0.75]})),
+        (se.BinaryMetrics, [0], pd.DataFrame({True: [0.25], False: [0.75]})),
+        (se.MulticlassMetrics, [0], pl.DataFrame({"1": [0.25], "0": [0.75]})),
+        (
+            partial(se.MulticlassMetrics, classes=["a", "b"]),
+            ["a"],
+            pl.Series([{"b": 0.25, "a": 0.75}]),
+        ),
+        (partial(se.MulticlassMetrics, classes=["a", "b"]), "a", pd.Series({"b": 0.25, "a": 0.75})),
+        (partial(se.MulticlassMetrics, classes=[1, 0]), [1], pd.DataFrame([[0.75, 0.25]])),
+    ],
+)
+def test_scores_that_name_their_classes_are_never_read_by_position(make, label, scores):
+    metrics = make()
+    metrics.update(label, scores)
+    assert metrics.result()["log_loss"] == approx(-np.log(0.75))
+
+
+@pytest.mark.parametrize("wrap", [pl.Series, pa.array, partial(pd.array, dtype="Int64")])
+def test_large_whole_numbers_keep_their_digits_beside_a_missing_one(wrap):
+    groups = se.Grouped(se.R2(), by="k")
+    groups.update([1] * 3, [1] * 3, by={"k": wrap([2**60, 2**60 + 1, None])})
+    assert [r.key["k"] for r in groups.result()] == [str(2**60), str(2**60 + 1), None]
+
+
+def test_pandas_buckets_are_slices():
+    groups, days = se.Grouped(se.R2(), by=["age", "month"]), pd.to_datetime(["2024-03-09"])
+    groups.update([1], [1], by={"age": pd.cut([5], [0, 10]), "month": days.to_period("M")})
+    assert groups.result()[0].key == {"age": "(0, 10]", "month": "2024-03"}

@@ -103,3 +103,10 @@ def test_two_models_share_a_registry_by_their_prefixes():
     assert {s.name.partition("_")[0] for s in samples} == {"old", "new"}
     with pytest.raises(se.InputError, match="prefix"):
         Collector(se.R2(), prefix="a b")
+
+
+def test_a_rolling_window_of_groups_is_collected():
+    recent = se.Rolling(se.Grouped(se.BinaryMetrics(), by="shop"), 2)
+    recent.update([1, 1, 0], [0.1, 0.9, 0.2], by={"shop": "de"})
+    families = {family.name: family for family in Collector(recent).collect()}
+    assert [sample.value for sample in families["streamevals_roc_auc"].samples] == [1, 1]

@@ -8,7 +8,7 @@ import pytest
 
 from streamevals.columns import Coded
 from streamevals.errors import InputError
-from streamevals.logs import LogSpec, Tally, Watcher, find_logs
+from streamevals.logs import Account, LogSpec, Watcher, find_logs
 from streamevals.logs.join import read_joined
 from streamevals.logs.reading import read_rows
 
@@ -41,20 +41,20 @@ def read(write):
             flags.setdefault("score", "p")
         spec = LogSpec(**{"label": "y", **flags})
         logs = logs or find_logs([write(content)])
-        got = SimpleNamespace(tally=Tally(), complaints=[], progress=[])
+        got = SimpleNamespace(account=Account(), complaints=[], progress=[])
         watcher = Watcher(got.progress.append, got.complaints.append)
         if labels is None:
-            batches = list(read_rows(logs, spec, got.tally, watcher=watcher))
+            batches = list(read_rows(logs, spec, got.account, watcher=watcher))
         else:
             label_logs = find_logs([write(labels, "labels")])
-            batches = list(read_joined(logs, label_logs, spec, got.tally, watcher=watcher))
+            batches = list(read_joined(logs, label_logs, spec, got.account, watcher=watcher))
         for role in ("label", "prediction", "second", "weight", "time"):
             setattr(got, role, [v for rows in batches for v in listed(getattr(rows, role))])
         got.by = {name: [v for rows in batches for v in listed(rows.by[name])] for name in spec.by}
         got.pairs = list(zip(got.label, got.prediction, strict=True))
-        got.skipped = dict(got.tally.skipped)
-        assert got.tally.read == got.tally.used + got.tally.skipped.total()
-        assert got.tally.used == len(got.pairs)
+        got.skipped = dict(got.account.skipped)
+        assert got.account.read == got.account.used + got.account.skipped.total()
+        assert got.account.used == len(got.pairs)
         return got
 
     return read

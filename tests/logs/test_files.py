@@ -44,7 +44,7 @@ def test_partitions_and_columns_that_change(write, read):
     write([{"y": 1, "p": 1}], "logs/zip=__HIVE_DEFAULT_PARTITION__/a")
     got = read(logs=find_logs(["logs"]), by=["zip", "os"])
     assert got.by == {"zip": ["007", None, "a/b"], "os": [None, None, "mac"]}
-    assert sum(got.progress) == sum(log.size for log in find_logs(["logs"]))
+    assert sum(got.progress) == sum(log.stored for log in find_logs(["logs"]))
 
 
 def test_stdin(monkeypatch, read):
@@ -72,12 +72,6 @@ def test_the_end_of_the_last_complete_line(write):
     assert find_logs([write("y,p")])[0].complete_end() == 0
 
 
-def test_only_plain_lines_are_appendable(write):
-    contents = [TABLE, [{"y": 1}], "", '[{"y": 1}]', {"y": [1]}, gzip.compress(b"y")]
-    appendable = [find_logs([write(content)])[0].is_appendable() for content in contents]
-    assert appendable == [True, True, True, False, False, False]
-
-
 def test_a_log_rotated_after_it_was_found_is_not_taken_for_its_successor(write, read, tmp_path):
     logs = find_logs([write(TABLE)])
     (tmp_path / "log").rename(tmp_path / "log.1")
@@ -89,11 +83,11 @@ def test_a_log_rotated_after_it_was_found_is_not_taken_for_its_successor(write, 
 def test_imports_stay_light(write):
     code = """if True:
         import sys
-        from streamevals.logs import LogSpec, Tally, find_logs
+        from streamevals.logs import LogSpec, Account, find_logs
         assert not {"duckdb", "pyarrow"} & set(sys.modules)
         from streamevals.logs.reading import read_rows
         spec = LogSpec(label="y", score="p", by=["k"], time="t")
-        assert len(list(read_rows(find_logs(sys.argv[1:]), spec, Tally()))) == 3
+        assert len(list(read_rows(find_logs(sys.argv[1:]), spec, Account()))) == 3
         assert "pandas" not in sys.modules
     """
     record = {"y": 1, "p": 0.5, "k": "a", "t": "2025-01-01"}
@@ -114,7 +108,7 @@ def test_small_logs_read_together_keep_their_own_places(write, read, header, row
         write((header + "\n".join(lines)).replace("\n", end), f"logs/{number}")
     write((header + row.format(0.5)).upper(), "logs/5")
     got = read(logs=find_logs(["logs"]), skip_invalid=True)
-    assert got.tally.used == 11
+    assert got.account.used == 11
     assert [c.split(", column")[0] for c in got.complaints] == [
         f"logs/{number}, line {line}" for number in range(5)
     ]

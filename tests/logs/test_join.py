@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from streamevals.logs import LogSpec, Tally, find_logs
+from streamevals.logs import Account, LogSpec, find_logs
 from streamevals.logs.join import read_joined
 from streamevals.logs.reading import read_labels, read_predictions
 
@@ -24,7 +24,7 @@ def test_many_buckets_give_what_a_dictionary_gives(read, monkeypatch):
         "no label": len(set(left) - both),
         "repeated prediction": 500 - len(set(left)),
     }
-    assert got.tally.labels == {
+    assert got.account.labels == {
         "read": 400,
         "no prediction": len(set(right) - both),
         "repeated label": 400 - len(set(right)),
@@ -46,14 +46,14 @@ def test_a_conflict_names_the_id(read, refusal, scores, labels, role):
     assert f"'k9' has conflicting {role}s" in refusal("id,p\n" + scores, **flags)
     got = read("id,p\n" + scores, skip_invalid=True, **flags)
     assert got.pairs == [(1, 0.5)]
-    assert (got.tally.skipped + got.tally.labels)[f"conflicting {role}"] == 1
+    assert (got.account.skipped + got.account.labels)[f"conflicting {role}"] == 1
 
 
 def test_the_latest_label_stands(read, refusal):
     labels = "id,y,at\na,0,2025-01-01\na,1,2025-01-03\na,0,2025-01-02\n"
     flags = {"id": "id", "label_time": "at"}
     got = read("id,p\na,0.5\n", labels=labels, **flags)
-    assert (got.label, got.tally.labels["superseded label"]) == ([1], 2)
+    assert (got.label, got.account.labels["superseded label"]) == ([1], 2)
     assert "conflicting" in refusal("id,p\na,0.5\n", labels=labels + "a,0,2025-01-03\n", **flags)
 
 
@@ -64,24 +64,24 @@ def test_probabilities_of_many_classes(read):
 
 def test_either_side_may_be_empty(read):
     assert read("id,p\na,0.5\n", labels="", id="id").skipped == {"no label": 1}
-    assert read("", labels="id,y\na,1\n", id="id").tally.labels["no prediction"] == 1
+    assert read("", labels="id,y\na,1\n", id="id").account.labels["no prediction"] == 1
 
 
 def test_predictions_are_counted_by_pane_whether_labelled_or_not(write):
     logs = find_logs([write("id,p,t\na,1,10\na,1,10\nb,1,20\nc,1,3700\n")])
-    labels, tally = find_logs([write("id,y\na,1\n", "labels")]), Tally()
+    labels, account = find_logs([write("id,y\na,1\n", "labels")]), Account()
     spec = LogSpec(label="y", score="p", id="id", time="t", every="1h")
-    list(read_joined(logs, labels, spec, tally))
-    assert tally.panes == {0: 2, 3600: 1}
+    list(read_joined(logs, labels, spec, account))
+    assert account.panes == {0: 2, 3600: 1}
 
 
 def test_each_side_alone(write):
-    spec, tally = LogSpec(label="y", score="data[*].p", id="id"), Tally()
+    spec, account = LogSpec(label="y", score="data[*].p", id="id"), Account()
     records = [{"id": 7, "data": [{"p": 0.5}]}, {"id": 8, "data": [{"p": 0}, {"p": 1}]}]
-    [predictions] = read_predictions(find_logs([write(records)]), spec, tally)
-    [labels] = read_labels(find_logs([write({"id": [5, 6], "y": [1, None]})]), spec, tally)
+    [predictions] = read_predictions(find_logs([write(records)]), spec, account)
+    [labels] = read_labels(find_logs([write({"id": [5, 6], "y": [1, None]})]), spec, account)
     assert (predictions.ids, labels.ids) == (["7_0", "8_0", "8_1"], ["5"])
-    assert (tally.read, tally.used, tally.labels) == (3, 0, {"read": 2, "missing label": 1})
+    assert (account.read, account.used, account.labels) == (3, 0, {"read": 2, "missing label": 1})
 
 
 def test_integers_meet_their_digits_among_other_text(read, monkeypatch):
@@ -89,4 +89,4 @@ def test_integers_meet_their_digits_among_other_text(read, monkeypatch):
     ids = [-(2**63), -5, 0, 7, 2**63 - 1]
     for others in (["x"], ["007", "-0"], []):
         labels = "id,y\n" + "".join(f"{i},1\n" for i in [*ids, *others])
-        assert read({"id": ids, "p": [0.5] * 5}, labels=labels, id="id").tally.used == 5
+        assert read({"id": ids, "p": [0.5] * 5}, labels=labels, id="id").account.used == 5

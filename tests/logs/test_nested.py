@@ -11,8 +11,8 @@ RECORDS = [
 
 def in_every_container(records):
     columns = {name: [record.get(name) for record in records] for name in records[0]}
-    as_text = [{k: None if v is None else json.dumps(v) for k, v in r.items()} for r in records]
-    return [records, columns, as_text]
+    text_column = [{k: None if v is None else json.dumps(v) for k, v in r.items()} for r in records]
+    return [records, columns, text_column]
 
 
 @pytest.mark.parametrize("path", ["out.probs[1]", "OUT.Probs[1]", "out.a.b", "out.it's/~\""])
@@ -59,7 +59,7 @@ def test_lists_of_objects(read, star):
 def test_lists_of_unlike_lengths_are_located(read, refusal):
     records = [{"y": [1, 0], "p": [0.5, 0.5]}, {"y": [1, 0], "p": [0.5, 0.5, 0.5]}]
     assert "line 2" in refusal(records)
-    assert read(records, skip_invalid=True).tally.used == 2
+    assert read(records, skip_invalid=True).account.used == 2
     assert "line 2" in refusal([records[0], {"y": [1, 0], "p": [0.5, 9]}])
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from streamevals.errors import InputError
-from streamevals.logs import LogSpec, Tally
+from streamevals.logs import Account, LogSpec
 
 
 @pytest.mark.parametrize(
@@ -48,9 +48,11 @@ def test_flags_that_do_not_go_together(flags, words):
 
 
 def test_tallies_merge_and_survive_json():
-    one = Tally(3, 2, Counter(a=1), Counter(read=2), Counter({3600: 3}), ["1"], None, {"y": "hint"})
-    two = Tally.from_dict(json.loads(json.dumps(one.to_dict())))
+    one = Account(
+        3, 2, Counter(a=1), Counter(read=2), Counter({3600: 3}), ["1"], None, {"y": "hint"}
+    )
+    two = Account.from_dict(json.loads(json.dumps(one.to_dict())))
     assert two == one
-    two.merge(one).merge(Tally(columns={"y": None}))
+    two.merge(one).merge(Account(columns={"y": None}))
     assert (two.read, two.skipped, two.panes, two.columns) == (6, {"a": 2}, {3600: 6}, {"y": None})
     assert one.read == 3

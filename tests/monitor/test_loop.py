@@ -84,7 +84,7 @@ def test_rows_with_a_column_missing_are_left_for_the_right_flags(cli, make_monit
 
 def test_slices_past_the_limit_count_as_one(cli, make_monitor, monkeypatch, clock):
     monkeypatch.setattr("streamevals.accumulators.grouped.MAX_GROUPS", 9)
-    monkeypatch.setattr("streamevals.monitor.bounds.MAX_GROUPS", 9)
+    monkeypatch.setattr("streamevals.monitor.admission.MAX_GROUPS", 9)
     flags = JOINED | {"by": ["c"], "time": "t", "keep": "2h"}
     rows = [f"{i},0.5,c{i // 4},{clock.now - i % 4 * 3600}\n" for i in range(40)]
     cli.write("logs/a.csv", "id,p,c,t\n" + "".join(rows[:20]))
@@ -210,9 +210,9 @@ def test_the_served_state_holds_no_waiting_id_or_file_name(cli, make_monitor):
     monitor = make_monitor(**JOINED)
     monitor.cycle()
     tree = unpack(Views(monitor, 1).state())
-    assert set(tree["replay"]) == {"tally", "sources"}
+    assert set(tree["replay"]) == {"account", "sources"}
     assert not any(word in repr(tree["replay"]) for word in ("customers", "private", "labels.csv"))
-    assert tree["replay"]["tally"]["skipped"] == {"no label yet": 3}
+    assert tree["replay"]["account"]["skipped"] == {"no label yet": 3}
 
 
 @pytest.mark.parametrize(

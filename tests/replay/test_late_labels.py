@@ -135,3 +135,12 @@ def test_a_full_joiner_stops_a_replay_and_loses_nothing(cli):
     cli.write("y.csv", "id,y\na,1\n")
     assert "waiting" in cli.refusal(f"{RESUME} --max-ids 2")
     assert cli.json(RESUME)["rows"]["read"] == 3
+
+
+def test_a_mistyped_year_does_not_end_the_wait_of_other_rows(cli):
+    cli.write("p.csv", "id,p,t\na,0.9,2024-03-01\nb,0.2,2024-03-01\nc,0.5,2142-03-01\n")
+    cli.write("y.csv", "id,y\n")
+    line = "replay p.csv --score p --labels y.csv --id id --label y --time t --save s --resume"
+    cli.text(line)
+    cli.append("y.csv", "a,1\nb,0\n")
+    assert cli.json(line)["overall"]["n"] == 2

@@ -49,7 +49,7 @@ class Folder:
 
     def check(self):
         rows = len(self.written)
-        assert self.look() == self.follower.run.tally.read == rows
+        assert self.look() == self.follower.run.account.read == rows
         total = self.follower.run.accumulator.result()["bias"] * rows if rows else 0
         assert total == pytest.approx(sum(self.written))
 

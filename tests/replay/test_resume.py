@@ -166,3 +166,11 @@ def test_a_log_as_people_save_it_can_be_cut_anywhere(cli, text, encoding):
     assert shown["rows"] == {"read": 4, "used": 4, "skipped": {}}
     expected = log_loss([1, 0, 1, 0], [0.9, 0.6, 0.4, 0.1])
     assert shown["overall"]["metrics"]["log_loss"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("flags", ["--by Day", "--time day --every 1d"])
+def test_equal_files_in_partitions_that_are_read_both_count(cli, flags):
+    for day in (1, 2):
+        cli.write(f"logs/day=2024-03-0{day}/part.csv", "y,p\n1,0.9\n0,0.6\n1,0.4\n0,0.1\n")
+        found = cli.json(f"replay logs --label y --score p {flags} --save s.state --resume")
+    assert [group["n"] for group in found["groups"]] == [4, 4]

@@ -122,3 +122,8 @@ def test_a_report_holds_what_its_input_allows():
 def test_naming_metrics_keeps_only_their_statistics():
     p = np.random.default_rng(0).random(50_000)
     assert len(fed(se.BinaryMetrics(metrics=["f1", "log_loss"]), p > 0.5, p).to_bytes()) < 500
+
+
+def test_rivers_first_binary_prediction_may_name_one_class():
+    merged = fed(se.LogLoss(), True, {True: 1.0}) + fed(se.LogLoss(), 0, 0.75)
+    assert merged.result() == approx(np.log(4) / 2)

@@ -15,7 +15,7 @@ class Block:
     stored: int  # bytes of the file that this block accounts for
     has_header: bool = True  # so that a column not among `names` is nowhere in the file
     damaged: Sequence[tuple[Callable[[], str], str]] = ()  # place and fault of each lost record
-    decimal_comma: bool = False  # whether 1,234 is likelier a fraction, and 1.234 a thousand
+    semicolons: bool = False  # between cells, as where numbers have decimal commas
 
 
 Job = Callable[[], Block]

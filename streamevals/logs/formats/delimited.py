@@ -45,7 +45,9 @@ def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
     header = _find_header(log, paths, encoding)
     if header:
         for piece in pieces(log, encoding, _last_row_end, header.line):
-            yield TextJob(partial(_parse, header=header), piece, header)
+            # One file's decimal commas must not change how another's points are read.
+            has_commas = header.separator == ";" and b"," in piece.data
+            yield TextJob(partial(_parse, header=header), piece, (header, has_commas))
 
 
 def _find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header | None:
@@ -106,7 +108,7 @@ def _parse(piece: Piece, header: Header) -> Block:
         names=lambda: [name.strip() for name in header.names],
         stored=piece.stored,
         damaged=[(partial(piece.place, line), fault) for line, fault in damaged],
-        decimal_comma=header.separator == ";" and bool(re.search(rb",(?<=\d,)\d", piece.data)),
+        semicolons=header.separator == ";",
     )
 
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from streamevals.columns import Array, Coded, Label
 from streamevals.logs.arrays import Column, from_texts, is_text, nulls, plain, to_numpy
-from streamevals.logs.spelling import MISSING_WORDS, spelled
+from streamevals.logs.spelling import MISSING_WORDS, slice_value, spelled
 from streamevals.logs.values.parsed import Parsed
 
 _NOT_ONE_VALUE = "is not a single value. Name one inside it, as in a.b or a[1]."
@@ -36,19 +36,22 @@ def parse_slices(column: Column) -> Parsed:
         return Parsed(Coded(names, to_numpy(column.indices)), np.zeros(len(column), bool))
     coded = _coded(column := plain(column))
     if is_text(column):
-        coded = coded.map(lambda text: (text or "").strip() or None)
+        coded = coded.map(lambda text: slice_value(text or ""))
+    elif pa.types.is_floating(column.type):  # as a CSV or JSON export of the column has them
+        kind = np.float32 if column.type == pa.float32() else float
+        coded = coded.map(lambda x: None if x is None or x != x else str(kind(x)))
     return Parsed(coded, np.zeros(len(column), bool))
 
 
 def parse_ids(column: Column) -> Parsed:
     """Text, or integers, which stand for their digits."""
     if not pa.types.is_signed_integer(column.type):
-        text = pc.utf8_trim_whitespace(as_text(column))
+        text = pc.utf8_trim_whitespace(text_column(column))
         return Parsed(text, nulls(text) | (to_numpy(pc.binary_length(text)) == 0))
     return Parsed(column, nulls(column))
 
 
-def as_text(column: Column) -> Column:
+def text_column(column: Column) -> Column:
     if is_text(column) or pa.types.is_integer(column.type) or pa.types.is_temporal(column.type):
         return column.cast(pa.string())
     return from_texts([None if value is None else _text(value) for value in column.to_pylist()])
@@ -70,7 +73,7 @@ def _coded(column: Column) -> Coded:
         return Coded([0, 1] if pa.types.is_integer(column.type) else ["0", "1"], bits)
     simple = (pa.types.is_string, pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
     if pa.types.is_float16(column.type) or not any(test(column.type) for test in simple):
-        column = as_text(column)
+        column = text_column(column)
     encoded = column.dictionary_encode(null_encoding="encode")
     return Coded(encoded.dictionary.to_pylist(), to_numpy(encoded.indices))
 

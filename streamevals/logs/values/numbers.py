@@ -40,6 +40,10 @@ def parse_numbers(column: Column, decimal_comma: bool = False) -> Parsed:
     return parsed
 
 
+def has_decimal_comma(column: Column) -> bool:
+    return is_text(column) and bool(holds(pc.match_substring_regex(column, r"\d,\d")).any())
+
+
 def tidy(column: Column) -> Column:
     """Text without the spaces around it, and with nulls for the words that mean missing."""
     text = pc.utf8_trim_whitespace(column)

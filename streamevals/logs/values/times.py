@@ -17,8 +17,8 @@ from streamevals.logs.arrays import (
     to_numpy,
 )
 from streamevals.logs.database import compute, literal
-from streamevals.logs.values.categories import as_text
-from streamevals.logs.values.dates import DAY, read_dates
+from streamevals.logs.values.categories import text_column
+from streamevals.logs.values.dates import MICROS_A_DAY, read_dates
 from streamevals.logs.values.numbers import parse_numbers, tidy
 from streamevals.logs.values.parsed import Parsed
 
@@ -41,7 +41,7 @@ def parse_times(column: Column, time_format: str | None, zone: str | None) -> Pa
     elif time_format in ("%s", "excel"):
         parsed = _from_numbers(parse_numbers(column), time_format, zone)
     elif time_format:
-        parsed = _from_format(tidy(as_text(column)), time_format, zone)
+        parsed = _from_format(tidy(text_column(column)), time_format, zone)
     elif is_text(column):
         parsed = _from_text(column, zone)
     else:
@@ -62,25 +62,27 @@ def _to_utc(micros: Array, zone: str | None) -> Array:
     """In the hour that a change of clocks repeats, the earlier time is taken."""
     if zone is None:
         return micros
-    local = from_numpy(micros.clip(_EARLIEST - DAY, _LATEST + DAY)).view(_LOCAL)
+    local = from_numpy(micros.clip(_EARLIEST - MICROS_A_DAY, _LATEST + MICROS_A_DAY)).view(_LOCAL)
     placed = pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest")
     return to_numpy(placed.view(pa.int64()))
 
 
 def _from_numbers(numbers: Parsed, time_format: str | None, zone: str | None) -> Parsed:
     """Epoch seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
-    values = np.where(numbers.missing, 0, numbers.values).clip(-1e19, 1e19)
+    values = np.where(numbers.missing, 0, numbers.values).clip(-9e18, 9e18)
     present = values[~numbers.missing]
-    low, high = (present.min(), present.max()) if len(present) else (0, 0)
+    # A stray 0 or 99999999 must not change how the others are read.
+    sample = np.sort(present[:: len(present) // 1000 + 1])
+    typical = sample[len(sample) // 2] if len(sample) else 0
     if time_format == "excel":
-        millis = np.rint((values.clip(0, 1e6) - _SPREADSHEET_DAYS_TO_1970) * (DAY / 1000))
+        millis = np.rint((values.clip(0, 1e6) - _SPREADSHEET_DAYS_TO_1970) * (MICROS_A_DAY / 1000))
         numbers.values = _to_utc(millis.astype(np.int64) * 1000, zone)
         return numbers
     for size, digits in _DIGITS_ONLY.items():
-        if time_format is None and 1.9 * size <= low and high < 2.1 * size:
-            text = as_text(from_numpy(values.astype(np.int64), ~numbers.missing))
+        if time_format is None and 1.9 * size <= typical < 2.1 * size:
+            text = text_column(from_numpy(values.astype(np.int64), ~numbers.missing))
             return _from_format(text, digits, zone)
-    if time_format is None and low > 30_000 and high < 60_000:
+    if time_format is None and 30_000 < typical < 60_000:
         numbers.refuse(
             ~numbers.missing,
             "could be a spreadsheet's day number or seconds since 1970. "
@@ -138,6 +140,6 @@ def _from_words(text: Column, zone: str | None) -> Parsed:
     hour = np.where(given("half"), number("hour") % 12 + 12 * starts("half", "p"), number("hour"))
     offset = (number("hours") * 60 + number("minutes")) * np.where(starts("sign", "-"), -1, 1)
     seconds = (hour * 60 + number("minute") - offset) * 60 + number("second")
-    micros = days * DAY + np.floor(seconds * 1e6 + 0.01).astype(np.int64)
+    micros = days * MICROS_A_DAY + np.floor(seconds * 1e6 + 0.01).astype(np.int64)
     micros = np.where(given("utc") | given("sign"), micros, _to_utc(micros, zone))
     return Parsed(micros, nulls(text)).refuse(unreadable | (number("hour") > 24), _UNREADABLE)

@@ -1,7 +1,6 @@
 """The parts of the page that are plain text: facts, metrics and the confusion matrix."""
 
 import math
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -10,11 +9,11 @@ import numpy as np
 from streamevals.metrics.declaration import REGRESSION
 from streamevals.report import layout
 from streamevals.report.confusion import Confusion
-from streamevals.report.overview import Overview
+from streamevals.report.overview import Overview, listed
 from streamevals.report.page.groups import Grid
 from streamevals.report.page.titles import title
 from streamevals.report.report import Report
-from streamevals.report.table import count, number, span
+from streamevals.report.table import count, number, slice_text, span
 
 MOST_CLASSES_DRAWN = 20
 
@@ -36,9 +35,6 @@ def facts(overview: Overview, grids: dict[str, Grid]) -> list[tuple[str, str]]:
     """Which rows these figures are of."""
     rows, report, groups = overview.rows, overview.overall, overview.groups
 
-    def listed(counts: Mapping[str, int]) -> str:
-        return ", ".join(f"{n:,} {why}" for why, n in counts.items() if why != "read")
-
     found = {
         "Rows used": f"{rows.used:,}" + f" of {rows.read:,}" * (rows.read != rows.used),
         "Skipped": listed(rows.skipped),
@@ -57,7 +53,7 @@ def facts(overview: Overview, grids: dict[str, Grid]) -> list[tuple[str, str]]:
         found[f"Panes of {groups.every}"] = " to ".join(dict.fromkeys(starts[:1] + starts[-1:]))
     if report.start:
         found["Pane"] = utc(report.start)
-    own = [(name, "(missing)" if value is None else value) for name, value in report.key.items()]
+    own = [(name, slice_text(value)) for name, value in report.key.items()]
     return [(label, text) for label, text in found.items() if text] + own
 
 

@@ -34,12 +34,12 @@ SPELLINGS = {
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_every_spelling_gives_the_same_rows(read, name):
     got = read(SPELLINGS[name])
-    assert (got.pairs, got.tally.read) == (PAIRS, 3)
+    assert (got.pairs, got.account.read) == (PAIRS, 3)
 
 
 @pytest.mark.parametrize("content", ["", "\n\n", "y,p", "y,p\n", "\ufeff", gzip.compress(b"")])
 def test_a_file_with_no_rows_is_no_error(read, content):
-    assert read(content).tally.read == 0
+    assert read(content).account.read == 0
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
@@ -59,7 +59,7 @@ def test_a_bad_row_is_located_and_costs_only_itself(read, refusal, small_pieces,
     content = end.join(["Title", "", "y,p,note", *["1,0.5,a", ""] * 15, bad, *["0,0.5,b"] * 20])
     assert refusal(content).startswith("log, line 34")
     got = read(content, skip_invalid=True)
-    assert (got.tally.used, got.tally.read) == (35, 36)
+    assert (got.account.used, got.account.read) == (35, 36)
     assert [complaint[:12] for complaint in got.complaints] == ["log, line 34"]
 
 

@@ -20,7 +20,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_every_spelling_gives_the_same_rows(read, name):
     got = read(SPELLINGS[name])
-    assert (got.pairs, got.tally.read) == ([(1, 0.75), (0, 0.5), (0, 0)], 3)
+    assert (got.pairs, got.account.read) == ([(1, 0.75), (0, 0.5), (0, 0)], 3)
 
 
 def test_a_key_that_appears_late_is_missing_before(read, small_pieces):
@@ -48,4 +48,4 @@ def test_a_bad_value_is_located_after_blank_lines(refusal):
 
 def test_a_broken_array_is_refused(refusal, read):
     assert "not valid JSON" in refusal(json.dumps(RECORDS)[:-9])
-    assert read("[]").tally.read == 0
+    assert read("[]").account.read == 0

@@ -41,7 +41,7 @@ def test_a_file_cut_short_is_refused(refusal, write, tmp_path):
 
 
 def test_no_rows(read):
-    assert read({"y": pa.array([], "int8"), "p": pa.array([], "float")}).tally.read == 0
+    assert read({"y": pa.array([], "int8"), "p": pa.array([], "float")}).account.read == 0
 
 
 @pytest.mark.parametrize("last", ["b", None])

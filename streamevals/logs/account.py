@@ -9,10 +9,11 @@ from streamevals.columns import Label
 from streamevals.errors import InputError
 from streamevals.logs.spec import LogSpec
 from streamevals.logs.spelling import listing
+from streamevals.report.overview import RowCounts
 
 
 @dataclass
-class Tally:
+class Account:
     """`read` counts predictions, and equals `used` plus all that were `skipped`."""
 
     read: int = 0
@@ -28,7 +29,7 @@ class Tally:
     # For each column asked for, None once it is found, and until then a hint at what was meant.
     columns: dict[str, str | None] = field(default_factory=dict)
 
-    def merge(self, other: "Tally") -> Self:
+    def merge(self, other: "Account") -> Self:
         self.read += other.read
         self.used += other.used
         self.skipped += other.skipped
@@ -54,13 +55,16 @@ class Tally:
                 f"--positive {spec.positive!r} never occurs. Choose from {listing(self.classes)}."
             )
 
+    def row_counts(self) -> RowCounts:
+        return RowCounts(self.read, self.used, dict(+self.skipped), dict(+self.labels))
+
     def to_dict(self) -> dict[str, Any]:
         plain = {k: dict(v) if isinstance(v, dict) else v for k, v in vars(self).items()}
         panes = {str(start): count for start, count in self.panes.items()}
         return plain | {"panes": panes, "classes": list(self.classes)}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> "Tally":
+    def from_dict(cls, saved: Mapping[str, Any]) -> "Account":
         counters = {name: Counter(saved.get(name, {})) for name in ("skipped", "labels")}
         panes = Counter({int(start): count for start, count in saved.get("panes", {}).items()})
         return cls().merge(cls(**{**saved, **counters, "panes": panes}))
