@@ -1,6 +1,6 @@
 """The command line. Each command is a function in a module of its name."""
 
-import os
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -13,7 +13,7 @@ from streamevals.errors import StreamevalsError
 from streamevals.report.table import printable
 
 COMMANDS = ["replay", "show", "merge", "check", "threshold", "compare", "monitor", "inspect"]
-_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_BAD_INPUT, _INTERRUPTED, _TERMINATED = 2, 130, 143
 
 
 def _print_version(asked: bool) -> None:
@@ -50,14 +50,10 @@ def build_app(arguments: list[str]) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # An orderly exit, which removes temporary copies of the logs.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:
-        try:
-            build_app(arguments)(arguments, prog_name="streamevals")
-        finally:
-            sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit flushes again
-        sys.exit(_PIPE_CLOSED)
+        build_app(arguments)(arguments, prog_name="streamevals")
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except StreamevalsError as error:

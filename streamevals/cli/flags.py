@@ -47,6 +47,7 @@ class Reading:
     label: Annotated[Text, flag("COL", "The truth. A column may be a path: out.probs[1].")] = None
     task: Annotated[Text, flag("TASK", "regression, for a --pred that is a number.")] = None
     positive: Annotated[Text, flag("VALUE", "The positive class, unless it is 1 or true.")] = None
+    negative: Annotated[Text, flag("VALUE", "The other class, if a log has stray labels.")] = None
     classes: Annotated[Text, flag("A,B,...", "The classes of --probs; by default its names.")] = (
         None
     )

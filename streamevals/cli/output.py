@@ -69,4 +69,7 @@ class Output:
 def emit(text: str, end: str = "\n") -> None:
     """Print it, spelling out what the terminal's encoding cannot hold."""
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), end=end, flush=True)
+    except BrokenPipeError:  # the reader has seen enough, which changes no exit status
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -113,7 +113,8 @@ class LabelJoiner(Saveable, saved=True):
         weights = as_weights(None if weight is None else as_column(weight, "weight", rows))
         if weights is None:
             return slices.map(lambda values: (None, *values)).tolist()
-        return [(w, *values) for w, values in zip(weights.tolist(), slices.tolist(), strict=True)]
+        pairs = zip(weights.tolist(), slices.tolist(), strict=True)
+        return [(None if weight == 1 else weight, *values) for weight, values in pairs]
 
     def add_labels(self, ids: Any, y_true: Any, *, time: Any = None) -> None:
         """One row or a batch. `time`, by default now, only says how long a label may wait."""
@@ -161,7 +162,7 @@ class LabelJoiner(Saveable, saved=True):
                     else (value, label, time, detail, place)
                 )
                 matches.append(entry)
-            elif entry[side] != value:
+            elif entry[side] != value or (not side and entry[3] != detail):
                 conflicts.append(id)
 
         own, other = self._counts[side], self._counts[1 - side]

@@ -110,16 +110,18 @@ def _first_rows(
     later = np.flatnonzero(first[codes] != np.arange(len(codes)))
     if len(later):
         again, before = records[later], records[first[codes[later]]]
-        compared = {role, "second"}.intersection(records.dtype.names or ())
+        compared = set(records.dtype.names or ()) - {"time", "label_time"}
         differ = np.column_stack([again[name] != before[name] for name in compared]).any(axis=1)
         if differ.any() and not spec.skip_invalid:
             row = later[differ.argmax()]
             a, b = side.unpack(records[[first[codes[row]], row]])[role].tolist()
-            remedy = "--label-time, the column that tells which is the latest, or " * (
-                role == "label"
+            values = f"{a!r} and {b!r}" if a != b else "in different slices or with other weights"
+            can_tell_latest = role == "label" and not spec.label_time
+            remedy = (
+                "--label-time, the column that tells which is the latest, or " * can_tell_latest
             )
             raise InputError(
-                f"The id {str(ids[codes[row]])!r} has conflicting {role}s, {a!r} and {b!r}.\n"
+                f"The id {str(ids[codes[row]])!r} has conflicting {role}s, {values}.\n"
                 f"Pass {remedy}--skip-invalid, to keep the first and count the others."
             )
         counter = account.labels if role == "label" else account.skipped

@@ -25,7 +25,7 @@ from streamevals.logs.values.categories import (
     text_column,
 )
 from streamevals.logs.values.dates import AmbiguousDateError
-from streamevals.logs.values.numbers import has_decimal_comma, parse_numbers
+from streamevals.logs.values.numbers import parse_numbers, uses_decimal_comma
 from streamevals.logs.values.parsed import Parsed
 from streamevals.logs.values.probabilities import check_probabilities, parse_vectors, side_by_side
 from streamevals.logs.values.times import parse_times
@@ -72,9 +72,11 @@ def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Pa
 def parse(batch: ParsedBlock, spec: LogSpec) -> ParsedBlock:
     """Fill in `batch.parsed`. The columns of --probs are followed by their matrix."""
     parsed = batch.parsed
-    numbers = [column for field, column in batch.raw.columns.items() if _is_number(field, spec)]
-    # Then 1,234 is likelier a fraction, and 1.234 a thousand.
-    decimal_comma = batch.block.semicolons and any(map(has_decimal_comma, numbers))
+    decimal_comma = False  # whether 1,234 is likelier a fraction, and 1.234 a thousand
+    if batch.block.top:
+        fields = [field for field in batch.raw.columns if _is_number(field, spec)]
+        top = [column for field in fields if (column := batch.block.top().get(field.name))]
+        decimal_comma = uses_decimal_comma([*top, *(batch.raw.columns[field] for field in fields)])
     for field, column in batch.raw.columns.items():
         try:
             parsed[field] = _parse(field.role, column, spec, decimal_comma)
@@ -128,7 +130,7 @@ def _parse(role: str, column: Column, spec: LogSpec, decimal_comma: bool) -> Par
 
 
 def _classes(role: str, column: Column, spec: LogSpec) -> Parsed:
-    named = {*spec.classes, spec.positive} - {None}
+    named = {*spec.classes, spec.positive, spec.negative} - {None}
     parsed = parse_classes(column, named)
     if spec.classes:
         parsed.refuse(

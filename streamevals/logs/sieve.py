@@ -57,7 +57,9 @@ def _keep_two_classes(parsed: Parsed, spec: LogSpec, account: Account) -> None:
     """Refuse all but the positive class and one other: the commonest, when first there is one."""
     coded, positive = parsed.values, 1 if spec.positive is None else spec.positive
     names = [name for name in dict.fromkeys(coded.values) if name is not None]
-    if account.negative is None:
+    if spec.negative is not None:
+        account.negative = spec.negative
+    elif account.negative is None:
         counts: Counter[Label] = Counter()
         for name, count in zip(coded.values, np.bincount(coded.codes), strict=False):
             counts[name] += count
@@ -70,7 +72,7 @@ def _keep_two_classes(parsed: Parsed, spec: LogSpec, account: Account) -> None:
     if spec.positive is None:
         fault = f"is not {account.negative or 0} or 1. For other labels, name one with --positive."
     elif positive in account.classes:
-        fault = f"is a third class, after {positive!r} and {account.negative!r}."
+        fault = f"is a third class, after {positive!r} and {account.negative!r} (--negative)."
     else:
         fault = f"and {account.negative!r} are two classes, and neither is --positive {positive!r}."
     parsed.refuse(rows_where(coded, lambda name: name not in (positive, account.negative)), fault)

@@ -1,5 +1,6 @@
 """The flags that say how to read a log, checked against each other."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
@@ -36,6 +37,7 @@ class LogSpec:
     second: str | None = None  # another column like `score` or `pred`, to compare with
     task: str | None = None
     positive: Label | None = None
+    negative: Label | None = None  # by default the commonest other class of the first rows
     score_type: str = "probability"
     weight: str | None = None
     by: Sequence[str] = ()
@@ -58,6 +60,7 @@ class LogSpec:
             "probs": probs,
             "classes": tuple(map(spelled, classes)),
             "positive": None if self.positive is None else spelled(self.positive),
+            "negative": None if self.negative is None else spelled(self.negative),
             "score_type": self.score_type or "probability",
             "by": tuple(dict.fromkeys([self.by] if isinstance(self.by, str) else self.by or ())),
         }
@@ -97,6 +100,7 @@ class LogSpec:
                 ZoneInfo(self.timezone)
             except (KeyError, ValueError, OSError):
                 hint = suggest(self.timezone, sorted(available_timezones()))
+                hint = hint if "mean" in hint else "Give a name such as Europe/Rome."
                 raise InputError(f"--timezone {self.timezone!r} is not known. {hint}") from None
 
     def _check_combination(self) -> None:
@@ -117,6 +121,8 @@ class LogSpec:
             "--positive goes with --score, or with --pred for two classes.": self.positive
             is not None
             and self.kind != "binary",
+            "--negative goes with --positive, and names the other class.": self.negative is not None
+            and self.positive in (None, self.negative),
             "--classes goes with --probs, or with --pred for many classes.": self.classes
             and self.kind != "multiclass",
             "--score-type goes with --score or --probs.": self.score_type != "probability"
@@ -133,6 +139,8 @@ class LogSpec:
             and self.probs,
             "--every needs --time, the column that holds each row's time.": self.every
             and not (self.time or self.preset),
+            "--time-format has no year, so every time would fall in 1900.": self.time_format
+            and not re.search(r"%-?[YyGsc]|%x|^excel$", self.time_format),
             "--time-format and --timezone need --time.": (self.time_format or self.timezone)
             and not timed,
             "--label-id and --label-time need --id.": (self.label_id or self.label_time)

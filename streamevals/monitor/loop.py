@@ -53,6 +53,7 @@ class Monitor:
         notes = follower.run.notes
         self._admission = Admission(self._groups, notes, settings.settle)
         follower.admit = self._admit
+        self._awaited: set[str] = set()
         self._alerts, self._memory = Alerts(notes), Memory()
         self._watched = [*settings.standards.names, *vitals.NAMES]
         self._alerts.keep_only(self._watched)
@@ -127,6 +128,9 @@ class Monitor:
             except InputError as error:
                 self.follower.problems.record(Log(Path(argument), argument, 0, 0), error)
             else:
+                if not logs and not self._rows_read() and argument not in self._awaited:
+                    self._awaited.add(argument)
+                    self.follower.problems.note(f"There is no log at {argument} yet.")
                 found |= {log.path.resolve() if arguments[1:] else log.path: log for log in logs}
         state = self._settings.state.absolute()
         return [log for log in found.values() if log.path != state]

@@ -44,6 +44,12 @@ class Standards:
         compared = [name for name in _COMPARED if name in known and name in reports[()]][:2]
         if not compared or reference.accumulator.plan.task.name != watched.plan.task.name:
             raise InputError("The --reference is of another task. Replay it with the same flags.")
+        theirs, ours = reference.accumulator.plan.constants, watched.plan.constants
+        for option in ["positive", *["threshold"] * ("accuracy" in compared)]:
+            if theirs.get(option) != ours.get(option):
+                raise InputError(
+                    f"The --reference has another --{option}. Replay it with this one."
+                )
         return Standards(parsed, reports, compared, chosen)
 
     @property

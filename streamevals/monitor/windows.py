@@ -13,6 +13,7 @@ from streamevals.inputs.slices import Slice
 from streamevals.monitor.alerts import Alerts
 from streamevals.monitor.evidence import Shortfall
 from streamevals.monitor.standards import REFERENCE, Standards
+from streamevals.replay.problems import logger
 from streamevals.report.report import Report
 from streamevals.report.reports import Reports
 from streamevals.report.table import timestamp
@@ -40,6 +41,7 @@ class Windows:
         groups, every = accumulator.result(), accumulator.timeline.every
         assert every is not None
         series = _series(groups, every)
+        self._note_late_rows(groups, every)
         fresh: dict[int, set[Slice]] = defaultdict(set)
         for values, (panes, _) in series.items():
             first = 0 if self.tested is None else bisect_right(panes, self.tested)
@@ -49,10 +51,26 @@ class Windows:
             slices = sorted(fresh[pane], key=lambda values: (len(values), str(values)))
             self._test(groups, {values: series[values] for values in slices}, pane, every)
             self._notes["tested"] = pane
+        self._notes["rows"] = self._rows_in_tested_panes(groups, every)
         for alert in list(self._alerts.firing):
             values = tuple(alert["slice"].values())
             if values and values not in series:
                 self._alerts.resolve(alert["alert"], alert["slice"], "the slice has no recent rows")
+
+    def _rows_in_tested_panes(self, groups: Reports, every: Duration) -> int:
+        if self.tested is None:
+            return 0
+        last = every.start(self.tested)
+        return sum(report.n for report in groups if report.start is None or report.start <= last)
+
+    def _note_late_rows(self, groups: Reports, every: Duration) -> None:
+        rows = self._rows_in_tested_panes(groups, every)
+        if (late := rows - self._notes.get("rows", rows)) > 0:
+            logger.warning(
+                "%s rows came after their window had been tested, so no alert covers them. "
+                "Raise --settle to wait for such rows.",
+                f"{late:,}",
+            )
 
     def _test(
         self, groups: Reports, series: dict[Slice, "_Series"], pane: int, every: Duration

@@ -17,14 +17,14 @@ class LogClock:
         self._notes = notes
 
     def observe(self, rows: Rows) -> None:
-        newest = now = clock.time()
+        newest = now = float(clock.time())
         if rows.time is not None:
             # One mistyped year must not end the wait of all the other rows.
             seconds = rows.time.view(np.int64) / 1e6
             newest = float(seconds.max(where=seconds < now + FURTHEST_AHEAD, initial=-math.inf))
             if newest == -math.inf:
                 return
-        lag = max(now - newest, 0)
+        lag = max(now - newest, 0.0)
         self._notes["log_lag"] = min(lag, self._notes.get("log_lag", lag))
         self._notes["newest_row"] = max(newest, self._notes.get("newest_row", newest))
 

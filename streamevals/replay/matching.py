@@ -1,15 +1,26 @@
 """One look at the files: which source each has grown from, and which are copies or new."""
 
+import math
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from streamevals.errors import InputError
 from streamevals.logs import Log, LogSpec
 from streamevals.replay.problems import Problems
-from streamevals.replay.sources import LINES_THAT_TELL, Content, Index, Source, address_of
+from streamevals.replay.sources import (
+    LINES_THAT_TELL,
+    Content,
+    Index,
+    Source,
+    address_of,
+    stamp_of,
+    written_at,
+)
 
 _FEW = 8  # up to so many files are compared with every source, which beats making an index
 
@@ -53,6 +64,8 @@ class Matching:
                 if is_due:
                     content = Content(log, self._spec, whole_lines=True)
                     content.source  # noqa: B018  (a file that cannot be read fails here)
+                    if content.has_unfinished_line and not self._problems.tolerant:
+                        self._problems.note(f"The last line of {log.name} waits for its line end.")
                     if place is None or not self._claim(place, content):
                         others.append(content)
                     continue
@@ -68,13 +81,26 @@ class Matching:
             if same := by_address.get(self._sources[place].address):
                 self.keep(place, same)
 
-    def offer_unlisted(self, logs: Iterable[Log]) -> None:
-        """Files that were not asked for, which can only be what a missing source has become."""
+    def offer_unlisted(self, logs: Iterable[Log], sought: list[int]) -> None:
+        """Files that were not asked for: what the `sought` sources became, and their successors."""
+        others = []
         for log in sorted(logs, key=lambda log: (len(log.path.name), log.path)):  # .1 before .2.gz
-            if missing := self.missing():
-                with suppress(InputError):
-                    content = Content(log, self._spec, whole_lines=True)
-                    any(self._claim(place, content) for place in missing)
+            with suppress(InputError):
+                content = Content(log, self._spec, whole_lines=True) if self.missing() else None
+                if not (content and any(self._claim(place, content) for place in self.missing())):
+                    others.append(log)
+        # Rotated twice between two looks, a log was never seen under its listed name.
+        last_seen: dict[tuple[Path, str], int] = {}
+        for place in filter(self._is_taken, sought):
+            series = _series(self._kept.get(place) or self._owners[place].log)
+            last_seen[series] = max(
+                written_at(self._sources[place].stamp), last_seen.get(series, 0)
+            )
+        self.offer(
+            log
+            for log in others
+            if written_at(stamp_of(log)) > last_seen.get(_series(log), math.inf)
+        )
 
     def _claim(self, place: int, content: Content) -> bool:
         if self._is_taken(place) or not content.continues(self._sources[place]):
@@ -135,6 +161,16 @@ class Matching:
                     parts.append(Unread(content, start, None))
                 else:
                     self.idle.append(content.source.stamp)
+        return self._without_superseded(parts)
+
+    def _without_superseded(self, parts: list[Unread]) -> list[Unread]:
+        """Of several cumulative exports that go on from a counted log, the longest is enough."""
+        exports = [part for part in parts if part.place is None and part.start]
+        exports.sort(key=lambda part: -part.content.length)
+        for rank, part in enumerate(exports):
+            if any(longer.content.continues(part.content.source) for longer in exports[:rank]):
+                parts.remove(part)
+                self.idle.append(part.content.source.stamp)
         return parts
 
     def _refuse_rewritten(self, place: int, content: Content) -> None:
@@ -170,3 +206,8 @@ class Matching:
         if log is not None:
             return Content(log, self._spec, whole_lines=True).continues(copy)
         return copy.length <= self._sources[place].length and copy.overlaps(self._sources[place])
+
+
+def _series(log: Log) -> tuple[Path, str]:
+    """What app.csv.1 and app.csv.2.gz have in common."""
+    return log.path.parent, re.sub(r"\d+|\.(gz|zst)$", "", log.path.name)

@@ -9,6 +9,7 @@ from streamevals.logs.reading import read_rows, settle_classes
 from streamevals.replay.job import Job
 from streamevals.replay.run import Run
 from streamevals.replay.sources import Content
+from streamevals.report.overview import listed
 
 
 def settled(job: Job, logs: Sequence[Log]) -> Job:
@@ -27,6 +28,7 @@ def replay_logs(
 
     `remember` takes the logs' fingerprints, which only a saved state needs.
     """
+    _refuse_compressed_twins(job, logs)
     run = Run(job.accumulator(), flags=None if label_logs else job.flags())
     if remember:
         contents = [Content(log, job.spec, whole_lines=False) for log in logs]
@@ -43,13 +45,28 @@ def replay_logs(
     return run
 
 
+def _refuse_compressed_twins(job: Job, logs: Sequence[Log]) -> None:
+    by_path = {log.path: log for log in logs}
+    for log in logs:
+        if log.path.suffix in (".gz", ".zst") and (twin := by_path.get(log.path.with_suffix(""))):
+            plain, packed = (Content(each, job.spec, whole_lines=False) for each in (twin, log))
+            if packed.has_rows and plain.continues(packed.source):
+                raise InputError(
+                    f"{log.name} is a copy of {twin.name}, whose rows would count twice. "
+                    "Name only one of them."
+                )
+
+
 def verify(job: Job, account: Account) -> None:
     """Refuse what only the whole of the logs can show."""
     account.verify(job.spec)
     if not account.used:
-        reasons = ", ".join(f"{count:,} {why}" for why, count in (+account.skipped).items())
+        advice = "the columns named"
+        if account.skipped["no label"]:
+            advice = "that the ids are written alike on both sides: 1.0 is not 1"
         raise InputError(
-            f"None of the {account.read:,} rows could be used ({reasons}). Check the columns named."
+            f"None of the {account.read:,} rows could be used ({listed(+account.skipped)}). "
+            f"Check {advice}."
             if account.read
             else "The logs hold no rows."
         )

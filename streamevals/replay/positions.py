@@ -35,11 +35,11 @@ class Positions:
         idle = set(self._idle)
         matching.offer(log for log, stamp in changed.items() if stamp not in idle)
         self._lately_listed = logs or self._lately_listed
-        if matching.missing():
+        if sought := matching.missing():
             unlisted = self._changed(_rotated_beside(self._lately_listed), by_stamp, matching)
             if matching.missing():  # what was only a copy may be all that is left of it
                 matching.offer(log for log, stamp in changed.items() if stamp in idle)
-                matching.offer_unlisted(unlisted)
+            matching.offer_unlisted(unlisted, sought)
         parts = matching.unread()
         idle.update(matching.idle)
         self._idle[:] = [stamp for stamp in changed.values() if stamp in idle]

@@ -30,6 +30,7 @@ class Follower:
             if saved.flags and _lacks_classes(job):
                 job = job.with_classes(saved.flags.get("classes"))
             _refuse_other_flags(saved, job, joins=waiting is not None)
+            saved.flags = job.flags()
         self._waiting, self.problems = waiting, Problems(tolerant)
         self.admit: Callable[[Rows], Rows] = lambda rows: rows  # may amend each batch on its way in
         self._begin(job, saved or Run(job.accumulator(), flags=job.flags()))
@@ -136,7 +137,8 @@ def _refuse_other_flags(run: Run, job: Job, joins: bool) -> None:
     flags = job.flags() | {"labels": joins}
     saved = run.flags | {"labels": run.joiner is not None}
     for name, value in flags.items():
-        if saved.get(name) != value:
+        # Dates that told their own order before may now need it to be given.
+        if saved.get(name) != value and not (name == "time_format" and saved.get(name) is None):
             raise InputError(
                 f"--{name.replace('_', '-')} was {_worded(saved.get(name))} when the state was "
                 f"saved, and is now {_worded(value)}. Repeat the flags, or save under another name."

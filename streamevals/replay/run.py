@@ -1,5 +1,6 @@
 """What --save writes: an accumulator, with the account of the logs that went into it."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -12,8 +13,10 @@ from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import restore
 from streamevals.decisions.subjects import report_of
-from streamevals.errors import MergeError, StateError
+from streamevals.errors import InputError, MergeError, StateError, suggest
+from streamevals.inputs.categories import as_class
 from streamevals.inputs.durations import Duration
+from streamevals.inputs.times import as_seconds
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.unused import unused_by_join
 from streamevals.logs import Account
@@ -23,6 +26,12 @@ from streamevals.report.report import Report
 from streamevals.report.reports import Reports
 from streamevals.state.envelope import damage_as_state_error, pack, unpack
 from streamevals.state.files import FilePath, read_state, write_atomically
+
+# What a resumed replay keeps in `notes`, and then what a monitor does.
+_IDLE = ("idle_logs", "idle_labels")
+_NOTES = {**dict.fromkeys(_IDLE, list), "log_lag": float, "newest_row": float}
+_NOTES |= {"windows": dict, "grown": dict, "amended": dict}
+_NOTES |= {"slices": list, "firing": list, "resolved": list}
 
 
 @dataclass
@@ -87,6 +96,8 @@ class Run:
                 )
             return Overview(report_of(accumulator), None, self.row_counts())
         groups = accumulator.result(by=by or None, every=every, last=last, where=where)
+        if where and not groups:
+            _refuse_unknown_slice(accumulator, where)
         is_joined = self.account.panes and groups.every
         return self.overview_of(groups, accumulator.result(every=groups.every) if is_joined else ())
 
@@ -154,14 +165,29 @@ class Run:
                 joiner,
                 dict(replay.get("notes", {})),
             )
-            counts = [run.account.read, run.account.used, *run.account.panes.values()]
-            counts += [*run.account.skipped.values(), *run.account.labels.values()]
-            if not isinstance(run.accumulator, Accumulator) or set(map(type, counts)) != {int}:
-                raise ValueError("its account of rows is impossible")
+            run._check_restored()
             return run
+
+    def _check_restored(self) -> None:
+        account = self.account
+        counts = [account.read, account.used, *account.panes.values()]
+        counts += [*account.skipped.values(), *account.labels.values()]
+        json.dumps([account.to_dict(), self.flags, self.notes])  # they hold no array
+        as_seconds(list(account.panes), len(account.panes))
+        if not (
+            isinstance(self.accumulator, Accumulator)
+            and all(type(count) is int and 0 <= count < 2**128 for count in counts)
+            and all(type(note) is _NOTES.get(name, type(note)) for name, note in self.notes.items())
+            and all(as_class(label) is not None for label in account.classes)
+            and (account.negative is None or as_class(account.negative) is not None)
+            and all(type(s) is str for name in _IDLE for s in self.notes.get(name, ()))
+        ):
+            raise ValueError("its account of rows is impossible")
 
     @staticmethod
     def load(path: FilePath) -> "Run":
+        if str(path).startswith(("http:/", "https:/")):
+            raise StateError("To read a monitor's state, first: streamevals merge URL --save STATE")
         try:
             return Run.from_bytes(read_state(path))
         except StateError as error:
@@ -183,3 +209,11 @@ def _restored(length: Any, digest: Any, marks: Any, *file: Any) -> Source:
     name, address, inode, stamp, gone = file
     seen = str(name), str(address), int(inode), str(stamp), float(gone)
     return Source(int(length), str(digest), (*map(str, marks),), *seen)
+
+
+def _refuse_unknown_slice(groups: Grouped, where: dict[str, list[str | None]]) -> None:
+    for name, wanted in where.items():
+        known = [report.key[name] for report in groups.result(by=name)]
+        if known and not set(wanted) & set(known):
+            hint = suggest(str(wanted[0]).lower(), filter(None, known))
+            raise InputError(f"No row has {name}={wanted[0]}. {hint}")

@@ -51,6 +51,11 @@ def stamp_of(log: Log) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
+def written_at(stamp: str) -> int:
+    nanoseconds = stamp.rpartition(" ")[2]
+    return int(nanoseconds) if nanoseconds.isdecimal() else 0
+
+
 def address_of(log: Log) -> str:
     return blake2b(os.fsencode(log.path), digest_size=8).hexdigest()
 
@@ -89,6 +94,10 @@ class Content:
         if self._whole_lines and self.has_lines and not self._is_compressed:
             return self.log.complete_end()
         return self._size
+
+    @property
+    def has_unfinished_line(self) -> bool:
+        return self.length < self._size
 
     def _read(self, start: int, stop: int) -> bytes:
         with self.log.open(start) as stream:

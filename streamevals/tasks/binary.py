@@ -143,7 +143,12 @@ class BinaryTask(Task):
     def constants(self) -> dict[str, Any]:
         unseen = 0 if self.named_positive is None else f"not {self.positive}"
         negative = unseen if self.negative is None else self.negative
-        return {"brier_scale": 1.0, "binary_classes": (negative, self.positive)}
+        return {
+            "brier_scale": 1.0,
+            "binary_classes": (negative, self.positive),
+            "positive": self.positive,
+            "threshold": self.threshold,
+        }
 
     def merge(self, other: Task) -> Task:
         if other.name == "multiclass":

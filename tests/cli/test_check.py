@@ -22,7 +22,7 @@ def shops(cli):
         ("--min-rows 1000", 1),
         ("--by shop --last 1d", 0),
         ("--where shop=c", 1),
-        ("--where shop=nowhere", 1),
+        ("--where shop=nowhere", 2),
         ("--every 1d", 1),
         ("--by town", 2),
         ("--max-skipped 5", 2),

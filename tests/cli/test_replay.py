@@ -1,4 +1,6 @@
+import bz2
 import csv
+import gzip
 import io
 import os
 import signal
@@ -165,11 +167,13 @@ def test_stdin_and_a_closed_pipe(cli):
     line = [*COMMAND, "replay", "-", "--label", "y", "--score", "p", "--save", "s.state"]
     done = subprocess.run(line, input=LOG, text=True, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert done.stderr == ""
+    assert (done.returncode, done.stderr) == (0, "")
     assert cli.metrics("show s.state")["roc_auc"] == 0.75
 
 
-def test_ctrl_c_leaves_the_old_state_and_prints_no_traceback(cli):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_the_old_state_and_no_traceback_or_litter(cli, stop, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(cli.folder))
     cli.write("log.csv", LOG)
     cli.text(f"{REPLAY} --save s.state")
     saved = (cli.folder / "s.state").read_bytes()
@@ -178,9 +182,10 @@ def test_ctrl_c_leaves_the_old_state_and_prints_no_traceback(cli):
         process.stdin.write(b"y,p\n" + b"1,0.5\n" * 100_000)  # returns once it is reading
         process.stdin.flush()
         time.sleep(0.1)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         assert b"Traceback" not in process.communicate(timeout=60)[1]
-    assert process.returncode == 130
+    assert process.returncode == 128 + stop
+    assert sorted(path.name for path in cli.folder.iterdir()) == ["log.csv", "s.state"]
     assert (cli.folder / "s.state").read_bytes() == saved
 
 
@@ -229,3 +234,37 @@ def test_folded_panes_are_not_called_unlabelled(cli):
     cli.write("y.csv", "id,y\n" + "".join(f"{i},1\n" for i in range(1, 5)))
     line = "replay p.csv --score p --labels y.csv --id id --label y --time t --every 1d --keep 2d"
     assert [pane["labelled_share"] for pane in cli.json(line)["panes"]] == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    "name, content, words",
+    [
+        ("b.csv", b"1,0.3\n", "b.csv is not a log"),
+        ("b.csv", b"<Error>AccessDenied</Error>", "b.csv is not a log"),
+        ("b.csv.bz2", bz2.compress(LOG.encode()), "Decompress"),
+        ("a.csv.gz", gzip.compress(LOG.encode()), "count twice"),
+    ],
+    ids=["no header", "not a table", "bzip2", "its own copy"],
+)
+def test_a_stray_file_among_the_logs_is_named(cli, name, content, words):
+    cli.write("logs/a.csv", LOG)
+    cli.write(f"logs/{name}", content)
+    assert words in cli.refusal("replay logs --label y --score p")
+
+
+def test_a_lone_quote_between_tabs_swallows_no_row(cli):
+    rows = [
+        '"I loved it\t1\t0.9',
+        "bad\t0\t0.2",
+        'so good"\t1\t0.8',
+        '"two\nlines"\t0\t0.1',
+        '"a\t1\t1',
+    ]
+    cli.write("log.csv", "\n".join(["text\ty\tp", *rows, ""]))
+    assert cli.json(REPLAY)["rows"] == {"read": 5, "used": 5, "skipped": {}}
+
+
+def test_a_mistyped_slice_is_answered_with_the_nearest(cli):
+    cli.write("log.csv", "y,p,land\n1,0.9,br\n")
+    cli.text(f"{REPLAY} --by land --save s.state")
+    assert "Did you mean 'br'" in cli.refusal("show s.state --where land=BR")

@@ -249,3 +249,26 @@ def test_a_presets_times_are_read_only_with_every(cli, make_monitor, clock, ever
         monitor = make_monitor(**flags, every=asked)
         monitor.cycle()
     assert [(r.start.year, r.n) for r in monitor.snapshot.groups()] == [(year, 2)]
+
+
+def test_a_restart_keeps_the_rows_of_logs_that_were_deleted_long_ago(cli, make_monitor, clock):
+    log, monitor = cli.write("logs/a.csv", "y,p\n1,0.9\n0,0.2\n"), make_monitor()
+    assert rows_of(monitor).used == 2
+    log.unlink()
+    for _ in range(3):
+        clock.now += 8 * 86_400
+        rows_of(monitor)
+    assert not monitor.follower.run.sources
+    monitor.follower.run.save(cli.folder / "s.state")
+    assert rows_of(make_monitor()).used == 2
+
+
+def test_rows_too_late_to_be_tested_are_mentioned(cli, make_monitor, clock, caplog):
+    start = int(clock.now)
+    cli.write("logs/a.csv", f"y,p,t\n1,0.9,{start}\n")
+    monitor = make_monitor(time="t", every="1h", alert=["roc_auc >= 0.8"])
+    for hour in (1, 2, 3):
+        clock.now = start + hour * 3600 + 60
+        cli.append("logs/a.csv", f"0,0.1,{start}\n0,0.1,{int(clock.now)}\n")
+        rows_of(monitor)
+    assert "came after their window had been tested" in caplog.text

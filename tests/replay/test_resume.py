@@ -174,3 +174,70 @@ def test_equal_files_in_partitions_that_are_read_both_count(cli, flags):
         cli.write(f"logs/day=2024-03-0{day}/part.csv", "y,p\n1,0.9\n0,0.6\n1,0.4\n0,0.1\n")
         found = cli.json(f"replay logs --label y --score p {flags} --save s.state --resume")
     assert [group["n"] for group in found["groups"]] == [4, 4]
+
+
+RESUMING = "--label y --score p --save s.state --resume"
+
+
+def numbered(start, stop):
+    return "y,p\n" + "".join(f"{i % 2},0.{i:05}\n" for i in range(start, stop))
+
+
+def test_appended_numbers_are_read_as_the_rest_of_their_file(cli):
+    line = "replay a.csv --label y --pred p --task regression --save s.state --resume"
+    cli.write("a.csv", "y;p\n1.234;1.200,5\n")
+    cli.text(line)
+    cli.append("a.csv", "2.500;2.400\n")
+    assert cli.metrics(line)["max_error"] == 100
+
+
+def test_cumulative_exports_that_pile_up_count_once(cli):
+    cli.write("logs/mon.csv", numbered(0, 100))
+    cli.text(f"replay logs {RESUMING}")
+    cli.write("logs/tue.csv", numbered(0, 200))
+    cli.write("logs/wed.csv", numbered(0, 300))
+    assert [cli.json(f"replay logs {RESUMING}")["overall"]["n"] for _ in range(2)] == [300, 300]
+
+
+def test_two_rotations_between_runs_lose_no_file(cli):
+    cli.write("a.csv.9", numbered(900, 1000))  # from before the log was followed
+    os.utime(cli.folder / "a.csv.9", (0, 0))
+    cli.write("a.csv", numbered(0, 100))
+    os.utime(cli.folder / "a.csv", (1, 1))
+    cli.text(f"replay a.csv {RESUMING}")
+    (cli.folder / "a.csv").rename(cli.folder / "a.csv.2")
+    cli.write("a.csv.1", numbered(100, 200))
+    cli.write("a.csv", numbered(200, 300))
+    assert [cli.json(f"replay a.csv {RESUMING}")["overall"]["n"] for _ in range(2)] == [300, 300]
+
+
+def test_a_line_that_waits_is_mentioned(cli, caplog):
+    cli.write("a.jsonl", '{"y": 1, "p": 0.5}\n{"y": 0, "p": 0.5}')
+    assert cli.json(f"replay a.jsonl {RESUMING}")["overall"]["n"] == 1
+    assert "a.jsonl waits for its line end" in caplog.text
+
+
+def test_a_time_format_may_be_added_when_dates_turn_ambiguous(cli):
+    line = f"replay a.csv {RESUMING} --time t --every 1mo"
+    cli.write("a.csv", "y,p,t\n1,0.9,31/03/2024\n")
+    cli.text(line)
+    cli.append("a.csv", "0,0.1,01/04/2024\n")
+    assert "--time-format" in cli.refusal(line)
+    groups = cli.json(f"{line} --time-format %d/%m/%Y")["groups"]
+    assert [group["start"][:7] for group in groups] == ["2024-03", "2024-04"]
+
+
+def test_a_named_negative_class_survives_a_stray_first_label(cli):
+    line = f"replay a.csv {RESUMING} --positive fraud --negative ok --skip-invalid"
+    cli.write("a.csv", "y,p\nunknown,0.5\nfraud,0.9\n")
+    cli.text(line)
+    cli.append("a.csv", "ok,0.1\n")
+    assert cli.json(line)["rows"] == {"read": 3, "used": 2, "skipped": {"invalid label": 1}}
+
+
+@pytest.mark.parametrize("resume", ["", "--save s.state --resume"])
+def test_an_id_again_in_another_slice_is_a_conflict(cli, resume):
+    cli.write("p.csv", "id,p,model\nx1,0.9,A\nx1,0.9,B\n")
+    cli.write("y.csv", "id,y\nx1,1\n")
+    line = f"replay p.csv --score p --labels y.csv --id id --label y --by model {resume}"
+    assert "'x1' has conflicting predictions" in cli.refusal(line)

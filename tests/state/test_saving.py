@@ -1,4 +1,3 @@
-import copy
 import json
 import os
 import random
@@ -12,8 +11,8 @@ import pytest
 import streamevals as se
 from streamevals.state import envelope
 from streamevals.state.envelope import pack, unpack
-from streamevals.state.sections import Section
 from tests.catalogue import KINDS, assert_close, feed, outcome
+from tests.state.mutation import mutated
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -71,54 +70,6 @@ def test_a_state_past_the_limit_is_refused_unread(tmp_path):
         header = struct.pack("<8sIIQQ", envelope.MARK, envelope.VERSION, 1, len(bomb), stated)
         with pytest.raises(se.StateError, match=words):
             se.from_bytes(sealed(header + bomb))
-
-
-ODD = [
-    None,
-    True,
-    -1,
-    0,
-    3,
-    10**30,
-    10**400,
-    0.5,
-    -1e308,
-    np.nan,
-    np.inf,
-    "",
-    "x",
-    [],
-    {},
-    [[]],
-    [1, "a"],
-]
-ODD += [
-    np.zeros(0),
-    np.array([-1]),
-    np.array([[np.nan]]),
-    np.full((2, 3), 1e308),
-    np.array([2**62]),
-]
-
-
-def mutated(node, rng):
-    """The tree with one value changed or taken out."""
-    if isinstance(node, Section):
-        return Section.of(mutated(node.open(), rng))
-    if isinstance(node, np.ndarray) and node.size and rng.random() < 0.7:
-        node = node.copy()
-        extremes = [0, -1, 1e308, np.nan, np.inf] if node.dtype == float else [0, -1, 2**62]
-        node.flat[rng.randrange(node.size)] = rng.choice(extremes)
-        return node
-    if not isinstance(node, dict | list) or not node or rng.random() < 0.05:
-        return rng.choice(ODD)
-    node = copy.copy(node)
-    key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
-    if rng.random() < 0.05:
-        del node[key]
-    else:
-        node[key] = mutated(node[key], rng)
-    return node
 
 
 @pytest.mark.parametrize("name", KINDS)

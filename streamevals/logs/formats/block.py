@@ -15,7 +15,8 @@ class Block:
     stored: int  # bytes of the file that this block accounts for
     has_header: bool = True  # so that a column not among `names` is nowhere in the file
     damaged: Sequence[tuple[Callable[[], str], str]] = ()  # place and fault of each lost record
-    semicolons: bool = False  # between cells, as where numbers have decimal commas
+    # Where cells are parted by semicolons, the file's first rows, which show how it writes numbers.
+    top: Callable[[], dict[str, Column]] | None = None
 
 
 Job = Callable[[], Block]

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
@@ -29,6 +30,7 @@ from streamevals.logs.nested import Steps, descend, first_steps
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n?|\n|$)")
+_OTHER_COMPRESSION = re.compile(rb"BZh\d1AY&SY|\xfd7zXZ|\x04\x22\x4d\x18")  # bzip2, xz, lz4
 _UNDECODED = re.compile("[\udc80-\udcff]")
 csv.field_size_limit(max(csv.field_size_limit(), 1 << 28))
 
@@ -43,16 +45,32 @@ class Header:
 
 def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
     header = _find_header(log, paths, encoding)
-    if header:
-        for piece in pieces(log, encoding, _last_row_end, header.line):
-            # One file's decimal commas must not change how another's points are read.
-            has_commas = header.separator == ";" and b"," in piece.data
-            yield TextJob(partial(_parse, header=header), piece, (header, has_commas))
+    if header is None:
+        return
+    top = cache(partial(_top, log, header, encoding))
+    parse = partial(_parse, header=header, top=top)
+    is_empty = True
+    for piece in pieces(log, encoding, _last_row_end, header.line):
+        # One file's way of writing numbers must not change how another's are read.
+        has_commas = header.separator == ";" and b"," in piece.data
+        is_empty, alone = False, header.separator == ";" and log.start
+        yield TextJob(parse, piece, (header, has_commas, alone and log))
+    if is_empty and paths and not header.steps:
+        raise InputError(f"{log.name} is not a log with these columns: {', '.join(paths)}.")
+
+
+def _top(log: Log, header: Header, encoding: str | None) -> dict[str, Column]:
+    """The columns of the file's first rows."""
+    head = log.between(0, HEAD_BYTES) if log.start else log
+    piece = next(pieces(head, encoding, _last_row_end, header.line), None)
+    return _parse(piece, header, dict).columns if piece else {}
 
 
 def _find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header | None:
     """The first line that holds the most of the wanted columns. It also shows the separator."""
     head, _ = next(utf8_chunks(log.between(0), encoding, HEAD_BYTES), (b"", 0))
+    if _OTHER_COMPRESSION.match(head):
+        raise InputError(f"{log.name} is compressed with neither gzip nor zstd. Decompress it.")
     if b"\0" in head[:8]:
         raise InputError(
             f"{log.name} is not CSV, JSON or Parquet in UTF-8. If it is a spreadsheet or an "
@@ -92,7 +110,7 @@ def _last_row_end(data: bytes) -> int:
     return end if end and quotes % 2 == 0 else last
 
 
-def _parse(piece: Piece, header: Header) -> Block:
+def _parse(piece: Piece, header: Header, top: Callable[[], dict[str, Column]]) -> Block:
     wanted = {name: header.names.index(name) for name, _ in header.steps.values()}
     damaged: list[tuple[int, str]] = []
     if columns := _read_at_once(piece, header, wanted):
@@ -108,7 +126,7 @@ def _parse(piece: Piece, header: Header) -> Block:
         names=lambda: [name.strip() for name in header.names],
         stored=piece.stored,
         damaged=[(partial(piece.place, line), fault) for line, fault in damaged],
-        semicolons=header.separator == ";",
+        top=top if header.separator == ";" else None,
     )
 
 
@@ -155,7 +173,7 @@ def _read_by_line(
     rows, lines, damaged = [], [], []
     width, not_utf8 = len(header.names), not piece.data.isascii()
     least = max((i + 1 for i, name in enumerate(header.names) if name.strip()), default=0)
-    for line, cells in _records(piece.data, header.separator):
+    for line, cells in _records(piece.data, header):
         if cells is None:
             damaged.append((line, 'a quote is not closed. Quote the whole cell, as "a ""b""".'))
         elif not "".join(cells).strip() or [cells[0].lstrip("\ufeff"), *cells[1:]] == header.names:
@@ -172,19 +190,31 @@ def _read_by_line(
     return columns, lines, damaged
 
 
-def _records(data: bytes, separator: str) -> Iterator[tuple[int, list[str] | None]]:
+def _records(data: bytes, header: Header) -> Iterator[tuple[int, list[str] | None]]:
     """Each row's first line, with its cells, or with None if its quotes make no sense."""
+    separator = header.separator
     lines = [line.decode(errors="surrogateescape") for line in data.splitlines(keepends=True)]
     spaces = re.compile(f'(?<=") +(?=[{separator}\r\n])')
     lines = [spaces.sub("", line) if '" ' in line else line for line in lines]
+
+    def is_whole_row(line: str) -> bool:
+        """Tabs are mostly written with no quoting, so that a lone quote is only text."""
+        return separator == "\t" and line.count("\t") == len(header.names) - 1 > 0
+
     line = 0
     while line < len(lines):
         first, rest = line, map(lines.__getitem__, range(line, len(lines)))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
+        with suppress(csv.Error):
             for cells in reader:
+                end = first + reader.line_num
+                if end - line > 1 and all(map(is_whole_row, lines[line:end])):
+                    break
                 yield line, cells
-                line = first + reader.line_num
-        except csv.Error:
-            yield line, None
+                line = end
+        if line < len(lines):
+            yield (
+                line,
+                lines[line].rstrip("\r\n").split("\t") if is_whole_row(lines[line]) else None,
+            )
             line += 1

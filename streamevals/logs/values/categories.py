@@ -1,5 +1,6 @@
 """Classes, slice values and ids."""
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
@@ -37,6 +38,8 @@ def parse_slices(column: Column) -> Parsed:
     coded = _coded(column := plain(column))
     if is_text(column):
         coded = coded.map(lambda text: slice_value(text or ""))
+    elif pa.types.is_timestamp(column.type):
+        coded = coded.map(lambda text: text and re.sub(r"( 00:00:00)?(\.0+)?$", "", text))
     elif pa.types.is_floating(column.type):  # as a CSV or JSON export of the column has them
         kind = np.float32 if column.type == pa.float32() else float
         coded = coded.map(lambda x: None if x is None or x != x else str(kind(x)))

@@ -1,5 +1,7 @@
 """Numbers, however they are spelled."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,8 +42,12 @@ def parse_numbers(column: Column, decimal_comma: bool = False) -> Parsed:
     return parsed
 
 
-def has_decimal_comma(column: Column) -> bool:
-    return is_text(column) and bool(holds(pc.match_substring_regex(column, r"\d,\d")).any())
+def uses_decimal_comma(columns: Sequence[Column]) -> bool:
+    """By the first column that has a comma in a number: as in 2,5, and not as in 1,234.5."""
+    for column in filter(is_text, columns):
+        if holds(pc.match_substring_regex(column, r"\d,\d")).any():
+            return not holds(pc.match_substring_regex(column, r",\d{3}\.")).any()
+    return False
 
 
 def tidy(column: Column) -> Column:

@@ -3,6 +3,9 @@ from datetime import date, datetime
 import pyarrow as pa
 import pytest
 
+from streamevals import InputError
+from streamevals.logs import LogSpec
+
 
 def log(*times):
     return "y\tp\tt\n" + "".join(f"1\t0.5\t{time}\n" for time in times)
@@ -88,7 +91,9 @@ def test_what_is_no_time_is_invalid(refusal, text):
 
 def test_a_format_that_does_not_fit(refusal):
     assert "does not fit" in refusal(log("2025-06-30"), time="t", time_format="%d/%m/%Y")
-    assert "cannot be used" in refusal(log("2025-06-30"), time="t", time_format="%Q'")
+    assert "cannot be used" in refusal(log("2025-06-30"), time="t", time_format="%Y%Q'")
+    with pytest.raises(InputError, match="no year"):
+        LogSpec(label="y", score="p", time="t", time_format="%b %d %H:%M")
 
 
 def test_with_retention_the_future_is_invalid(refusal):

@@ -1,0 +1,35 @@
+import os
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+
+from streamevals.state.envelope import pack, unpack
+from tests.state.make_golden import FOLLOWED
+from tests.state.mutation import mutated
+
+GOLDEN = sorted((Path(__file__).parent.parent / "state/golden").glob("*/followed"))
+RESUME = f"replay logs {FOLLOWED} --max-bins 1024 --save monitor.state --resume --wait 30000d"
+
+
+@pytest.mark.parametrize("golden", GOLDEN, ids=lambda path: path.parent.name)
+def test_a_golden_state_goes_on_where_it_stopped(cli, golden):
+    shutil.copytree(golden, cli.folder, dirs_exist_ok=True)
+    assert cli.json("show monitor.state")["rows"]["skipped"] == {"no label yet": 1}
+    cli.append("labels.csv", "c,1\n")
+    cli.append("logs/scores.csv", "d,0.9,2024-03-04,fr\n")
+    found = cli.json(RESUME)
+    assert found["rows"] == {"read": 4, "used": 4, "skipped": {}, "labels": {"read": 4}}
+    assert found["overall"]["metrics"]["roc_auc"] == 0.5
+
+
+def test_a_wrong_account_with_a_right_checksum_gives_no_traceback(cli):
+    shutil.copytree(GOLDEN[-1], cli.folder, dirs_exist_ok=True)
+    tree, rng = unpack((cli.folder / "monitor.state").read_bytes()), random.Random(0)
+    statuses = set()
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 40))):
+        cli.write("monitor.state", pack(tree | {"replay": mutated(tree["replay"], rng)}))
+        for line in ("show monitor.state", "merge monitor.state monitor.state", RESUME):
+            statuses.add(cli.run(line).returncode)
+    assert statuses == {0, 2}
