@@ -27,6 +27,7 @@ lint: .venv/.lint
 	$(BIN)/mypy
 
 bench: .venv/.bench
+	$(BIN)/python -m compileall -q streamevals  # as an installed copy has it
 	$(BIN)/python -m benchmarks $(ONLY)
 
 .venv/.base: pyproject.toml

@@ -21,6 +21,9 @@ STREAMING_PEERS = {
 def large_batches():
     for name, contest in CONTESTS.items():
         yield contest.race(f"`{name}`, 4M rows", *contest.rows(4_000_000))
+    r2 = CONTESTS["R2"]
+    only = {"rapidstats": r2.peers["rapidstats"]}
+    yield r2.race("`R2`, 4M rows", *r2.rows(4_000_000), peers=only)
     y, p = binary_rows(4_000_000)
     curve = torcheval.functional.binary_binned_precision_recall_curve
     binned = {"torcheval, 200-bin curve": lambda: curve(tensor(p), tensor(y), threshold=200)}

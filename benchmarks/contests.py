@@ -39,16 +39,12 @@ def in_batches(accumulator, batches):
     return accumulator.result()
 
 
-def array(column):
-    return np.asarray(column)
-
-
 def tensor(column):
-    return column if isinstance(column, torch.Tensor) else torch.from_numpy(array(column))
+    return column if isinstance(column, torch.Tensor) else torch.from_numpy(np.asarray(column))
 
 
 def series(column):
-    return pl.Series(array(column) if isinstance(column, torch.Tensor) else column)
+    return pl.Series(np.asarray(column) if isinstance(column, torch.Tensor) else column)
 
 
 def polars_ds(query):

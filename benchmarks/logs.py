@@ -90,6 +90,24 @@ def contest(work: str, log: Path, flags: Sequence[str] = (), peer: str = PEER) -
     return replace(row, note=f"{our_memory:,.0f} MB beside {their_memory:,.0f} MB")
 
 
+def tables(log: Path) -> Row:
+    """With the default output, where only the groups that are shown get their metrics."""
+    replay = [
+        sys.executable,
+        "-m",
+        "streamevals",
+        "replay",
+        str(log),
+        "--label",
+        "y",
+        "--score",
+        "p",
+    ]
+    few = {"ours, 100 slices": lambda: run_process([*replay, "--by", "of_100"])}
+    work = "replay --by, 10,000 slices, as a table"
+    return race(work, lambda: run_process([*replay, "--by", "of_10000"]), few, repeats=3)
+
+
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -103,6 +121,7 @@ def run() -> Iterator[Row]:
         for count in (100, 10_000):
             work, flags = f"replay --by, 10M rows in {count:,} slices", ["--by", f"of_{count}"]
             yield contest(work, folder / "slices.parquet", flags, "polars group_by + polars-ds")
+        yield tables(folder / "slices.parquet")
         for kind in ("integer", "text"):
             flags = ["--labels", str(folder / f"{kind}-labels.parquet"), "--id", "id"]
             work = f"replay --labels, 10M x 10M {kind} ids"

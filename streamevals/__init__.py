@@ -1,21 +1,35 @@
 """Model metrics for streams: accumulators that stay small and merge across shards."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.bundles import BinaryMetrics, MulticlassMetrics, RegressionMetrics
 from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import from_bytes, load
 from streamevals.accumulators.singles import R2, ROCAUC, ConfusionMatrix, LogLoss
-from streamevals.decisions.comparison import compare
-from streamevals.decisions.gate import check
-from streamevals.decisions.paired import compare_paired
-from streamevals.decisions.threshold import best_threshold
 from streamevals.errors import InputError, MergeError, StateError
-from streamevals.integrations.frames import evaluate
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.report.confusion import Confusion
 from streamevals.report.report import Report
 from streamevals.report.reports import Reports
+
+if TYPE_CHECKING:
+    from streamevals.decisions.comparison import compare
+    from streamevals.decisions.gate import check
+    from streamevals.decisions.paired import compare_paired
+    from streamevals.decisions.threshold import best_threshold
+    from streamevals.integrations.frames import evaluate
+
+# Loaded when first used, to keep the import quick.
+_HOMES = {
+    "best_threshold": "decisions.threshold",
+    "check": "decisions.gate",
+    "compare": "decisions.comparison",
+    "compare_paired": "decisions.paired",
+    "evaluate": "integrations.frames",
+}
 
 __version__ = "0.1.0"
 __all__ = [
@@ -44,3 +58,13 @@ __all__ = [
     "from_bytes",
     "load",
 ]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -31,7 +31,7 @@ def saved_classes(saved: Any) -> tuple[Label, ...]:
     return classes
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Coded:
     """A column of few distinct values: row `i` holds `values[codes[i]]`.
 

@@ -21,14 +21,14 @@ class Plain(Accumulator[Result]):
         self._blank_plan = self.plan = plan
         self._summary = Summary()
         self._buffer, self._batches = RowBuffer(plan), BatchBuffer()
-        self._last_read: Part | None = None
+        self._last_result: Result | None = None
 
     def update(self, y_true: Any, y_pred: Any, weight: Any = None) -> None:
         """Add one row, or a batch: lists, NumPy, pandas, polars, Arrow or torch."""
         if self._buffer.offer(y_true, y_pred, weight):
             return
         with self._lock:
-            task = self.plan.task
+            task, self._last_result = self.plan.task, None
             if self._batches.offer(task, y_true, y_pred, weight):
                 return
             columns = Columns.of(y_true, y_pred, weight, task.columns)
@@ -52,14 +52,15 @@ class Plain(Accumulator[Result]):
 
     def _drain(self) -> None:
         if self._buffer.values:
+            self._last_result = None
             self._add(self._buffer.take())
         if self._batches.rows:
             self._add(self._batches.columns())
             self._batches = BatchBuffer()
 
     def _statistics(self) -> Part:
-        """Up to date, and the same object for as long as no row is added. Needs the lock."""
-        values, summary = self._buffer.values, self._summary
+        """Up to date. Needs the lock."""
+        values, summary, self._last_result = self._buffer.values, self._summary, None
         if len(summary.parts) == 1 and not summary.pending and not self._batches.rows:
             part, steps = summary.parts[0], self.plan.row_steps
             while values and steps and len(values) <= _FEW_VALUES and values[2] is None:
@@ -75,12 +76,12 @@ class Plain(Accumulator[Result]):
         return self._summary.settled(self.plan)
 
     def result(self) -> Result:
-        with self._lock:
-            statistics = self._statistics()
-            if statistics is not self._last_read:
-                self._last_result = self.present(self.plan, statistics, self._summary.n)
-                self._last_read = statistics
-            return self._last_result
+        # In this order no lock is needed: whoever empties the buffer drops the last result first.
+        if self._buffer.values or (result := self._last_result) is None:
+            with self._lock:
+                statistics = self._statistics()
+                result = self._last_result = self.present(self.plan, statistics, self._summary.n)
+        return result
 
     @abstractmethod
     def present(self, plan: Plan, statistics: Part, n: int) -> Result:
@@ -114,7 +115,7 @@ class Plain(Accumulator[Result]):
     def reset(self) -> None:
         with self._lock:
             self._buffer, self._batches = RowBuffer(self._blank_plan), BatchBuffer()
-            self._last_read = None
+            self._last_result = None
             self._become(self._blank_plan, Summary())
 
     def _absorb(self, other: Self) -> None:
@@ -123,7 +124,7 @@ class Plain(Accumulator[Result]):
             self._drain()
             self._summary.absorb(plan, other._summary, plan.room)
             self._become(plan, self._summary)
-            self._last_read = None
+            self._last_result = None
 
     def to_state(self) -> dict[str, Any]:
         with self._lock:

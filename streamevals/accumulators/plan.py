@@ -13,7 +13,7 @@ from streamevals.statistics import Statistic
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.task import RowStep, Task
 
-_CHUNK_ROWS = 2**17  # checked and summarized while they are in the processor's cache
+_CHUNK_ROWS = 2**18  # checked and summarized while they are in the processor's cache
 _CHUNK_NUMBERS = 2**20
 _LEAST_CHUNK_ROWS = 2**12
 _LEAST_GROUP_ROOM = 2**10
@@ -88,6 +88,10 @@ class Plan:
             yield plan, batch
 
     def read_all(self, columns: Columns) -> tuple["Plan", list[Batch]]:
+        rows = len(columns.labels)
+        if 0 < rows <= _LEAST_CHUNK_ROWS:
+            task, batch = self.task.read(columns)
+            return self.knowing(task), [batch]
         chunks = list(self.read(columns))
         return chunks[-1][0] if chunks else self, [batch for _, batch in chunks]
 

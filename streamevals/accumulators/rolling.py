@@ -103,7 +103,8 @@ class Rolling(Accumulator[Result], saved=True):
         blocks = self._blocks
         for batch in batches:
             for start in range(max(len(batch) - self.size, 0), len(batch), _BLOCK_ROWS):
-                rows = batch[start : start + _BLOCK_ROWS]
+                is_small = not start and len(batch) <= _BLOCK_ROWS
+                rows = batch if is_small else batch[start : start + _BLOCK_ROWS]
                 self._rows += len(rows)
                 last = blocks[-1].rows if blocks else None
                 if last and last.classes == rows.classes and len(last) + len(rows) <= _BLOCK_ROWS:

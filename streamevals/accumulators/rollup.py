@@ -47,6 +47,8 @@ class Selection:
                 start = self._wide.start(self._wide.pane(self._narrow.start(number).timestamp()))
             for values, summary in groups.items():
                 if all(values[place] in allowed for place, allowed in self._where):
+                    if summary.parts:  # a large group, worth keeping summarized for the next read
+                        summary.settled(plan)
                     key = start, tuple(map(values.__getitem__, self._places))
                     merged[key].absorb(plan, summary)
         return merged

@@ -11,7 +11,7 @@ from streamevals.columns import Array, Coded
 from streamevals.tasks.batch import Batch, joined
 
 _ROWS_A_GROUP = 256
-_MOST_CHUNKS = 16
+_MOST_CHUNKS = 8
 _MOST_BATCHES = 1024
 
 

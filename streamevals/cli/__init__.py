@@ -1,5 +1,7 @@
 """The command line. Each command is a function in a module of its name."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -50,6 +52,8 @@ def build_app(arguments: list[str]) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    gc.set_threshold(100_000)  # groups and waiting ids are many small objects, and few are garbage
+    atexit.register(gc.freeze)  # which spares the exit a last collection
     # An orderly exit, which removes temporary copies of the logs.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:

@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -154,17 +153,18 @@ def _converted(data: Any) -> Column:
 
 def from_list(values: list[Any] | tuple[Any, ...]) -> Array:
     first = values[0] if values else 0.0
-    if type(first) not in (float, int) and isinstance(first, str | Mapping):
-        return np.fromiter(values, object, len(values))
-    if hasattr(type(first), "detach"):
-        return np.array([_converted(value) for value in values])
-    # Far faster than NumPy, which has to find the type first. Any stranger raises.
-    with suppress(TypeError, ValueError, OverflowError, struct.error):
+    try:  # far faster than NumPy, which has to find the type first
         if isinstance(first, float):
             return np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
         if isinstance(first, int):
             small = np.frombuffer(bytearray(values), np.uint8)
             return small.view(bool) if type(first) is bool and small.max() <= 1 else small
+    except (TypeError, ValueError, OverflowError, struct.error):
+        pass  # some value is of another kind
+    if isinstance(first, str | Mapping):
+        return np.fromiter(values, object, len(values))
+    if hasattr(type(first), "detach"):
+        return np.array([_converted(value) for value in values])
     column = np.asarray(values)
     return np.array(values, object) if column.dtype.kind in "US" else column  # 1 is not "1"
 

@@ -19,9 +19,9 @@ _UP_TO_ONE = (-math.inf, 1)
 def _explained(unexplained: float, target: Moments) -> float:
     if target.spread == math.inf:
         raise OverflowError
-    return 1 - ratio(
-        unexplained, target.spread, "the target is constant" if target.weight else NO_ROWS
-    )
+    if not target.spread:
+        raise Undefined("the target is constant" if target.weight else NO_ROWS)
+    return 1 - unexplained / target.spread
 
 
 @metric(REGRESSION, range=_UP_TO_ONE, baseline=0)

@@ -16,7 +16,7 @@ DEFAULT_BINS = 16_384
 _BINS_FOR_ALL_CLASSES = 262_144
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Histogram:
     """Weights by bin, at the smallest `shift` that leaves at most `max_bins` bins in use.
 
@@ -26,6 +26,7 @@ class Histogram:
     max_bins: int
     tally: Tally = field(default=Tally.empty(layers=2))
     shift: int = 0
+    _ranking: Ranking | None = field(default=None, init=False, repr=False)
 
     def summarize(self, values: Array, positive: Array | None, weight: Array | None) -> "Histogram":
         """The histogram of these rows, no finer than a merge with this one would leave it."""
@@ -70,9 +71,11 @@ class Histogram:
         middles: Array = np.where(low == high, low, low / 2 + high / 2)
         return middles
 
-    @cached_property
+    @property
     def ranking(self) -> Ranking:
-        return Ranking(self.tally, self.shift)
+        if self._ranking is None:
+            self._ranking = Ranking(self.tally, self.shift)
+        return self._ranking
 
     def to_state(self) -> dict[str, Any]:
         return {"shift": self.shift, **self.tally.to_state()}

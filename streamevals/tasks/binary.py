@@ -49,7 +49,8 @@ class BinaryTask(Task):
                 if problem:
                     raise refusal(coded, code, argument, problem)
                 task = replace(task, negative=label)
-        codes = [code for code, value in enumerate(coded.values) if value in {self.positive}]
+        positive = {self.positive}  # as a set, since a missing value may refuse to be compared
+        codes = [code for code, value in enumerate(coded.values) if value in positive]
         return task, coded.codes == (codes or [-1])[0] if len(codes) < 2 else np.isin(
             coded.codes, codes
         )
