@@ -10,6 +10,7 @@ import typer
 
 from streamevals.cli.flags import Window
 from streamevals.cli.output import emit
+from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 from streamevals.report.report import Report
 from streamevals.report.table import Table, rendered
@@ -29,4 +30,4 @@ def answer(format: Format, blocks: Sequence[str | Table], fields: dict[str, Any]
 
 def report_in(state: Path, window: Window) -> Report:
     """Of all the rows in that window of a saved state."""
-    return Run.load(state).overview(last=window.last, where=window.slices()).overall
+    return overview_of(Run.load(state), last=window.last, where=window.slices()).overall

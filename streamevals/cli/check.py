@@ -7,6 +7,7 @@ import typer
 from streamevals.cli.answers import AnswerFormat, Format, answer
 from streamevals.cli.flags import State, Text, Window, flag
 from streamevals.decisions import gate
+from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 
 _FAILED = 1
@@ -40,7 +41,7 @@ def check(
     run = Run.load(state)
     if min_rows is not None and not (by or every):
         by = list(run.accumulator.by)
-    overview = run.overview(by=by, every=every, last=window.last, where=window.slices())
+    overview = overview_of(run, by=by, every=every, last=window.last, where=window.slices())
     subject = overview.groups if (by or every) and overview.groups is not None else overview.overall
     found = gate.check(
         subject, rules, min_rows=min_rows, rows=overview.rows, max_skipped=max_skipped

@@ -10,6 +10,7 @@ from streamevals.cli.flags import Save, switch
 from streamevals.cli.output import Output
 from streamevals.errors import InputError, MergeError, StateError
 from streamevals.replay.guard import writing_state
+from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 from streamevals.state.envelope import MAX_BYTES
 
@@ -48,7 +49,7 @@ def merge(
         output.chosen_metrics(total.accumulator.plan.metrics)
         if save is not None:
             total.save(save)
-    output.show(total.overview())
+    output.show(overview_of(total))
 
 
 def _load(name: str, timeout: float) -> Run:

@@ -11,6 +11,7 @@ from streamevals.joining.joiner import MAX_IDS
 from streamevals.logs import Log
 from streamevals.replay.guard import saved_run, writing_state
 from streamevals.replay.job import Job
+from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 
 if TYPE_CHECKING:
@@ -63,7 +64,7 @@ def replay(
             run = _replayed(job, found, labels, dask, remember=save is not None)
         if save is not None:
             run.save(save)
-    output.show(run.overview())
+    output.show(overview_of(run))
 
 
 def _replayed(job: Job, logs: list[Log], labels: list[Log], dask: Text, remember: bool) -> Run:

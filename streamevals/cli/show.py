@@ -4,6 +4,7 @@ from typing import Annotated
 
 from streamevals.cli.flags import State, Text, Window, flag
 from streamevals.cli.output import Output
+from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 
 
@@ -25,4 +26,4 @@ def show(
       streamevals show s.state --every 1w --where country=de
     """
     run = Run.load(state)
-    output.show(run.overview(by=by, every=every, last=window.last, where=window.slices()))
+    output.show(overview_of(run, by=by, every=every, last=window.last, where=window.slices()))

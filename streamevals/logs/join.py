@@ -31,7 +31,6 @@ def read_joined(
     account: Account,
     *,
     watcher: Watcher | None = None,
-    verify: bool = True,
 ) -> Iterator[Rows]:
     """Each prediction that has a label, once, in no particular order.
 
@@ -49,8 +48,7 @@ def read_joined(
             )
         except OSError as error:
             raise InputError(f"The join cannot write to {folder}: {error}. Set TMPDIR.") from None
-        if verify:
-            account.verify(spec)
+        account.verify(spec)
         jobs = (partial(_join, predictions, labels, i, spec) for i in range(count))
         with closing(ahead(jobs)) as results:
             for rows, counted in results:

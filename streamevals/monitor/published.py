@@ -7,6 +7,7 @@ from threading import Lock
 from streamevals.accumulators.grouped import Grouped
 from streamevals.monitor.alerts import Event
 from streamevals.monitor.memory import Memory
+from streamevals.replay.overviews import overview_with
 from streamevals.replay.run import Run
 from streamevals.report.overview import Overview, RowCounts
 from streamevals.report.reports import Reports
@@ -29,7 +30,7 @@ class Snapshot:
 
     def overview(self) -> Overview:
         groups = self.groups()
-        return self.run.overview_of(groups, groups.over_time() if self.run.account.panes else ())
+        return overview_with(self.run, groups, groups.over_time() if self.run.account.panes else ())
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from streamevals.errors import InputError, suggest
 from streamevals.inputs.slices import Slice
 from streamevals.metrics import METRICS
 from streamevals.monitor.evidence import Shortfall, against_reference, against_rule
+from streamevals.replay.overviews import overview_of
 from streamevals.replay.problems import logger
 from streamevals.replay.run import Run
 from streamevals.report.report import Report
@@ -77,7 +78,7 @@ class Standards:
 
 def _reports(reference: Run, watched: Accumulator[object]) -> dict[Slice, Report]:
     """A slice is compared only with its own past, since some are always harder than others."""
-    reports: dict[Slice, Report] = {(): reference.overview().overall}
+    reports: dict[Slice, Report] = {(): overview_of(reference).overall}
     if not has_enough_rows(reports[()]):
         raise InputError(f"The --reference is too small: it needs {FEWEST_ROWS} rows of a class.")
     groups = reference.accumulator

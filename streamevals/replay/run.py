@@ -3,27 +3,21 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.grouped import Grouped
-from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import restore
-from streamevals.decisions.subjects import report_of
-from streamevals.errors import InputError, MergeError, StateError, suggest
+from streamevals.errors import MergeError, StateError
 from streamevals.inputs.categories import as_class
-from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import as_seconds
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.unused import unused_by_join
 from streamevals.logs import Account
 from streamevals.replay.sources import Index, Source
-from streamevals.report.overview import Overview, RowCounts
-from streamevals.report.report import Report
-from streamevals.report.reports import Reports
+from streamevals.report.overview import RowCounts
 from streamevals.state.envelope import damage_as_state_error, pack, unpack
 from streamevals.state.files import FilePath, read_state, write_atomically
 
@@ -81,37 +75,6 @@ class Run:
                         f"Both hold rows of {names or 'the same log'}, which would count twice. "
                         "Leave one out, or pass --allow-repeats if the logs only look alike."
                     )
-
-    def overview(
-        self, *, by: Any = None, every: Any = None, last: Any = None, where: Any = None
-    ) -> Overview:
-        """What `show` prints."""
-        accumulator = self.accumulator
-        if isinstance(accumulator, Rolling):
-            accumulator = accumulator.window()
-        if not isinstance(accumulator, Grouped):
-            if by or every or last or where:
-                raise StateError(
-                    "This state has no groups. Replay with --by, or --time and --every."
-                )
-            return Overview(report_of(accumulator), None, self.row_counts())
-        groups = accumulator.result(by=by or None, every=every, last=last, where=where)
-        if where and not groups:
-            _refuse_unknown_slice(accumulator, where)
-        is_joined = self.account.panes and groups.every
-        return self.overview_of(groups, accumulator.result(every=groups.every) if is_joined else ())
-
-    def overview_of(self, groups: Reports, panes: Iterable[Report]) -> Overview:
-        """`panes` are of all the rows, in panes as wide as those of `groups`."""
-        labelled = {}
-        if self.account.panes and groups.every:
-            wide, predicted = Duration.parse(groups.every, "every"), Counter[int]()
-            for start, count in self.kept_panes().items():
-                predicted[wide.pane(start)] += count
-            used = {pane.start: pane.n for pane in panes}
-            starts = {wide.start(pane): count for pane, count in sorted(predicted.items())}
-            labelled = {start: (used.get(start, 0), count) for start, count in starts.items()}
-        return Overview(groups.total(), groups, self.row_counts(), labelled)
 
     def kept_panes(self) -> Counter[int]:
         """The predictions in each pane that has not been folded into the remainder."""
@@ -209,11 +172,3 @@ def _restored(length: Any, digest: Any, marks: Any, *file: Any) -> Source:
     name, address, inode, stamp, gone = file
     seen = str(name), str(address), int(inode), str(stamp), float(gone)
     return Source(int(length), str(digest), (*map(str, marks),), *seen)
-
-
-def _refuse_unknown_slice(groups: Grouped, where: dict[str, list[str | None]]) -> None:
-    for name, wanted in where.items():
-        known = [report.key[name] for report in groups.result(by=name)]
-        if known and not set(wanted) & set(known):
-            hint = suggest(str(wanted[0]).lower(), filter(None, known))
-            raise InputError(f"No row has {name}={wanted[0]}. {hint}")

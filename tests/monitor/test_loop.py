@@ -7,6 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import streamevals as se
 from streamevals.monitor.views import Views
+from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 from streamevals.report.export import to_json
 
@@ -180,7 +181,7 @@ def test_an_idle_cycle_saves_and_computes_nothing(cli, make_monitor, monkeypatch
     views = Views(monitor, 1)
     before = views.report(), views.page(), views.state()
     monkeypatch.setattr(Run, "to_bytes", pytest.fail)
-    monkeypatch.setattr(Run, "overview_of", pytest.fail)
+    monkeypatch.setattr("streamevals.monitor.published.overview_with", pytest.fail)
     monitor.cycle()
     assert (views.report(), views.page(), views.state()) == before
 
@@ -193,7 +194,7 @@ def test_remembered_reports_follow_new_rows_late_rows_and_aging(cli, make_monito
         for hour, (y, p) in zip([*hours] * 9, zip(*sample(360, 0.8), strict=True), strict=False):
             cli.append("logs/a.csv", f"{y},{p:.3f},c{int(p * 1e4) % 3},{clock.now - 3600 * hour}\n")
         monitor.cycle()
-        ours, plain = monitor.snapshot.overview(), monitor.follower.run.overview()
+        ours, plain = monitor.snapshot.overview(), overview_of(monitor.follower.run)
         assert json.loads(to_json(ours))["rows"] == json.loads(to_json(plain))["rows"]
         for view in (list, lambda g: g.by_slice(), lambda g: g.over_time(), lambda g: [g.total()]):
             for a, b in zip(view(ours.groups), view(plain.groups), strict=True):

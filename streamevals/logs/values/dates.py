@@ -11,7 +11,7 @@ from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.logs.arrays import Column, to_numpy
 
-MICROS_A_DAY = 86_400_000_000  # in microseconds
+MICROS_A_DAY = 86_400_000_000
 _EPOCH = date(1970, 1, 1)
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", re.IGNORECASE)
 _CERTAIN = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%Y %b %d", "%d %b %y")
