@@ -60,7 +60,7 @@ class Plan:
 
     @cached_property
     def group_room(self) -> int:
-        """How many rows a group holds as they are, taking no more room than their statistics."""
+        """How many rows a group holds as they are, taking about the room of their statistics."""
         bins = [getattr(empty, "max_bins", 0) for empty in self.empty.values()]
         most = max(2 * (_LEAST_CHUNK_ROWS if b is None else b) for b in bins)
         return min(max(most, _LEAST_GROUP_ROOM), self.chunk_rows)

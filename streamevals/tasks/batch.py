@@ -15,7 +15,7 @@ from streamevals.inputs.numbers import as_weights
 @dataclass(slots=True)
 class Batch:
     truth: Array  # numbers, whether each row is positive, or places in `classes`
-    prediction: Array  # like `truth`, or scores, or a matrix with a column for each class
+    prediction: Array  # like `truth`, scores, a column for each class; in regression, errors
     weight: Array | None
     classes: tuple[Label, ...] = ()
 
@@ -46,7 +46,7 @@ class Batch:
             prediction.shape[:1],
             truth.shape if weight is None else weight.shape,
         }
-        if len(shapes) > 1:
+        if len(shapes) > 1 or truth.ndim != 1:
             raise ValueError("the columns of its rows differ in length")
         return Batch(truth, prediction, as_weights(weight), saved_classes(classes))
 

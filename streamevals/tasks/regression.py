@@ -1,5 +1,6 @@
 """Regression: a number for the truth and a number for the prediction."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,10 +9,11 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.inputs.arrays import Column, Columns, flat
-from streamevals.inputs.numbers import PLAIN_SIZE, as_finite
+from streamevals.inputs.numbers import PLAIN_SIZE, as_finite, as_floats, as_weights
 from streamevals.statistics import Statistic
 from streamevals.statistics.histogram import DEFAULT_BINS, Histogram
 from streamevals.statistics.moments import Extent, Mean, Moments
+from streamevals.statistics.reductions import total
 from streamevals.statistics.tally import Tally
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.task import RowStep, Task
@@ -21,6 +23,17 @@ from streamevals.tasks.task import RowStep, Task
 class RegressionTask(Task):
     name = "regression"
     n_features: int | None = None
+
+    def read(self, columns: Columns) -> tuple[Task, Batch]:
+        """The batch holds errors in place of predictions. Finite errors vouch for both columns."""
+        predictions = as_floats(flat(columns.predictions, "y_pred"), "y_pred")
+        truth = as_floats(columns.labels, "y_true")
+        with np.errstate(all="ignore"):
+            errors = predictions - truth
+            is_plain = math.isfinite(total(errors))
+        if not is_plain:
+            super().read(columns)  # finds the row to blame, unless an error only overflowed
+        return self, Batch(truth, errors, as_weights(columns.weight))
 
     def read_labels(self, column: Column) -> tuple[Task, Array]:
         return self, as_finite(column, "y_true")
@@ -55,13 +68,15 @@ class RegressionTask(Task):
         return {"n_features": self.n_features}
 
     def restore_batch(self, saved: Batch) -> Batch:
-        return self.read(Columns(saved.truth, saved.prediction, saved.weight))[1]
+        errors = as_floats(flat(saved.prediction, "errors"), "errors")
+        if np.isnan(errors).any():
+            raise ValueError("an error is impossible")
+        return Batch(as_finite(saved.truth, "y_true"), errors, saved.weight)
 
 
 class RegressionRows:
     def __init__(self, batch: Batch) -> None:
-        self.truth, self.weight = batch.truth, batch.weight
-        self.error = batch.prediction - batch.truth
+        self.truth, self.error, self.weight = batch.truth, batch.prediction, batch.weight
 
     @cached_property
     def size(self) -> Array:
