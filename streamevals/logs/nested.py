@@ -164,8 +164,8 @@ def offsets(counts: Array) -> Array:
 def is_spark_vector(column: Column) -> bool:
     if is_text(column):  # in JSON, a dense vector has no size or indices
         return {"type", "values"} <= set(member_names(column.drop_null()[:1]))
-    fields = ["type", "size", "indices", "values"]
-    return pa.types.is_struct(column.type) and member_names(column) == fields
+    fields = {"type", "size", "indices", "values"}
+    return pa.types.is_struct(column.type) and set(member_names(column)) == fields
 
 
 def _dense(vectors: Column) -> Column:

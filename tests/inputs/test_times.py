@@ -54,7 +54,7 @@ def test_the_last_nanosecond_stays_in_its_day():
         "01/02/2024",
         [None],
         pd.NaT,
-        np.datetime64("NaT"),
+        np.datetime64("NaT", "s"),
         timedelta(1),
     ],
 )

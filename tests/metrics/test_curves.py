@@ -36,7 +36,7 @@ def test_thresholds_give_their_rates_after_coarsening():
 
 def test_calibration_is_scikit_learns():
     curve = curves_of(se.BinaryMetrics(), Y, P).calibration()
-    observed, predicted = calibration.calibration_curve(Y, P, n_bins=10)
+    observed, predicted = calibration.calibration_curve(Y, P, n_bins=10, strategy="uniform")
     assert (curve.observed, curve.predicted) == (approx(observed), approx(predicted))
     assert curve.weight.sum() == 500
 
