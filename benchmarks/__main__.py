@@ -19,7 +19,8 @@ def duration(seconds: float | None, rows: int | None) -> str:
 
 
 def line(row: Row) -> str:
-    ratio = f"{row.theirs / row.ours:.1f}x" if row.theirs else ""
+    times = (row.theirs or 0) / row.ours
+    ratio = f"{times:,.{0 if times >= 100 else 1 if times >= 0.1 else 3}f}x" if times else ""
     ours, theirs = duration(row.ours, row.rows), duration(row.theirs, row.rows)
     return f"| {' | '.join([row.work, ours, row.peer, theirs, ratio, row.note])} |"
 

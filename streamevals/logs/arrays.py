@@ -9,6 +9,8 @@ import pyarrow as pa
 from streamevals.columns import Array
 
 Column = Any  # a pyarrow.Array
+# Where they differ. Asking Arrow would make some of its versions load pandas.
+_NUMPY_NAMES = {"halffloat": "float16", "float": "float32"}
 
 
 def to_numpy(column: Column) -> Array:
@@ -17,7 +19,7 @@ def to_numpy(column: Column) -> Array:
         bits = np.frombuffer(column.buffers()[1] or b"", np.uint8)
         flags = np.unpackbits(bits, count=column.offset + len(column), bitorder="little")
         return flags[column.offset :].view(bool)
-    dtype = np.dtype(column.type.to_pandas_dtype())
+    dtype = np.dtype(_NUMPY_NAMES.get(str(column.type), str(column.type)))
     data = column.buffers()[1] or b""
     return np.frombuffer(data, dtype, len(column), column.offset * dtype.itemsize)
 
