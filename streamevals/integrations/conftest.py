@@ -1,1 +1,0 @@
-collect_ignore = ["river.py"]  # doctests import every module, and this one needs its extra
