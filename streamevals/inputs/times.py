@@ -7,8 +7,8 @@ import numpy as np
 
 from streamevals.columns import Array, Coded
 from streamevals.inputs.arrays import as_column
-from streamevals.inputs.bad_row import BadRow, shown
-from streamevals.inputs.categories import as_coded, in_use
+from streamevals.inputs.bad_row import BadRow
+from streamevals.inputs.categories import as_coded, in_use, refusal
 from streamevals.inputs.numbers import PLAIN_NUMBERS, first_bad_row
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -38,8 +38,7 @@ def _one_by_one(column: Coded) -> Array:
     for code in in_use(column):
         found = plain_seconds(column.values[code])
         if found is None:
-            row = int((column.codes == code).argmax())
-            raise BadRow("time", row, f"{shown(column.values[code])} {_NOT_A_TIME}")
+            raise refusal(column, code, "time", _NOT_A_TIME)
         seconds[code] = found
     return seconds.take(column.codes)
 

@@ -58,8 +58,7 @@ class Log:
         with self.open_stored() as file:
             for stop in range(file.seek(0, os.SEEK_END), 0, -_STEP):
                 start = file.seek(max(stop - _STEP, 0))
-                tail = file.read(stop - start)
-                if end := (tail.rfind(b"\n") + 1 or tail.rfind(b"\r", 0, -1) + 1):
+                if end := last_line_end(file.read(stop - start)):
                     return start + end
         return 0
 
@@ -93,6 +92,10 @@ class Log:
             raise LogMovedError(f"{self.name} was moved while it was read. Run again.") from None
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error.strerror or error}.") from None
+
+
+def last_line_end(data: bytes) -> int:
+    return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
 
 
 def decompressed(file: IO[bytes], offset: int) -> IO[bytes]:

@@ -20,19 +20,15 @@ from streamevals.logs.values.probabilities import classes_in
 
 
 def read_rows(
-    logs: Sequence[Log],
-    spec: LogSpec,
-    account: Account,
-    *,
-    watcher: Watcher | None = None,
-    verify: bool = True,
+    logs: Sequence[Log], spec: LogSpec, account: Account, *, watcher: Watcher | None = None
 ) -> Iterator[Rows]:
-    """The usable rows of logs that hold their labels. Each is in `account` before it is given."""
+    """The usable rows of logs that hold their labels. Each is in `account` before it is given.
+
+    Once all the logs have been read, the caller runs `account.verify`.
+    """
     for rows in _read(logs, spec, "rows", account, watcher):
         account.used += len(rows)
         yield rows
-    if verify:
-        account.verify(spec)
 
 
 def read_predictions(

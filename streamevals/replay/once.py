@@ -39,7 +39,7 @@ def replay_logs(
 
         batches = read_joined(logs, label_logs, job.spec, run.account, watcher=watcher)
     else:
-        batches = read_rows(logs, job.spec, run.account, watcher=watcher, verify=False)
+        batches = read_rows(logs, job.spec, run.account, watcher=watcher)
     for rows in batches:
         job.feed(run.accumulator, rows)
     return run

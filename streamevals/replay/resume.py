@@ -74,7 +74,7 @@ class Follower:
 
     def _count(self, logs: Sequence[Log], label_logs: Sequence[Log], watcher: Watcher) -> None:
         account, late = self.run.account, self._late
-        read: Reader = read_predictions if late else partial(read_rows, verify=False)
+        read: Reader = read_predictions if late else read_rows
         add = late.add_predictions if late else partial(self.job.feed, self.run.accumulator)
         for batches in self._new_rows(self._positions[0], logs, read, watcher):
             for rows in map(self.admit, batches):

@@ -45,6 +45,7 @@ def read(write):
         watcher = Watcher(got.progress.append, got.complaints.append)
         if labels is None:
             batches = list(read_rows(logs, spec, got.account, watcher=watcher))
+            got.account.verify(spec)
         else:
             label_logs = find_logs([write(labels, "labels")])
             batches = list(read_joined(logs, label_logs, spec, got.account, watcher=watcher))

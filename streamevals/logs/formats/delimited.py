@@ -14,14 +14,13 @@ import pyarrow.csv
 
 from streamevals.errors import InputError
 from streamevals.logs.arrays import Column, from_texts, holds, plain
-from streamevals.logs.files import Log
+from streamevals.logs.files import Log, last_line_end
 from streamevals.logs.formats.block import Block, Job
 from streamevals.logs.formats.text import (
     HEAD_BYTES,
     Piece,
     TextJob,
     count_byte,
-    last_line_end,
     pieces,
     utf8_chunks,
 )

@@ -12,7 +12,7 @@ from itertools import accumulate
 import numpy as np
 
 from streamevals.errors import InputError
-from streamevals.logs.files import Log, decompressed
+from streamevals.logs.files import Log, decompressed, last_line_end
 from streamevals.logs.formats.block import Block
 
 HEAD_BYTES = 1 << 18  # within which a header must end
@@ -109,10 +109,6 @@ def pieces(
             raise InputError(f"{log.name} has a line of over {MAX_LINE_BYTES >> 20} MB.")
     if rest and not skip:
         yield Piece(rest + b"\n", stored, 1 + _line_ends(rest.rstrip(b"\r")), partial(place, lines))
-
-
-def last_line_end(data: bytes) -> int:
-    return data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1
 
 
 def count_byte(data: bytes | memoryview, byte: bytes) -> int:
