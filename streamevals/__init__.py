@@ -10,6 +10,7 @@ from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import from_bytes, load
 from streamevals.accumulators.single_metrics import R2, ROCAUC, ConfusionMatrix, LogLoss
+from streamevals.accumulators.unlabelled import Distribution, Predictions
 from streamevals.errors import InputError, MergeError, StateError
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.results.confusion import Confusion
@@ -18,6 +19,7 @@ from streamevals.results.reports import Reports
 
 if TYPE_CHECKING:
     from streamevals.decisions.comparison import compare
+    from streamevals.decisions.drift import drift
     from streamevals.decisions.gate import check
     from streamevals.decisions.paired import compare_paired
     from streamevals.decisions.threshold import best_threshold
@@ -29,6 +31,7 @@ _HOMES = {
     "check": "decisions.gate",
     "compare": "decisions.comparison",
     "compare_paired": "decisions.paired",
+    "drift": "decisions.drift",
     "evaluate": "integrations.frames",
 }
 
@@ -40,12 +43,14 @@ __all__ = [
     "BinaryMetrics",
     "Confusion",
     "ConfusionMatrix",
+    "Distribution",
     "Grouped",
     "InputError",
     "LabelJoiner",
     "LogLoss",
     "MergeError",
     "MulticlassMetrics",
+    "Predictions",
     "RegressionMetrics",
     "Report",
     "Reports",
@@ -55,6 +60,7 @@ __all__ = [
     "check",
     "compare",
     "compare_paired",
+    "drift",
     "evaluate",
     "from_bytes",
     "load",

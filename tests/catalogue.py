@@ -66,6 +66,10 @@ def crowded(rng, n):
     return rows | {"y_pred": np.where(rng.random(n) < 0.8, sliver, rows["y_pred"])}
 
 
+def unlabelled(make_rows):
+    return lambda rng, n: {k: v for k, v in make_rows(rng, n).items() if k != "y_true"}
+
+
 def in_many_shops(make_rows):
     return lambda rng, n: make_rows(rng, n) | {"shop": rng.integers(0, 40, n)}
 
@@ -97,7 +101,8 @@ def feed(accumulator, rows, part=slice(None)):
     arguments = {name: column[part] for name, column in rows.items()}
     if "shop" in arguments:
         arguments["by"] = {"shop": arguments.pop("shop")}
-    accumulator.update(**arguments)
+    values = [] if "y_true" in arguments else [arguments.pop("y_pred")]
+    accumulator.update(*values, **arguments)
     return accumulator
 
 
@@ -139,6 +144,18 @@ KINDS = {
     "rolling groups": Kind(lambda: se.Rolling(by_day(se.R2()), 40), grouped(numbers), ordered=True),
     "grouped in local days": Kind(
         lambda: by_day(se.R2(), keep="3d", timezone="Asia/Kolkata"), grouped(numbers)
+    ),
+    "distribution": Kind(lambda: se.Distribution(max_bins=32), unlabelled(numbers)),
+    "grouped distribution": Kind(lambda: by_day(se.Distribution()), unlabelled(grouped(logits))),
+    "rolling distribution": Kind(
+        lambda: se.Rolling(se.Distribution(), 40), unlabelled(numbers), ordered=True
+    ),
+    "predicted scores": Kind(lambda: se.Predictions(se.BinaryMetrics()), unlabelled(probabilities)),
+    "predicted matrices": Kind(
+        lambda: se.Predictions(se.MulticlassMetrics(classes=ANIMALS)), unlabelled(matrices)
+    ),
+    "predicted classes": Kind(
+        lambda: by_day(se.Predictions(se.ConfusionMatrix())), unlabelled(grouped(classes))
     ),
 }
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 
 from streamevals.accumulators.buffer import Buffer
 from streamevals.accumulators.config import MetricConfig, unlike
-from streamevals.accumulators.contents import Contents
+from streamevals.accumulators.contents import Contents, TableContents
 from streamevals.accumulators.saving import Saveable
 from streamevals.accumulators.timeline import Timeline
 from streamevals.results.report import Report
@@ -54,6 +54,11 @@ class Accumulator(Saveable, Generic[Result]):
         """The one way that contents change. Gives the new ones, with no single row waiting."""
         with self._lock:
             return self._buffer.change(change)
+
+    def flushed(self) -> TableContents:
+        """Its table of groups, with no row waiting to join it. A Rolling has none."""
+        contents: TableContents = self._change(TableContents.flushed)
+        return contents
 
     @property
     def config(self) -> MetricConfig:

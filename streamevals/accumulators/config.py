@@ -48,6 +48,7 @@ class MetricConfig:
     def recipes(self) -> dict[str, Recipe]:
         """Of the statistics that the metrics need."""
         needed = {name for metric in self.metrics.values() for name in metric.needs}
+        needed.update(self.task.always_kept() if self.wanted is None else ())
         return {name: recipe for name, recipe in self._allowed.items() if name in needed}
 
     @cached_property

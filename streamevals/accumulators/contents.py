@@ -9,7 +9,7 @@ import numpy as np
 
 from streamevals.accumulators.config import MetricConfig
 from streamevals.groups.block import Block
-from streamevals.groups.keys import GroupKeys
+from streamevals.groups.keys import GroupKeys, Retention
 from streamevals.groups.regroup import GROUP_CELLS, KeyedRows, pooled
 from streamevals.groups.table import Table, combined
 from streamevals.inputs.slices import MAX_GROUPS
@@ -47,7 +47,7 @@ class TableContents(Contents):
     config: MetricConfig
     table: Table
     is_grouped: bool = False
-    panes_kept: int | None = None
+    retention: Retention | None = None
     n: int = 0
     waiting: tuple[Any, ...] = ()  # the newest item, and such a pair of the earlier ones
     fullness: float = 0.0  # of the room for waiting; at 1 the items join the table
@@ -98,7 +98,7 @@ class TableContents(Contents):
             config,
             self.table,
             self.is_grouped,
-            self.panes_kept,
+            self.retention,
             self.n + rows,
             (item, self.waiting) if rows else self.waiting,
             self.fullness + share,
@@ -106,7 +106,7 @@ class TableContents(Contents):
         )
         if refuse and contents.most_groups > MAX_GROUPS:
             keys = GroupKeys.concat([item.keys for item in contents.items()])
-            keys = keys.keeping(self.panes_kept).distinct()[0]
+            keys = keys.keeping(self.retention).distinct()[0]
             if len(keys) > MAX_GROUPS:
                 refuse(keys)
             contents.most_groups = len(keys)
@@ -132,7 +132,7 @@ class TableContents(Contents):
             return self.with_state(config, items[0])
         if self.is_grouped:
             return self.with_state(
-                config, combined(items, self.panes_kept, config.recipes, config.blank)
+                config, combined(items, self.retention, config.recipes, config.blank)
             )
         blocks = [item.blocks[0] for item in items if isinstance(item, Table)]
         batches = [batch for item in items if not isinstance(item, Table) for batch in item]
@@ -145,7 +145,7 @@ class TableContents(Contents):
         """With this table in place of all that it holds."""
         n = int(table.n.sum())
         return TableContents(
-            config, table, self.is_grouped, self.panes_kept, n, most_groups=len(table)
+            config, table, self.is_grouped, self.retention, n, most_groups=len(table)
         )
 
     @property

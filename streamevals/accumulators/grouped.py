@@ -1,7 +1,7 @@
 """Any plain accumulator, by slice and by pane of time."""
 
-import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import tzinfo
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from streamevals.accumulators.saving import kind_of
 from streamevals.accumulators.timeline import Timeline
 from streamevals.errors import InputError, MergeError, StreamevalsError
 from streamevals.groups.block import Block
-from streamevals.groups.keys import NO_PANE, GroupKeys
+from streamevals.groups.keys import NO_PANE, GroupKeys, Retention
 from streamevals.groups.table import Table, combined
 from streamevals.inputs.arrays import Columns, check_aligned
 from streamevals.inputs.slices import MAX_GROUPS, as_slice_columns, plain_slice, too_many_groups
@@ -60,17 +60,30 @@ class Grouped(Accumulator[Reports], saved=True):
         self.by = tuple(options.names(() if by is None else by, "by"))
         self.timeline = Timeline.of(every, keep, timezone)
         table = Table(GroupKeys.none(len(self.by)))
-        super().__init__(TableContents(accumulator.config, table, True, self.timeline.panes_kept))
+        retention = Retention(panes) if (panes := self.timeline.panes_kept) else None
+        self._has_labels = accumulator.config.task.has_labels
+        super().__init__(TableContents(accumulator.config, table, True, retention))
 
     def update(
-        self, y_true: Any, y_pred: Any, weight: Any = None, *, by: Any = None, time: Any = None
+        self,
+        y_true: Any = None,
+        y_pred: Any = None,
+        weight: Any = None,
+        *,
+        by: Any = None,
+        time: Any = None,
     ) -> None:
-        """Add one row or a batch. `by` maps each column to its values; `time` defaults to now."""
+        """Add one row or a batch. `by` maps each column to its values; `time` defaults to now.
+
+        Around a Distribution or Predictions it takes one column, and `weight` by name.
+        """
+        if not self._has_labels:
+            y_true, y_pred = 0.0, options.one_column(y_true, y_pred)
         key, buffer = self.key_of_row(by, time), self._buffer
         has_room = buffer.values[0].contents.most_groups < MAX_GROUPS - MOST_ROWS
         if not (key and has_room and buffer.offer(y_true, y_pred, weight, key)):
             check_aligned(y_true, y_pred, by, time)
-            self._add(Columns.of(y_true, y_pred, weight, self.config.task.columns), by, time)
+            self._add(self.config.task.columns_of(y_true, y_pred, weight), by, time)
 
     def _add(self, columns: Columns, by: Any, time: Any) -> None:
         keys = self.keys_of(by, time, len(columns.labels))
@@ -118,14 +131,32 @@ class Grouped(Accumulator[Reports], saved=True):
         if by is None and every is None:
             by, every = self.by, self.timeline.every
         rollup = Rollup(self.by, self.timeline, by, every, last, where)
-        contents = self._change(TableContents.flushed)
-        return rollup.reports(contents.config, contents.table)
+        contents = self.flushed()
+        config = contents.config
+        return rollup.reports(
+            contents.table, config.constants, config.blank_report, contents.retention
+        )
 
-    @property
-    def kept_from(self) -> float:
-        """In seconds, the time before which rows have been folded into the remainder so far."""
-        start = self.timeline.kept_from(self._change(TableContents.flushed).table.keys.newest)
-        return start.timestamp() if start else -math.inf
+    def hold(self, pane: int | None) -> int | None:
+        """Fold no pane from this one on, whatever `keep` says. None lets them all go.
+
+        Gives the pane that is held, which is a later one if this one has been folded.
+        """
+
+        def holding(contents: TableContents) -> TableContents:
+            contents, held = contents.flushed(), pane
+            if contents.retention is None:
+                return contents
+            table = contents.table
+            if held is not None and (newest := table.keys.newest) is not None:
+                held = max(held, contents.retention.oldest(newest))
+            retention = contents.retention._replace(held=held)
+            if (table.keys.keeping(retention).panes != table.keys.panes).any():
+                table = combined([table], retention, {}, contents.config.blank)
+            return replace(contents, table=table, retention=retention)
+
+        retention: Retention | None = self._change(holding).retention
+        return retention.held if retention else None
 
     def report(self) -> Reports:
         return self.result()
@@ -133,7 +164,7 @@ class Grouped(Accumulator[Reports], saved=True):
     def total(self, *, last: Any = None, where: Mapping[str, Any] | None = None) -> Any:
         """A plain accumulator of all the rows, or of those that `last` and `where` leave."""
         rollup = Rollup(self.by, self.timeline, None, None, last, where)
-        contents = self._change(TableContents.flushed)
+        contents = self.flushed()
         blocks = rollup.table(contents.table).blocks
         return self._template.with_block(contents.config, blocks[0] if blocks else None)
 
@@ -145,7 +176,7 @@ class Grouped(Accumulator[Reports], saved=True):
 
     def _merge(self, other: Self) -> None:
         self.check_alike(other)
-        theirs = other._change(TableContents.flushed)
+        theirs = other.flushed()
         table = theirs.table
         if other.by != self.by:
             table = table.rolled_up(table.keys.with_columns(map(other.by.index, self.by)))
@@ -158,12 +189,14 @@ class Grouped(Accumulator[Reports], saved=True):
         self._change(with_table)
 
     def to_state(self) -> dict[str, Any]:
-        contents = self._change(TableContents.flushed)
+        contents = self.flushed()
+        held = contents.retention.held if contents.retention else None
         return {
             "kind": self.kind,
             "of": contents.config.to_state(),
             "by": list(self.by),
             **self.timeline.to_state(),
+            **({} if held is None else {"held": held}),
             "keys": contents.table.keys.to_state(),
             "blocks": parallel_map(Block.section, contents.table.blocks),
         }
@@ -177,11 +210,13 @@ class Grouped(Accumulator[Reports], saved=True):
         keys = grouped.restore_keys(state["keys"], sum(map(len, blocks)))
         if len(keys) > 2 * MAX_GROUPS:
             raise ValueError("it has too many groups")
+        if state.get("held") is not None:
+            grouped.timeline.check_saved(np.array([state["held"]]))
+            grouped.hold(state["held"])
+        contents = grouped.flushed()
         # This puts the groups in order, and leaves blocks as they are if they are in order.
-        table = combined(
-            [Table(keys, tuple(blocks))], grouped.timeline.panes_kept, {}, config.blank
-        )
-        return grouped.with_contents(grouped.empty_contents.with_state(config, table))
+        table = combined([Table(keys, tuple(blocks))], contents.retention, {}, config.blank)
+        return grouped.with_contents(contents.with_state(config, table))
 
     def restore_keys(self, state: Mapping[str, Any], size: int) -> GroupKeys:
         keys = GroupKeys.from_state(state, size, len(self.by))

@@ -85,3 +85,10 @@ def names(values: Any, option: str) -> list[str]:
     if not all(isinstance(name, str) for name in found):
         raise InputError(f"{option} is {shown(values)}. Pass text, or a list of texts.")
     return list(dict.fromkeys(found))
+
+
+def one_column(first: Any, second: Any) -> Any:
+    """The values that `update` was given, first or as `y_pred`, where rows have no labels."""
+    if (first is None) == (second is None):
+        raise InputError("These rows have no labels. Pass one column, and any weight as weight=.")
+    return second if first is None else first

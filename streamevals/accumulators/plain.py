@@ -13,7 +13,6 @@ from streamevals.accumulators.live import FIELDS, LiveStatistics
 from streamevals.groups.block import Block
 from streamevals.groups.keys import GroupKeys
 from streamevals.groups.table import Table
-from streamevals.inputs.arrays import Columns
 from streamevals.metrics.declaration import Statistics
 from streamevals.results.report import Report
 
@@ -32,7 +31,7 @@ class Plain(Accumulator[Result]):
             self._add(y_true, y_pred, weight)
 
     def _add(self, y_true: Any, y_pred: Any, weight: Any) -> None:
-        columns = Columns.of(y_true, y_pred, weight, self.config.task.columns)
+        columns = self.config.task.columns_of(y_true, y_pred, weight)
 
         def with_batch(contents: TableContents) -> TableContents:
             config = contents.config
@@ -86,13 +85,17 @@ class Plain(Accumulator[Result]):
         return self.with_contents(self.empty_contents.with_state(config, table))
 
     def _merge(self, other: Self) -> None:
-        theirs = other._change(TableContents.flushed)
+        theirs = other.flushed()
         self._change(lambda mine: mine.with_table(mine.config.merge(theirs.config), theirs.table))
 
     def to_state(self) -> dict[str, Any]:
-        contents = self._change(TableContents.flushed)
+        contents = self.flushed()
         block = contents.block.to_state() if contents.n else None
         return {**contents.config.to_state(), "block": block}
+
+    @classmethod
+    def from_options(cls, options: dict[str, Any]) -> Self:
+        return cls(**options)
 
     @classmethod
     def from_config_state(cls, state: dict[str, Any]) -> tuple[Self, MetricConfig]:
@@ -115,5 +118,5 @@ class Plain(Accumulator[Result]):
 @lru_cache(maxsize=16)  # the states of a cluster's shards all have one config
 def _from_config_text(kind: Any, text: str) -> Any:
     options, learned = json.loads(text)
-    blank = kind(**options)
+    blank = kind.from_options(options)
     return blank, blank.config.with_task(blank.config.task.restore(learned))

@@ -43,13 +43,22 @@ class Rolling(Accumulator[Result], saved=True):
             raise InputError("This accumulator is rolling already. Wrap the one inside it.")
         self._template, self._is_grouped = template, isinstance(template, Grouped)
         self.by, self.timeline = template.by, template.timeline
+        self._has_labels = template.config.task.has_labels
         self.size = options.whole_number(size, "size", SIZES)
         super().__init__(Window(template.config, self.size))
 
     def update(
-        self, y_true: Any, y_pred: Any, weight: Any = None, *, by: Any = None, time: Any = None
+        self,
+        y_true: Any = None,
+        y_pred: Any = None,
+        weight: Any = None,
+        *,
+        by: Any = None,
+        time: Any = None,
     ) -> None:
         """Add one row or a batch, oldest first. `by` and `time` are for a Grouped inside."""
+        if not self._has_labels:
+            y_true, y_pred = 0.0, options.one_column(y_true, y_pred)
         if self._is_grouped:
             key = self._template.key_of_row(by, time)  # type: ignore[union-attr]
             if key and self._buffer.offer(y_true, y_pred, weight, key):
@@ -57,7 +66,7 @@ class Rolling(Accumulator[Result], saved=True):
         elif by is None and self._buffer.offer(y_true, y_pred, weight):
             return
         check_aligned(y_true, y_pred, by, time)
-        self._add(Columns.of(y_true, y_pred, weight, self.config.task.columns), by, time)
+        self._add(self.config.task.columns_of(y_true, y_pred, weight), by, time)
 
     def _add(self, columns: Columns, by: Any, time: Any) -> None:
         keys = None

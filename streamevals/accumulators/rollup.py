@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from streamevals.accumulators import options
-from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.timeline import Timeline
 from streamevals.columns import Array
 from streamevals.errors import InputError, suggest
+from streamevals.groups.keys import Retention
 from streamevals.groups.table import Table
 from streamevals.inputs.categories import as_text
 from streamevals.results.evaluation import Evaluation
+from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 
 
@@ -52,16 +53,18 @@ class Rollup:
         keys = keys.with_columns(self._columns).with_panes(widen if wide else None)
         return table.rolled_up(keys, None if is_chosen.all() else is_chosen.nonzero()[0])
 
-    def reports(self, config: MetricConfig, table: Table) -> Reports:
+    def reports(
+        self, table: Table, constants: Mapping[str, Any], blank: Report, retention: Retention | None
+    ) -> Reports:
         newest, rolled = table.keys.newest, self.table(table)
         return Reports(
-            Evaluation(rolled, config.constants),
+            Evaluation(rolled, constants, self._by),
             np.arange(len(rolled)),
-            config.blank_report,
+            blank,
             self._by,
             self._wide,
             self._span(newest),
-            kept_from=self._timeline.kept_from(newest) if self._wide else None,
+            kept_from=self._timeline.kept_from(newest, retention) if self._wide else None,
         )
 
     def _span(self, newest: int | None) -> tuple[datetime, datetime] | None:

@@ -10,6 +10,7 @@ from streamevals.caching import cached_property
 from streamevals.columns import Array
 from streamevals.errors import InputError, MergeError
 from streamevals.formatting import timestamp
+from streamevals.groups.keys import Retention
 from streamevals.inputs.bad_row import BadRow
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import (
@@ -106,11 +107,11 @@ class Timeline:
             )
         return panes
 
-    def kept_from(self, newest: int | None) -> datetime | None:
+    def kept_from(self, newest: int | None, retention: Retention | None) -> datetime | None:
         """The start of the oldest pane that is not folded, given the newest."""
-        if not (self.every and self.panes_kept) or newest is None:
+        if not (self.every and retention) or newest is None:
             return None
-        return self.every.start(newest - self.panes_kept + 1)
+        return self.every.start(retention.oldest(newest))
 
     def check_alike(self, other: "Timeline") -> None:
         if str(self.every) != str(other.every):

@@ -12,10 +12,11 @@ from streamevals.render.table import Printable, Table
 from streamevals.results.report import Report
 from streamevals.statistics.moments import Moments
 
+Direction = Literal["higher", "lower"]
 Verdict = Literal["better", "worse", "too close to tell", "too few rows"]
 # The first that both sides have decides, unless another is named.
 _COMPARED = ["roc_auc", "log_loss", "brier", "accuracy", "f1", "f1_macro"]
-_COMPARED += ["precision", "recall", "fpr", "rmse", "mae", "mse"]
+_COMPARED += ["precision", "recall", "fpr", "rmse", "mae", "mse", "mean"]
 _LEVEL = 0.05
 
 
@@ -60,7 +61,7 @@ class Comparison(Printable, Mapping[str, Difference]):
             why = self.a.reasons.get(self.metric) or self.b.reasons.get(self.metric)
             if why and has_enough_rows(self.a) and has_enough_rows(self.b):
                 return f"There is no telling by {self.metric}, since {why}."
-            of_what = "" if "rmse" in self.a or "mae" in self.a else " of a class"
+            of_what = "" if {"rmse", "mae", "mean"} & self.a.keys() else " of a class"
             return f"There are too few rows to tell: under {FEWEST_ROWS}{of_what}."
         size, chance = number(abs(found.difference)), _p_text(found.p_value, "p = ", "p < ")
         if verdict != "too close to tell":
@@ -132,17 +133,20 @@ def compared_metrics(a: Mapping[str, Any], b: Mapping[str, Any], first: str | No
     if not names:
         raise InputError(
             "The two share no metric that has a standard error. "
-            "Use BinaryMetrics, MulticlassMetrics or RegressionMetrics, the same for both."
+            "Use BinaryMetrics, MulticlassMetrics, RegressionMetrics or Distribution for both."
         )
     if first is not None and first not in names:
         raise InputError(f"Cannot decide by {first!r} here. {suggest(first, names)}")
     return sorted(names, key=lambda name: name != first)
 
 
-def compare(a: Subject, b: Subject, *, metric: str | None = None) -> Comparison:
+def compare(
+    a: Subject, b: Subject, *, metric: str | None = None, better: Direction | None = None
+) -> Comparison:
     """Two accumulators or Reports of different rows, such as last week's and this week's.
 
     `metric` is the one that decides. For two models on the same rows, `compare_paired` is keener.
+    Two Distributions are compared by their means, and they or `better` must say which way is good.
     """
     before, after = report_of(a), report_of(b)
     names = compared_metrics(before, after, metric)
@@ -158,7 +162,21 @@ def compare(a: Subject, b: Subject, *, metric: str | None = None) -> Comparison:
             'with metrics=["log_loss"] if that is all you need.'
         )
     differences = {name: unpaired(name, before, after) for name in names}
-    return Comparison(differences, names[0], before, after, paired=False)
+    return Comparison(directed(differences, before, after, better), names[0], before, after, False)
+
+
+def directed(
+    differences: Mapping[str, Difference], a: Report, b: Report, better: Direction | None
+) -> dict[str, Difference]:
+    """Each with the way that is good for it."""
+    if "mean" not in differences:
+        if better is not None:
+            raise InputError("better goes with a Distribution. Other metrics have their own.")
+        return {name: one._replace(better=a.better(name)) for name, one in differences.items()}
+    given = {better, a.better("mean"), b.better("mean")} - {None}
+    if given not in ({"higher"}, {"lower"}):
+        raise InputError('Say which way is good, once: pass better="higher" or better="lower".')
+    return {"mean": differences["mean"]._replace(better=given.pop())}
 
 
 def _subject_matter(report: Report) -> str:

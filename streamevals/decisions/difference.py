@@ -1,18 +1,17 @@
 """Whether a metric differs by more than noise, between two sets of rows or from a fixed number."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from streamevals.metrics import declared
 from streamevals.metrics.declaration import Interval
 from streamevals.metrics.intervals import Z, as_normal
 from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
 
 FEWEST_ROWS = 30  # of a class; under it the normal approximation is not to be trusted
-_MEANS = ("squared_errors", "absolute_errors", "squared_misses")
+_MEANS = ("squared_errors", "absolute_errors", "squared_misses", "value_mean")
 
 
 class Difference(NamedTuple):
@@ -26,6 +25,7 @@ class Difference(NamedTuple):
     b: float
     interval: tuple[float, float] | None = None
     p_value: float | None = None
+    better: Literal["higher", "lower"] | None = None
 
     @property
     def difference(self) -> float:
@@ -34,7 +34,7 @@ class Difference(NamedTuple):
     @property
     def gain(self) -> float:
         """How much better B is, in the metric's own direction; 0 if it has none."""
-        return {"higher": 1, "lower": -1, None: 0}[declared(self.metric).better] * self.difference
+        return {"higher": 1, "lower": -1, None: 0}[self.better] * self.difference
 
     def to_dict(self) -> dict[str, Any]:
         values = {"a": self.a, "b": self.b, "difference": self.difference}

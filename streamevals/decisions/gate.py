@@ -12,6 +12,7 @@ from streamevals.decisions.rules import ROWS, Rule
 from streamevals.decisions.subjects import Subject, report_of
 from streamevals.errors import InputError
 from streamevals.formatting import count, number, slice_text, timestamp
+from streamevals.metrics import estimates
 from streamevals.render.table import Printable, Table
 from streamevals.render.text import ROWS_SHOWN
 from streamevals.results.overview import RowCounts
@@ -32,6 +33,10 @@ class Outcome(NamedTuple):
     @property
     def value(self) -> float:
         return self.report.n if self.rule.metric == ROWS else self.report[self.rule.metric]
+
+    @property
+    def rows(self) -> int:
+        return self.report.n if self.rule.metric == ROWS else self.report.rows_for(self.rule.metric)
 
     @property
     def passed(self) -> bool:
@@ -65,7 +70,7 @@ class Outcome(NamedTuple):
             "reason": self.reason,
             "key": self.report.key,
             "start": self.report.start and timestamp(self.report.start),
-            "n": self.report.n,
+            "n": self.rows,
         }
 
 
@@ -100,6 +105,8 @@ class Gate(Printable):
         failures, total = self.failures, len(self.outcomes)
         shown = self.outcomes if total <= ROWS_SHOWN else failures[:ROWS_SHOWN]
         notes = [f"{o.rule.metric} is undefined, since {o.reason}." for o in shown if o.reason]
+        if any(outcome.rule.metric.startswith(estimates.PREFIX) for outcome in self.outcomes):
+            notes.append(estimates.ASSUMPTION)
         if len(failures) > ROWS_SHOWN:
             notes.append(f"These are the first {ROWS_SHOWN} failures.")
         if self.too_small:
@@ -118,7 +125,7 @@ def _table(outcomes: Sequence[Outcome]) -> Table:
     columns = {
         "group": [outcome.group for outcome in outcomes],
         "rule": [str(outcome.rule) for outcome in outcomes],
-        "n": [f"{outcome.report.n:,}" for outcome in outcomes],
+        "n": [f"{outcome.rows:,}" for outcome in outcomes],
         "value": [outcome.value_text for outcome in outcomes],
         "result": ["ok" if outcome.passed else "FAILED" for outcome in outcomes],
     }
@@ -167,9 +174,17 @@ def check(
     if not parsed:
         raise InputError('There is no rule to check. Give one such as "roc_auc >= 0.9".')
 
-    large = [report for report in reports if report.n >= least]
-    problems = [] if large else [f"nothing was checked, since no group has {least:,} rows."]
-    if not any(report.n for report in reports):
+    tried = [[Outcome(rule, report) for rule in parsed] for report in reports]
+    outcomes = [outcome for own in tried for outcome in own if outcome.rows >= least]
+    checked = {outcome.rule for outcome in outcomes}
+    problems = [
+        f"{rule} was not checked, since no group has {least:,} rows for it."
+        for rule in parsed
+        if rule not in checked
+    ]
+    if not outcomes:
+        problems = [f"nothing was checked, since no group has {least:,} rows."]
+    if not any(outcome.rows for own in tried for outcome in own):
         problems = ["there are no rows."]
     lost = sum(rows.skipped.get(reason, 0) for reason in _NO_PREDICTION) if rows else 0
     if rows and lost and lost / rows.read > max_skipped:
@@ -177,5 +192,4 @@ def check(
             f"{lost:,} of {rows.read:,} rows ({lost / rows.read:.2%}) had no valid prediction "
             f"and were skipped; --max-skipped allows {max_skipped:g}."
         )
-    outcomes = [Outcome(rule, report) for report in large for rule in parsed]
-    return Gate(outcomes, problems, len(reports) - len(large))
+    return Gate(outcomes, problems, sum(any(o.rows < least for o in own) for own in tried))

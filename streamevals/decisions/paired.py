@@ -16,11 +16,11 @@ from streamevals.accumulators.bundles import BinaryMetrics
 from streamevals.accumulators.chunks import read_in_order
 from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.plain import Plain
-from streamevals.decisions.comparison import Comparison, compared_metrics
+from streamevals.decisions.comparison import Comparison, Direction, compared_metrics, directed
 from streamevals.decisions.difference import Difference
 from streamevals.decisions.significance import DeLong, DeltaMethod, PairedMeans, PairedTest
 from streamevals.errors import InputError
-from streamevals.inputs.arrays import Columns
+from streamevals.inputs.arrays import Columns, check_aligned
 from streamevals.tasks.batch import Batch
 
 Pair = tuple[Columns, Columns]  # the same labels and weights, with A's predictions and with B's
@@ -29,39 +29,54 @@ Pair = tuple[Columns, Columns]  # the same labels and weights, with A's predicti
 def compare_paired(
     y_true: Any,
     y_pred_a: Any,
-    y_pred_b: Any,
+    y_pred_b: Any = None,
     accumulator: Accumulator[Any] | None = None,
     *,
     weight: Any = None,
     metric: str | None = None,
+    better: Direction | None = None,
 ) -> Comparison:
     """Two models' predictions for the same rows. `metric` is the one that decides.
 
     The empty `accumulator` gives the task and its options; it is `BinaryMetrics()` by default.
+    Two columns of any numbers need no labels: `compare_paired(a, b, Distribution(better="lower"))`.
 
     >>> from streamevals import RegressionMetrics
     >>> y = np.arange(100.0)
     >>> compare_paired(y, y + np.sin(y), y + np.sin(y) / 2, RegressionMetrics()).conclusion
     'B is better: its rmse is 0.3536 lower (p < 0.0001).'
     """
+    if isinstance(y_pred_b, Accumulator):
+        y_pred_b, accumulator = None, y_pred_b
     template = options.template(
         BinaryMetrics() if accumulator is None else accumulator, "A comparison"
     )
-    a, b = (
-        Columns.of(y_true, p, weight, template.config.task.columns) for p in (y_pred_a, y_pred_b)
-    )
-    return compare_in_passes(lambda: [(a, b)], template, metric)
+    task = template.config.task
+    if y_pred_b is None and not task.has_labels:
+        y_true, y_pred_a, y_pred_b = None, y_true, y_pred_a
+    if y_pred_b is None or not (task.has_labels or y_true is None):
+        raise InputError(
+            "Pass labels and two models' predictions, or two columns and a Distribution."
+        )
+    check_aligned(y_pred_a, y_pred_b)
+    a, b = (task.columns_of(y_true, predictions, weight) for predictions in (y_pred_a, y_pred_b))
+    if len(a.labels) != len(b.labels):
+        raise InputError(
+            f"A has {len(a.labels):,} rows and B has {len(b.labels):,}. They must pair up."
+        )
+    return compare_in_passes(lambda: [(a, b)], template, metric, better)
 
 
 def compare_in_passes(
-    read: Callable[[], Iterable[Pair]], accumulator: Accumulator[Any], metric: str | None = None
+    read: Callable[[], Iterable[Pair]],
+    accumulator: Accumulator[Any],
+    metric: str | None = None,
+    better: Direction | None = None,
 ) -> Comparison:
     """`read` gives all the rows each time that it is called, which is twice at the most."""
     template = options.template(accumulator, "A comparison")
     if not isinstance(template, Plain) or not template.config.intervals:
-        raise InputError(
-            "A comparison takes BinaryMetrics, MulticlassMetrics or RegressionMetrics."
-        )
+        raise InputError("A comparison takes a bundle, such as BinaryMetrics, or a Distribution.")
     names = compared_metrics(template.config.metrics, template.config.metrics, metric)
     with np.errstate(all="ignore"):  # what overflows gets no test
         config, means = template.config, PairedMeans(names)
@@ -87,7 +102,7 @@ def compare_in_passes(
                 raise InputError("The rows changed between the two passes. Compare a copy of them.")
     tested = {found.metric: found for test in (means, *later) for found in test.results(a, b)}
     differences = {name: tested.get(name) or Difference(name, a[name], b[name]) for name in names}
-    return Comparison(differences, names[0], a, b, paired=True)
+    return Comparison(directed(differences, a, b, better), names[0], a, b, paired=True)
 
 
 def _checked(

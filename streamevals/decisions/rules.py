@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from streamevals.errors import InputError, suggest
-from streamevals.metrics import METRICS, declared, find_metric
+from streamevals.metrics import METRICS, find_metric
 from streamevals.results.report import Report
 
 ROWS = "n"  # a rule may also be about the number of rows
@@ -43,10 +43,10 @@ class Rule:
         rule = Rule(parts[1].lower(), parts[2], limit)
         if rule.metric == ROWS:
             return rule
-        if not (find_metric if known is None else known.find)(rule.metric):
+        if not (metric := (find_metric if known is None else known.find)(rule.metric)):
             hint = suggest(rule.metric, [*(METRICS if known is None else known), ROWS])
             raise InputError(f"There is no metric {parts[1]!r} here. {hint}")
-        low, high = declared(rule.metric).range
+        low, high = metric.range
         # "fpr <= 5", meant as a percentage, would always pass.
         if limit > high and not rule.is_floor:
             raise InputError(

@@ -33,6 +33,7 @@ _MEAN_OF = {
     "accuracy": "counts",
     "mae": "absolute_errors",
     "mse": "squared_errors",
+    "mean": "value_mean",
 }
 
 

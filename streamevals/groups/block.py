@@ -74,6 +74,10 @@ class Block:
         n = np.atleast_1d(by.sum(self.n)).astype(np.int64)
         return Block(n, {name: one.merge_groups(by) for name, one in self.statistics.items()})
 
+    def beside(self, other: "Block") -> "Block":
+        """The same groups with the statistics of both, and the rows of both."""
+        return Block(self.n + other.n, {**self.statistics, **other.statistics})
+
     def only(self, names: Collection[str]) -> "Block":
         if len(names) == len(self.statistics):
             return self

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,17 @@ from streamevals.columns import Array, Coded
 from streamevals.inputs.slices import combinations, without_unused
 
 NO_PANE = -(2**63)  # of the remainder, and of all groups where time is not cut
+
+
+class Retention(NamedTuple):
+    """Which panes stay out of the remainder: the newest so many, and all from `held` on."""
+
+    panes: int
+    held: int | None = None
+
+    def oldest(self, newest: int) -> int:
+        first = newest - self.panes + 1
+        return first if self.held is None else min(first, self.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +66,12 @@ class GroupKeys:
             panes[timed] = renumber(self.panes[timed])
         return GroupKeys(panes, self.slices)
 
-    def keeping(self, panes: int | None) -> "GroupKeys":
-        """With all but the newest so many panes in the remainder."""
-        if not panes or (newest := self.newest) is None:
+    def keeping(self, retention: Retention | None) -> "GroupKeys":
+        """With the panes that are too old in the remainder."""
+        if not retention or (newest := self.newest) is None:
             return self
-        return GroupKeys(np.where(self.panes > newest - panes, self.panes, NO_PANE), self.slices)
+        is_kept = self.panes >= retention.oldest(newest)
+        return GroupKeys(np.where(is_kept, self.panes, NO_PANE), self.slices)
 
     def compact(self) -> "GroupKeys":
         """Without the slice values that none of these has."""

@@ -1,6 +1,6 @@
 """The table of groups. Adding rows, merging, rolling up and folding old panes are all `regroup`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from streamevals.caching import cached_property
 from streamevals.columns import Array
 from streamevals.groups.block import Block
-from streamevals.groups.keys import NO_PANE, GroupKeys
+from streamevals.groups.keys import NO_PANE, GroupKeys, Retention
 from streamevals.groups.regroup import GROUP_CELLS, KeyedRows, regroup
 from streamevals.statistics.grouping import offsets_of
 from streamevals.tasks.task import Recipe
@@ -53,6 +53,19 @@ class Table:
         sources = self.blocks_with(targets)
         return Table(distinct, regroup(len(distinct), sources, (), {}, self.blocks[0]))
 
+    def map(self, convert: Callable[[Block], Block]) -> "Table":
+        return Table(self.keys, tuple(map(convert, self.blocks)))
+
+    def between(self, start: int, stop: int) -> Block:
+        """Those of its groups, as one block."""
+        first, last = self.offsets.searchsorted([start, stop - 1], "right") - 1
+        parts = []
+        for block, offset in zip(self.blocks[first : last + 1], self.offsets[first:], strict=False):
+            parts.append(
+                block.take(np.arange(max(start - offset, 0), min(stop - offset, len(block))))
+            )
+        return Block.concat(parts)
+
     def blocks_with(self, of_groups: Array) -> list[tuple[Block, Array]]:
         """Each block, beside its share of an array that has an entry for each group."""
         return list(zip(self.blocks, np.split(of_groups, self.offsets[1:]), strict=False))
@@ -63,12 +76,12 @@ _ONE_KEY = GroupKeys(np.array([NO_PANE]))
 
 def combined(
     items: Sequence[Table | KeyedRows],
-    panes_kept: int | None,
+    retention: Retention | None,
     recipes: Mapping[str, Recipe],
     like: Block,
 ) -> Table:
     """One table of all these, with old panes folded. `like` is a block of the same statistics."""
-    keys, targets = GroupKeys.concat([item.keys for item in items]).keeping(panes_kept).distinct()
+    keys, targets = GroupKeys.concat([item.keys for item in items]).keeping(retention).distinct()
     sources, rows = [], []
     for item, own in zip(
         items, np.split(targets, np.cumsum([len(i.keys) for i in items])), strict=False
@@ -78,3 +91,25 @@ def combined(
         else:
             rows.append((item, own))
     return Table(keys, regroup(len(keys), sources, rows, recipes, like))
+
+
+def side_by_side(
+    left: tuple[Table, Block], right: tuple[Table, Block], retention: Retention | None
+) -> Table:
+    """The groups of either table, with the statistics of both. Beside each is its blank block."""
+    keys, targets = GroupKeys.concat([left[0].keys, right[0].keys]).keeping(retention).distinct()
+    if not len(keys):
+        return Table(keys)
+    aligned = []
+    for (table, blank), own in zip((left, right), np.split(targets, [len(left[0])]), strict=True):
+        if len(own) == len(keys) and (own[1:] > own[:-1]).all():
+            aligned.append(table)
+            continue
+        sources = table.blocks_with(own)
+        if len(absent := np.flatnonzero(np.bincount(own, minlength=len(keys)) == 0)):
+            sources.append((Block.concat([blank, blank]).take(0 * absent), absent))
+        aligned.append(Table(keys, regroup(len(keys), sources, (), {}, blank)))
+    # The side with more blocks has the larger statistics, which are then not copied.
+    other, cut = sorted(aligned, key=lambda table: len(table.blocks))
+    starts = zip(cut.blocks, cut.offsets.tolist(), strict=False)
+    return Table(keys, tuple(b.beside(other.between(at, at + len(b))) for b, at in starts))

@@ -46,6 +46,21 @@ class Columns(NamedTuple):
         weights = None if weight is None else as_column(weight, "weight", rows)
         return Columns(labels, predictions, weights)
 
+    @staticmethod
+    def unlabelled(
+        values: Any, weight: Any, classes: Sequence[Any] | None, is_vector: bool
+    ) -> "Columns":
+        """With 0 for every label. Where a row `is_vector`, a flat list of numbers is one row."""
+        check_aligned(values, weight)
+        column = as_array(values, "values")
+        is_flat_numbers = not isinstance(column, Coded) and _is_flat(column)
+        if is_vector and is_flat_numbers and classes and len(column) == len(classes):
+            column = as_predictions(values, True, classes)
+        elif not isinstance(column, Coded) and column.ndim != 1:
+            column = as_predictions(values, False, classes)
+        weights = None if weight is None else as_column(weight, "weight", len(column))
+        return Columns(np.zeros(len(column), bool), column, weights)
+
     def part(self, rows: slice) -> "Columns":
         weight = None if self.weight is None else self.weight[rows]
         return Columns(self.labels[rows], self.predictions[rows], weight)

@@ -41,7 +41,7 @@ class Fold:
         is_many = isinstance(y_pred, Iterable) and not isinstance(y_pred, str)
         # For each role in a row, the columns that it is made of.
         self.sources: dict[str, list[Any]] = {
-            "label": [y_true],
+            "label": [y_true] if accumulator.config.task.has_labels else [],
             "prediction": list(y_pred) if is_many else [y_pred],
             "weight": [] if weight is None else [weight],
             "time": [] if time is None else [time],
@@ -100,7 +100,8 @@ class Fold:
         if "time" in columns:
             columns["time"] = Instants(columns["time"])
         try:
-            accumulator.update(columns.pop("label"), columns.pop("prediction"), **columns)
+            given = [columns.pop(role) for role in ("label", "prediction") if role in columns]
+            accumulator.update(*given, **columns)
         except BadRow as bad:
             row = bad.row if rows.kept is None else int(np.flatnonzero(rows.kept)[bad.row])
             names = self.sources[_ROLES.get(bad.argument, "prediction")]

@@ -36,6 +36,7 @@ class FrameReader:
         self, accumulator: Accumulator[Any], names: dict[str, list[Any]], skip_missing: bool
     ) -> None:
         task, options = accumulator.config.task, accumulator.config.options
+        task = getattr(task, "model", task)  # which reads the predictions, where there is no label
         self._skip_missing, self._classes = skip_missing, options.get("classes")
         positive, scores = options.get("positive"), names["prediction"]
         if task.name == "regression":

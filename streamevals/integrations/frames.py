@@ -37,6 +37,7 @@ def evaluate(
     cluster the rows stay where they are, and only states travel. `y_pred` is a column of values
     or of vectors, or a list with a column for each class. A Grouped finds its `by` columns in the
     frame. A row with a null or NaN in any other column named is refused, unless `skip_missing`.
+    A Distribution or Predictions reads `y_pred` and no `y_true`.
 
     >>> import pyarrow, streamevals
     >>> rows = pyarrow.table({"label": [1, 0, 1, 0], "score": [0.9, 0.6, 0.4, 0.1]})

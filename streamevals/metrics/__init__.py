@@ -1,7 +1,18 @@
 """Metrics: pure formulas over statistics, each declared once with `@metric`."""
 
-from streamevals.metrics import binary, classification, multiclass, probability, ranking, regression
+from streamevals.metrics import (
+    binary,
+    classification,
+    distribution,
+    multiclass,
+    probability,
+    ranking,
+    regression,
+)
 from streamevals.metrics.declaration import METRICS, Metric, declared, find_metric
+
+# isort: split
+from streamevals.metrics import drift, estimates  # which estimate some of the above
 
 __all__ = [
     "METRICS",
@@ -9,6 +20,9 @@ __all__ = [
     "binary",
     "classification",
     "declared",
+    "distribution",
+    "drift",
+    "estimates",
     "find_metric",
     "multiclass",
     "probability",

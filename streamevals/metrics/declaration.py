@@ -18,6 +18,8 @@ from streamevals.statistics.values import Value
 Function = TypeVar("Function", bound=Callable[..., Any])
 BINARY, MULTICLASS, REGRESSION = ("binary",), ("multiclass",), ("regression",)
 CLASSIFICATION = BINARY + MULTICLASS
+VALUES = ("values",)  # one column of numbers
+PREDICTIONS = ("predictions",)  # all of a model's, whether or not they have a label
 
 
 class Interval(NamedTuple):
@@ -118,6 +120,11 @@ class Metric:
     def needs(self) -> frozenset[str]:
         """The statistics and constants that it is read from."""
         return frozenset(sources_of(self.arguments))
+
+    @property
+    def needs_labels(self) -> bool:
+        """Otherwise it is of a report's `predictions`, and not of its `n` rows."""
+        return self.tasks != PREDICTIONS
 
     def evaluate(self, statistics: Mapping[str, Any]) -> tuple[float, str | None]:
         """The value for one group, or NaN and why."""

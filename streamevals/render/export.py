@@ -47,8 +47,9 @@ def _json_lines(overview: Overview, groups: Reports) -> Iterator[str]:
     values, counts = np.array([*of("values").values()]).T, groups.n.tolist()
     reasons: list[dict[str, str]] = [{} for _ in counts]
     for name, column in of("reasons").items():
+        metric = groups.blank.metric(name)
         for group in np.isnan(found[name, "values"]).nonzero()[0].tolist():
-            reasons[group][name] = reason_for(column[group], counts[group])
+            reasons[group][name] = reason_for(column[group], metric, counts[group])
     numbers = (
         orjson.dumps(
             {

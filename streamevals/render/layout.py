@@ -13,6 +13,7 @@ from streamevals.results.report import Report
 # The first that a report has are its headline; the rest follow in the order of their declaration.
 _LEADING = ["roc_auc", "roc_auc_macro", "log_loss", "accuracy", "f1", "f1_macro"]
 _LEADING += ["r2", "rmse", "mae", "bias", "precision", "recall", "mcc", "average_precision"]
+_LEADING += ["mean", "median", "quantile@0.95"]
 _SHOWN_ELSEWHERE = {"tp", "fp", "fn", "tn", "tpr", "baseline_accuracy", "baseline_log_loss"}
 _MOST_CLASSES = 20
 _MOST_CLASSES_DRAWN = 12

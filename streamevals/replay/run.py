@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from streamevals.accumulators.accumulator import Accumulator
-from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.saving import restore
 from streamevals.errors import MergeError, StateError
 from streamevals.inputs.categories import as_class
@@ -73,7 +72,9 @@ class Run:
 
     def kept_panes(self) -> Counter[int]:
         """The predictions in each pane that has not been folded into the remainder."""
-        first = self.accumulator.kept_from if isinstance(self.accumulator, Grouped) else -math.inf
+        first = -math.inf
+        if isinstance(self.accumulator, Grouped) and (start := self.accumulator.result().kept_from):
+            first = start.timestamp()
         return Counter(
             {start: count for start, count in self.account.panes.items() if start >= first}
         )

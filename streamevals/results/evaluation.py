@@ -52,9 +52,18 @@ class BlockResults:
 
 
 class Evaluation:
-    def __init__(self, table: Table, constants: Mapping[str, Any]) -> None:
-        self.table, self.constants = table, constants
-        self.blocks = [BlockResults(block, constants) for block in table.blocks]
+    """Of a table whose slices are `by` these columns."""
+
+    def __init__(self, table: Table, constants: Mapping[str, Any], by: tuple[str, ...]) -> None:
+        self.table, self.constants, self._by = table, constants, by
+        blocks = table.blocks
+        if reference := constants.get("reference"):  # which is not the same for every slice
+            baselines = reference.for_groups(by, table.keys)
+            blocks = tuple(
+                Block(block.n, {**block.statistics, "baselines": baselines.take(groups)})
+                for block, groups in table.blocks_with(np.arange(len(table)))
+            )
+        self.blocks = [BlockResults(block, constants) for block in blocks]
 
     def block_of(self, groups: Array) -> Array:
         return self.table.offsets.searchsorted(groups, "right") - 1
@@ -75,4 +84,4 @@ class Evaluation:
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluation, (self.table, self.constants)
+        return Evaluation, (self.table, self.constants, self._by)

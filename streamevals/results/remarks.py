@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from streamevals.formatting import number
-from streamevals.metrics import Metric
+from streamevals.metrics import Metric, estimates
 
 Bounds = Mapping[str, tuple[float, float]]
 _WIDE_BOUNDS = 0.001
@@ -16,7 +16,7 @@ def wide_bounds(
     """Bounds wider than 0.001, or for a metric in the target's own units than 1% of it."""
 
     def limit(name: str) -> float:
-        return 0.01 * values[name] if metrics[name].range[1] == math.inf else _WIDE_BOUNDS
+        return 0.01 * abs(values[name]) if metrics[name].range[1] == math.inf else _WIDE_BOUNDS
 
     return {name: (low, high) for name, (low, high) in bounds.items() if high - low > limit(name)}
 
@@ -42,6 +42,13 @@ def remarks(report: Mapping[str, float], wide: Bounds) -> list[str]:
         found.append("Log-loss is worse than always predicting the class shares.")
     if value("r2") < 0:
         found.append("R² is negative: always predicting the mean would do better.")
+    if value("baseline_accuracy") == 1 and value("labelled_share") < 0.5:
+        found.append(
+            "Every label is of one class, and most predictions have none. If only that class is "
+            "logged, give the others theirs with --default-label (default_label=)."
+        )
+    if any(name.startswith(estimates.PREFIX) for name in report):
+        found.append(estimates.ASSUMPTION)
     if wide:
         found.append(
             f"The bins are too coarse to pin down {', '.join(wide)}: the exact value lies within "

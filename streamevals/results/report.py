@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from streamevals.formatting import timestamp
 from streamevals.metrics import METRICS, Metric
 from streamevals.metrics.classification import margins
 from streamevals.metrics.curves import Curves
-from streamevals.metrics.declaration import Interval, Statistics, metric_from
+from streamevals.metrics.declaration import VALUES, Interval, Statistics, metric_from
 from streamevals.metrics.undefined import NO_ROWS
 from streamevals.results import remarks
 from streamevals.results.confusion import Confusion, class_counts
@@ -107,8 +107,9 @@ class Report(Displayed, Mapping[str, float]):
 
     def reason(self, name: str) -> str | None:
         """Why the metric is undefined, if it is."""
-        why = self._evaluate(self.metric(name))[1]
-        return why and reason_for(why, self.n)
+        metric = self.metric(name)
+        why = self._evaluate(metric)[1]
+        return why and reason_for(why, metric, self.n)
 
     @property
     def reasons(self) -> Mapping[str, str]:
@@ -139,6 +140,17 @@ class Report(Displayed, Mapping[str, float]):
     def intervals(self) -> Mapping[str, tuple[float, float]]:
         """95% confidence intervals: how far another sample of this size could move each value."""
         return {name: found[:2] for name in self.metrics if (found := self.interval(name))}
+
+    def better(self, name: str) -> Literal["higher", "lower"] | None:
+        """Which way is good for this metric, if either is."""
+        metric = self.metric(name)
+        return metric.better or (self.statistics["better"] if metric.tasks == VALUES else None)
+
+    def rows_for(self, name: str) -> int:
+        """The rows that a metric rests on: `n`, or all the predictions if it needs no labels."""
+        if self.metric(name).needs_labels or "predictions" not in self:
+            return self.n
+        return int(count) if (count := self["predictions"]) == count else self.n
 
     def baseline(self, name: str) -> float | None:
         """What a model that knows nothing would get for this metric."""
@@ -207,8 +219,10 @@ class Report(Displayed, Mapping[str, float]):
         return as_page(self, path)
 
 
-def reason_for(why: str, n: int) -> str:
+def reason_for(why: str, metric: Metric, n: int) -> str:
     """A formula's reason, given how many rows there are whatever their weights."""
+    if not metric.needs_labels:
+        return why
     if not n:
         return NO_ROWS
     return "every row has a weight of 0" if why == NO_ROWS else why

@@ -160,7 +160,7 @@ class Reports(Displayed, Sequence[Report]):
         table = self._evaluation.table
         keys = table.keys.with_columns(range(len(by)))
         rolled = table.rolled_up(keys if width else keys.with_panes(None), self._groups)
-        evaluation = Evaluation(rolled, self._evaluation.constants)
+        evaluation = Evaluation(rolled, self._evaluation.constants, by)
         kept_from = self.kept_from if width else None
         merged = Reports(
             evaluation, np.arange(len(rolled)), self.blank, by, width, self.span, None, kept_from
@@ -175,7 +175,8 @@ class Reports(Displayed, Sequence[Report]):
             raise InputError(f"Cannot sort by {metric!r}. {suggest(metric, ['n', *self.metrics])}")
         else:
             (values,) = self.columns([metric], "values").values()
-            badness = {"higher": -values, "lower": values, None: abs(values)}[known.better]
+            better = self.blank.better(known.name)
+            badness = {"higher": -values, "lower": values, None: abs(values)}[better]
         return replace(self[(-badness).argsort(kind="stable")], sorted_by=metric)
 
     def to_frame(self) -> Any:

@@ -1,5 +1,6 @@
 """Weighted means and centred second moments, pooled after Chan, Golub and LeVeque."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -167,3 +168,54 @@ class Extent(Fields):
 
     def is_possible(self) -> Value:
         return (self.rows >= 0) & (self.rows < MAX_SUM) & (self.largest >= 0)
+
+
+@dataclass(slots=True)
+class Range(Fields):
+    """The least and the greatest of some values."""
+
+    kind = "range"
+
+    least: Value = math.inf
+    greatest: Value = -math.inf
+
+    @classmethod
+    def of(cls, values: Array, weight: Array | None, by: Grouping, **_: Any) -> Self:
+        return cls(values, values).merge_groups(by)
+
+    def merge_groups(self, by: Grouping) -> Self:
+        lows, highs = map(np.atleast_1d, self.fields)
+        if by.size == 1:
+            return type(self)(float(lows.min(initial=np.inf)), float(highs.max(initial=-np.inf)))
+        least, greatest = np.full(by.size, np.inf), np.full(by.size, -np.inf)
+        np.minimum.at(least, by.ids, lows)
+        np.maximum.at(greatest, by.ids, highs)
+        return type(self)(least, greatest)
+
+    def add(self, value: float) -> None:
+        self.least, self.greatest = min(self.least, value), max(self.greatest, value)
+
+    def is_possible(self) -> Value:
+        return (self.least > -math.inf) & (self.greatest < math.inf)
+
+
+@dataclass(slots=True)
+class Total(Fields):
+    """The sum of some values, whatever their weights."""
+
+    kind = "total"
+
+    total: Value = 0.0
+
+    @classmethod
+    def of(cls, values: Array, weight: Array | None, by: Grouping, **_: Any) -> Self:
+        return cls(by.sum(values))
+
+    def merge_groups(self, by: Grouping) -> "Total":
+        return Total(by.sum(np.atleast_1d(self.total)))
+
+    def add(self, value: float) -> None:
+        self.total += value
+
+    def is_possible(self) -> Value:
+        return True

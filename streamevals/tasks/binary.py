@@ -152,7 +152,12 @@ class BinaryTask(Task):
             recipes |= _of_probabilities(lambda p: p, losses.log_loss_of_probability, intervals)
         elif self.score_type == "logit":
             recipes |= _of_probabilities(losses.sigmoid, losses.log_loss_of_logit, intervals)
+        if self.score_type != "probability":  # whose sum the calibration has
+            recipes["score_mean"] = Recipe(Moments, lambda _, score: score)
         return recipes
+
+    def always_kept(self) -> tuple[str, ...]:
+        return ("score_mean",)
 
     def constants(self) -> dict[str, Any]:
         unseen = 0 if self.named_positive is None else f"not {self.positive}"

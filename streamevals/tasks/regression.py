@@ -57,7 +57,11 @@ class RegressionTask(Task):
             "squared_errors": Recipe(Mean, lambda _, error: error * error),
             "extent": Recipe(Extent, lambda _, error: abs(error)),
             "error_histogram": Recipe(Histogram, lambda _, error: error, bins),
+            "predicted": Recipe(Histogram, lambda truth, error: truth + error, bins),
         }
+
+    def always_kept(self) -> tuple[str, ...]:
+        return ("predicted",)
 
     def constants(self) -> dict[str, Any]:
         return {"n_features": self.n_features}

@@ -39,11 +39,19 @@ class Task(ABC):
     """Immutable. Reading rows may teach it a class, and then gives a new task."""
 
     name: ClassVar[str]
+    has_labels: ClassVar[bool] = True
     columns: tuple[Label, ...] | None = None  # the classes of a matrix of predictions
 
     @cached_property
     def predicts_classes(self) -> bool:
         return getattr(self, "score_type", None) == "label"
+
+    def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
+        """The arguments of `update` as columns of one length."""
+        if self.has_labels:
+            return Columns.of(y_true, y_pred, weight, self.columns)
+        is_vector = not (self.plain_scores or self.predicts_classes)
+        return Columns.unlabelled(y_pred, weight, self.columns, is_vector)
 
     def read(self, columns: Columns) -> tuple["Task", Batch]:
         """The checked rows. One of weight 0 is not there, so it may hold any padding."""
@@ -122,6 +130,10 @@ class Task(ABC):
     @abstractmethod
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         """The statistics that these rows allow, by the names that formulas ask for."""
+
+    def always_kept(self) -> tuple[str, ...]:
+        """The statistics that are kept with the default metrics, though only drift reads them."""
+        return ()
 
     def constants(self) -> dict[str, Any]:
         """What formulas and reports need to know besides statistics."""

@@ -124,6 +124,8 @@ def test_a_refused_batch_changes_nothing(kind, column):
     accumulator = kind.fed(kind.sample(8, 30))
     saved = accumulator.to_bytes()
     rows = kind.sample(9, 30, weighted=True)
+    if column not in rows:
+        pytest.skip("its rows have no label")
     rows["weight"][-1] = 1
     rows[column] = rows[column].astype(object)
     rows[column][-1] = None

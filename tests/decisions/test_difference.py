@@ -20,7 +20,7 @@ def test_two_rates_get_newcombes_interval():
     a, b = (stats.binomtest(*n).proportion_ci(method="wilson") for n in ((48, 80), (56, 70)))
     found = unpaired("accuracy", with_hits(48, 80), with_hits(56, 70))
     low, high = 0.2 - np.hypot(0.8 - b.low, a.high - 0.6), 0.2 + np.hypot(b.high - 0.8, 0.6 - a.low)
-    assert (found.difference, found.gain) == approx((0.2, 0.2))
+    assert found.difference == approx(0.2)
     assert found.interval == approx((low, high))
 
 
@@ -29,7 +29,7 @@ def test_two_losses_get_about_welchs_p_value():
     a, b = rng.exponential(1, 4000), rng.exponential(1.04, 4000)
     found = unpaired("mae", *(report_of(se.RegressionMetrics(), 0 * x, x) for x in (a, b)))
     assert found.p_value == approx(stats.ttest_ind(a, b, equal_var=False).pvalue, rel=0.02)
-    assert found.gain == approx(a.mean() - b.mean())
+    assert found.difference == approx(b.mean() - a.mean())
 
 
 def test_the_p_value_agrees_with_the_interval():

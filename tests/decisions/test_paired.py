@@ -129,7 +129,7 @@ def test_bad_input_is_refused():
         se.compare_paired(Y, A, B[1:])
     with pytest.raises(se.InputError, match="not a probability"):
         se.compare_paired(Y, A, LOGITS)
-    with pytest.raises(se.InputError, match="takes BinaryMetrics"):
+    with pytest.raises(se.InputError, match="takes a bundle"):
         se.compare_paired(Y, A, B, se.LogLoss())
 
 

@@ -16,7 +16,14 @@ def predictions_of(rows, part):
     return arguments | ({"by": {"shop": arguments.pop("shop")}} if "shop" in arguments else {})
 
 
-@pytest.mark.parametrize("name", [name for name in KINDS if not KINDS[name].ordered])
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name in KINDS
+        if not KINDS[name].ordered and KINDS[name].make().config.task.has_labels
+    ],
+)
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_join_across_a_restart_equals_the_rows_given_together(name, weighted):
     kind, ids = KINDS[name], np.arange(60)

@@ -202,7 +202,12 @@ def test_an_undefined_metric_is_nan_with_a_reason(make, y, p, undefined):
     assert set(report.reasons) == {name for name in report if np.isnan(report[name])}
 
 
-@pytest.mark.parametrize("name", [name for name in METRICS if not METRICS[name].parameter])
+OF_BUNDLES = {"binary", "multiclass", "regression"}
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, m in METRICS.items() if not m.parameter and m.tasks[0] in OF_BUNDLES]
+)
 def test_a_metric_alone_equals_it_in_the_full_report(name):
     make, y, p = {
         "binary": (se.BinaryMetrics, [0, 1, 1, 0], [0.2, 0.7, 0.4, 0.6]),

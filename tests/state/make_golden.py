@@ -1,6 +1,6 @@
 """Writes the golden states of the current format: `python -m tests.state.make_golden`.
 
-Run it once for each format. The files of a released format never change.
+It adds those that are missing. A file that has been released never changes.
 """
 
 import json
@@ -30,31 +30,38 @@ def write_followed(folder):
     (folder / ".monitor.state.lock").unlink(missing_ok=True)
 
 
-if __name__ == "__main__":
-    folder = Path(__file__).parent / "golden" / f"v{VERSION}"
-    folder.mkdir(parents=True)
-    saved = {
-        name.replace(" ", "-"): kind.fed(kind.sample(0, 40, weighted=number % 2))
-        for number, (name, kind) in enumerate(KINDS.items())
-    }
-    for name, accumulator in saved.items():
-        accumulator.save(folder / f"{name}.state")
-
+def write_joiner(path):
+    """Gives its accumulator, as it is once the last label has come."""
     joiner = se.LabelJoiner(se.BinaryMetrics(), wait="3d")
     joiner.add_predictions(["joined", "waits"], [0.2, 0.9])
     joiner.add_labels(["joined", "early"], [0, 1])
-    joiner.save(folder / "joiner.state")
+    joiner.save(path)
     joiner.add_labels(["waits"], [1])
-    saved["joiner"] = joiner.accumulator
+    return joiner.accumulator
 
-    write_followed(folder / "followed")
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / "golden" / f"v{VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    index = folder / "expected.json"
+    expected = json.loads(index.read_text()) if index.exists() else {}
+    saved = {
+        name.replace(" ", "-"): kind.fed(kind.sample(0, 40, weighted=number % 2))
+        for number, (name, kind) in enumerate(KINDS.items())
+        if name.replace(" ", "-") not in expected
+    }
+    for name, accumulator in saved.items():
+        accumulator.save(folder / f"{name}.state")
+    if "joiner" not in expected:
+        saved["joiner"] = write_joiner(folder / "joiner.state")
+        write_followed(folder / "followed")
 
     # Intervals and wording may improve from release to release; the rest may not move.
-    expected = {
+    expected |= {
         name: {
             k: v for k, v in outcome(one).items() if "/intervals" not in k and "/reasons" not in k
         }
         for name, one in saved.items()
     }
     lines = [f"{json.dumps(name)}: {json.dumps(values)}" for name, values in expected.items()]
-    (folder / "expected.json").write_text("{" + ",\n".join(lines) + "}\n")
+    index.write_text("{" + ",\n".join(lines) + "}\n")

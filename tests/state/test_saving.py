@@ -79,6 +79,8 @@ def test_a_wrong_state_with_a_right_checksum_raises_only_our_errors(name, joined
     kind, rng = KINDS[name], random.Random(name)
     rows = kind.sample(0, 12, weighted=len(name) % 2)
     saved, by = kind.fed(rows), rows if "shop" in rows else None
+    if joined and "y_true" not in rows:
+        pytest.skip("its rows have no label")
     if joined:
         saved = se.LabelJoiner(kind.make())
         saved.add_predictions(range(12), rows["y_pred"], by=by)

@@ -86,6 +86,8 @@ def readings(report: Report, leading: Sequence[str]) -> dict[str, Reading]:
 def task(report: Report) -> str:
     if "binary_classes" in report.statistics:
         return "Binary classification"
+    if report.statistics["task"] in ("values", "predictions"):
+        return "Distribution" if report.statistics["task"] == "values" else "Predictions"
     if any(metric.tasks == REGRESSION for metric in report.metrics.values()):
         return "Regression"
     many = report.confusion is not None and len(report.confusion.labels) > 2

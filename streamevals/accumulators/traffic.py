@@ -1,0 +1,264 @@
+"""A model's labelled rows beside all its predictions, and beside a reference."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.grouped import Grouped
+from streamevals.accumulators.rolling import Rolling
+from streamevals.accumulators.rollup import Rollup
+from streamevals.accumulators.unlabelled import Predictions
+from streamevals.caching import cached_property
+from streamevals.errors import InputError
+from streamevals.groups.block import Block
+from streamevals.groups.keys import GroupKeys, Retention
+from streamevals.groups.table import Table, combined, side_by_side
+from streamevals.metrics import METRICS, estimates
+from streamevals.metrics.declaration import Statistics
+from streamevals.metrics.reference import Baseline, Baselines
+from streamevals.results.report import Report
+from streamevals.results.reports import Reports
+from streamevals.statistics.moments import Total
+from streamevals.statistics.values import as_value
+from streamevals.tasks.predictions import DISTRIBUTIONS, PredictionsTask, as_arrived
+from streamevals.tasks.task import Task
+
+_ROUNDING = 1e-12  # a regression's prediction is recovered as truth + error
+_KINDS = {
+    "arrived_scores": "one number a row",
+    "arrived_class_scores": "a probability for each class",
+    "arrived_classes": "predicted classes",
+}
+
+
+def predictions_of(accumulator: Accumulator[Any]) -> Accumulator[Any]:
+    """An accumulator for predictions alone, with the groups and the rows of this one."""
+    if isinstance(accumulator, Rolling):
+        return Rolling(predictions_of(accumulator.blank().window()), accumulator.size)
+    twin: Accumulator[Any]
+    if isinstance(accumulator, Grouped):
+        cuts: Any = accumulator.timeline.to_state()
+        twin = Grouped(Predictions(accumulator.blank().total()), accumulator.by, **cuts)
+    else:
+        twin = Predictions(accumulator)
+    contents = accumulator.flushed()
+    if not contents.n:
+        return twin
+    task = contents.config.task
+    table = contents.table.map(
+        lambda block: Block(block.n, as_arrived(task, block.statistics, block.n))
+    )
+    config = twin.config.with_task(PredictionsTask(task))
+    return twin.with_contents(contents.with_state(config, table))
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Together, the accumulators in `arrived` hold each prediction once; `labelled` may be one.
+
+    All have the same groups, and must not change.
+    """
+
+    labelled: Accumulator[Any] | None
+    arrived: Sequence[Accumulator[Any]]
+    _slices: dict[str, "_Slices"] = field(default_factory=dict, compare=False)
+
+    @staticmethod
+    def of(accumulator: Accumulator[Any]) -> "Traffic":
+        """Where it holds all the predictions."""
+        whole = accumulator.window() if isinstance(accumulator, Rolling) else accumulator.copy()
+        return Traffic(whole if whole.config.task.has_labels else None, [whole])
+
+    @property
+    def _like(self) -> Accumulator[Any]:
+        return self.labelled or self.arrived[0]
+
+    @property
+    def by(self) -> tuple[str, ...]:
+        return self._like.by
+
+    @property
+    def is_grouped(self) -> bool:
+        return isinstance(self._like, Grouped)
+
+    def report(self, reference: "Traffic | None" = None) -> Report | Reports:
+        """Of each group, if there are any."""
+        groups = self.reports(reference)
+        return groups if self.is_grouped else groups.total()
+
+    def reports(
+        self,
+        reference: "Traffic | None" = None,
+        *,
+        by: str | Iterable[str] | None = None,
+        every: Any = None,
+        last: Any = None,
+        where: Mapping[str, Any] | None = None,
+    ) -> Reports:
+        """As `Grouped.result`, with the metrics of all predictions after those of the labelled."""
+        like = self._like
+        if by is None and every is None:
+            by, every = like.by, like.timeline.every
+        rollup = Rollup(like.by, like.timeline, by, every, last, where)
+        table, blank = self._with_distributions if reference else self._without_distributions
+        constants: dict[str, Any] = {"task": PredictionsTask.name}
+        constants |= self.labelled.config.constants if self.labelled else {}
+        names = [
+            "predictions",
+            "labelled_share",
+            *["mean_score"] * ("arrived_mean" in blank.statistics),
+        ]
+        if reference:
+            names += self._metrics_against(reference)
+            constants = constants | self._constants_against(reference, where or {})
+        metrics = {**(self.labelled.config.metrics if self.labelled else {})}
+        metrics |= {name: METRICS[name] for name in names}
+        statistics = Statistics({**blank.statistics, **constants})
+        if reference:
+            statistics["baselines"] = constants["reference"].for_groups((), GroupKeys(np.zeros(1)))
+        return rollup.reports(table, constants, Report(metrics, statistics, 0), self._retention)
+
+    @cached_property
+    def _retention(self) -> Retention | None:
+        retention: Retention | None = self._like.flushed().retention
+        return retention
+
+    @cached_property
+    def _with_distributions(self) -> tuple[Table, Block]:
+        return self._table(leave_out=())
+
+    @cached_property
+    def _without_distributions(self) -> tuple[Table, Block]:
+        return self._table(leave_out=DISTRIBUTIONS)
+
+    def _table(self, leave_out: Iterable[str]) -> tuple[Table, Block]:
+        """Every group with the statistics of both sides, and a block of one such with no rows."""
+
+        def arrived(task: Task, block: Block) -> Block:
+            statistics: dict[str, Any] = as_arrived(task, block.statistics, block.n)
+            statistics["arrived_rows"] = Total(as_value(block.n + statistics["gaps"].total))
+            return Block(0 * block.n, {k: s for k, s in statistics.items() if k not in leave_out})
+
+        def labelled(block: Block) -> Block:
+            counted = {"labelled_rows": Total(as_value(block.n * 1.0))}
+            return Block(block.n, {**block.statistics, **counted})
+
+        parts = [one.flushed() for one in self.arrived if one.n] or [self.arrived[0].flushed()]
+        right = [part.table.map(partial(arrived, part.config.task)) for part in parts]
+        right_blank = arrived(parts[0].config.task, parts[0].config.blank)
+        if len(right) > 1:
+            right = [combined(right, self._retention, {}, right_blank)]
+        left, left_blank = Table(GroupKeys.none(len(self.by))), Block(np.zeros(1, np.int64), {})
+        if self.labelled:
+            left, left_blank = self.labelled.flushed().table, self.labelled.config.blank
+        sides = (left.map(labelled), labelled(left_blank)), (right[0], right_blank)
+        return side_by_side(*sides, self._retention), sides[0][1].beside(right_blank)
+
+    @property
+    def _model(self) -> Task | None:
+        """What the predictions are of, unless they are just numbers."""
+        task = max([*self.arrived, self._like], key=lambda one: one.n).config.task
+        return None if task.name == "values" else getattr(task, "model", task)
+
+    @property
+    def _kind(self) -> str | None:
+        """The name of the distribution that says the most about its predictions."""
+        kept = self._with_distributions[1].statistics
+        if "arrived_scores" not in kept and "arrived_classes" not in kept:
+            return None
+        return next(name for name in DISTRIBUTIONS if name in kept)
+
+    def _metrics_against(self, reference: "Traffic") -> list[str]:
+        _refuse_unlike(self, reference)
+        model, total = reference._model, self._slices_of(reference, {}).total
+        estimated: tuple[str, ...] = ()
+        if model and self._kind != "arrived_classes" and total.has_enough_labels:
+            if "scores" in total.statistics:
+                has_cut = self._threshold(reference) is not None
+                estimated = estimates.OF_RANKS + estimates.OF_COUNTS * has_cut
+            elif "class_scores" in total.statistics and "counts" in total.statistics:
+                estimated = estimates.OF_CLASSES
+        return ["score_ks", "score_psi", *(estimates.PREFIX + name for name in estimated)]
+
+    def _threshold(self, reference: "Traffic") -> float | None:
+        return getattr(self._model or reference._model, "threshold", None)
+
+    def _constants_against(self, reference: "Traffic", where: Mapping[str, Any]) -> dict[str, Any]:
+        kept = self._with_distributions[1].statistics
+        return {name: None for name in DISTRIBUTIONS if name not in kept} | {
+            "reference": self._slices_of(reference, where),
+            "threshold": self._threshold(reference),
+        }
+
+    def _slices_of(self, reference: "Traffic", where: Mapping[str, Any]) -> "_Slices":
+        """For rows that were chosen by `where`. The reference keeps them for the next time."""
+        known = {name: values for name, values in where.items() if name in reference.by}
+        is_regression = any(m and m.name == "regression" for m in (self._model, reference._model))
+        key = repr((known, is_regression))
+        if key not in reference._slices:
+            reference._slices[key] = _Slices(reference, known, _ROUNDING * is_regression)
+        return reference._slices[key]
+
+    def baseline_groups(self, by: tuple[str, ...], where: Mapping[str, Any]) -> Reports:
+        table, blank = self._with_distributions
+        constants = self.labelled.config.constants if self.labelled else {}
+        rollup = Rollup(self.by, self._like.timeline, by, None, None, where)
+        return rollup.reports(table, constants, Report({}, Statistics(blank.statistics), 0), None)
+
+
+def _refuse_unlike(traffic: Traffic, reference: Traffic) -> None:
+    ours, theirs = traffic._model, reference._model
+    if traffic._kind is None:
+        raise InputError("These metrics keep no distribution of predictions. Leave out metrics=.")
+    kept = reference._with_distributions
+    if reference._kind is None or any(reference._kind not in b.statistics for b in kept[0].blocks):
+        raise InputError(
+            "The reference keeps no distribution of its predictions. Make it again with this "
+            "release, and with the default metrics."
+        )
+    if traffic._kind != reference._kind:
+        raise InputError(
+            f"The reference has {_KINDS[reference._kind]}, and these rows have "
+            f"{_KINDS[traffic._kind]}. Make both with the same options; in Python, "
+            "Predictions(reference) takes what the reference does."
+        )
+    for option in ("name", "score_type", "positive") if ours and theirs else ():
+        mine, other = getattr(ours, option, None), getattr(theirs, option, None)
+        if mine != other:
+            raise InputError(
+                f"The reference has another {option.replace('name', 'task')}: {other!r}, where "
+                f"these rows have {mine!r}. Make both with the same options."
+            )
+
+
+class _Slices:
+    """The baselines that a reference gives to groups: their own slice's, or else its total."""
+
+    def __init__(self, reference: Traffic, where: Mapping[str, Any], rounding: float) -> None:
+        self._reference, self._where, self._rounding = reference, where, rounding
+        whole = _Slices(reference, {}, rounding).total if where else None
+        self._by: dict[tuple[str, ...], dict[tuple[str | None, ...], Baseline]] = {}
+        total = self._baselines((), whole).get((), whole)
+        if total is None:
+            raise InputError("The reference has no predictions.")
+        self.total: Baseline = total
+
+    def _baselines(
+        self, by: tuple[str, ...], whole: Baseline | None
+    ) -> dict[tuple[str | None, ...], Baseline]:
+        if by not in self._by and set(by) <= set(self._reference.by):
+            groups = self._reference.baseline_groups(by, self._where)
+            each = {
+                tuple(g.key.values()): Baseline(g.statistics, whole, self._rounding) for g in groups
+            }
+            self._by[by] = {key: one for key, one in each.items() if one.has_predictions}
+        return self._by.get(by, {})
+
+    def for_groups(self, by: tuple[str, ...], keys: GroupKeys) -> Baselines:
+        own = self._baselines(by, self.total)
+        slices = zip(*(column.tolist() for column in keys.slices), strict=True)
+        return Baselines([own.get(key, self.total) for key in (slices if by else [()] * len(keys))])
