@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.saving import restore
 from streamevals.errors import MergeError, StateError
 from streamevals.inputs.categories import as_class
