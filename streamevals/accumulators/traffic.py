@@ -1,6 +1,6 @@
 """A model's labelled rows beside all its predictions, and beside a reference."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -24,7 +24,7 @@ from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 from streamevals.statistics.moments import Total
 from streamevals.statistics.values import as_value
-from streamevals.tasks.predictions import DISTRIBUTIONS, PredictionsTask, as_arrived
+from streamevals.tasks.predictions import DISTRIBUTIONS, PredictionsTask, ValuesTask, as_arrived
 from streamevals.tasks.task import Task
 
 _ROUNDING = 1e-12  # a regression's prediction is recovered as truth + error
@@ -56,11 +56,25 @@ def predictions_of(accumulator: Accumulator[Any]) -> Accumulator[Any]:
     return twin.with_contents(contents.with_state(config, table))
 
 
+def with_gaps(predictions: Accumulator[Any]) -> Accumulator[Any]:
+    """With each of its groups so far marked as lacking some of its predictions."""
+    if isinstance(predictions, Rolling):
+        return predictions
+
+    def marked(block: Block) -> Block:
+        return Block(block.n, {**block.statistics, "gaps": Total(as_value(block.n * np.nan))})
+
+    contents = predictions.flushed()
+    return predictions.with_contents(
+        contents.with_state(contents.config, contents.table.map(marked))
+    )
+
+
 @dataclass(frozen=True)
 class Traffic:
     """Together, the accumulators in `arrived` hold each prediction once; `labelled` may be one.
 
-    All have the same groups, and must not change.
+    All have the same groups, and must not change. A Distribution stands on both sides.
     """
 
     labelled: Accumulator[Any] | None
@@ -71,7 +85,7 @@ class Traffic:
     def of(accumulator: Accumulator[Any]) -> "Traffic":
         """Where it holds all the predictions."""
         whole = accumulator.window() if isinstance(accumulator, Rolling) else accumulator.copy()
-        return Traffic(whole if whole.config.task.has_labels else None, [whole])
+        return Traffic(None if whole.config.task.name == PredictionsTask.name else whole, [whole])
 
     @property
     def _like(self) -> Accumulator[Any]:
@@ -104,23 +118,28 @@ class Traffic:
         if by is None and every is None:
             by, every = like.by, like.timeline.every
         rollup = Rollup(like.by, like.timeline, by, every, last, where)
-        table, blank = self._with_distributions if reference else self._without_distributions
-        constants: dict[str, Any] = {"task": PredictionsTask.name}
-        constants |= self.labelled.config.constants if self.labelled else {}
-        names = [
-            "predictions",
-            "labelled_share",
-            *["mean_score"] * ("arrived_mean" in blank.statistics),
-        ]
+        table = self._with_distributions if reference else self._without_distributions
+        constants, blank = self._constants(reference, where or {}), self.blank_report(reference)
+        return rollup.reports(table, constants, blank, self._retention)
+
+    def _constants(self, reference: "Traffic | None", where: Mapping[str, Any]) -> dict[str, Any]:
+        constants = self._like.config.constants
+        return constants | self._constants_against(reference, where) if reference else constants
+
+    def blank_report(self, reference: "Traffic | None" = None) -> Report:
+        """Of no rows. It tells which metrics can be read."""
+        blank, config = self._blank.statistics, self._like.config
+        metrics = {} if config.task.name == PredictionsTask.name else dict(config.metrics)
+        names = ["predictions", "labelled_share", *["mean_score"] * ("arrived_mean" in blank)]
+        if config.task.name == ValuesTask.name and not reference:
+            names = []  # these are no model's
+        constants = self._constants(reference, {})
         if reference:
             names += self._metrics_against(reference)
-            constants = constants | self._constants_against(reference, where or {})
-        metrics = {**(self.labelled.config.metrics if self.labelled else {})}
+            one_group = GroupKeys(np.zeros(1))
+            constants = constants | {"baselines": constants["reference"].for_groups((), one_group)}
         metrics |= {name: METRICS[name] for name in names}
-        statistics = Statistics({**blank.statistics, **constants})
-        if reference:
-            statistics["baselines"] = constants["reference"].for_groups((), GroupKeys(np.zeros(1)))
-        return rollup.reports(table, constants, Report(metrics, statistics, 0), self._retention)
+        return Report(metrics, Statistics({**blank, **constants}), 0)
 
     @cached_property
     def _retention(self) -> Retention | None:
@@ -128,52 +147,58 @@ class Traffic:
         return retention
 
     @cached_property
-    def _with_distributions(self) -> tuple[Table, Block]:
+    def _with_distributions(self) -> Table:
         return self._table(leave_out=())
 
     @cached_property
-    def _without_distributions(self) -> tuple[Table, Block]:
+    def _without_distributions(self) -> Table:
         return self._table(leave_out=DISTRIBUTIONS)
 
-    def _table(self, leave_out: Iterable[str]) -> tuple[Table, Block]:
-        """Every group with the statistics of both sides, and a block of one such with no rows."""
+    @cached_property
+    def _fullest(self) -> Accumulator[Any]:
+        """Its task has learned the most."""
+        return max(self.arrived, key=lambda one: one.n)
 
-        def arrived(task: Task, block: Block) -> Block:
-            statistics: dict[str, Any] = as_arrived(task, block.statistics, block.n)
-            statistics["arrived_rows"] = Total(as_value(block.n + statistics["gaps"].total))
-            return Block(0 * block.n, {k: s for k, s in statistics.items() if k not in leave_out})
+    @cached_property
+    def _blank(self) -> Block:
+        config = self._fullest.config
+        return self._blank_labelled.beside(_arrived(config.task, (), config.blank))
 
-        def labelled(block: Block) -> Block:
-            counted = {"labelled_rows": Total(as_value(block.n * 1.0))}
-            return Block(block.n, {**block.statistics, **counted})
+    @property
+    def _blank_labelled(self) -> Block:
+        none = Block(np.zeros(1, np.int64), {})
+        return self._counted(self.labelled.config.blank if self.labelled else none)
 
-        parts = [one.flushed() for one in self.arrived if one.n] or [self.arrived[0].flushed()]
-        right = [part.table.map(partial(arrived, part.config.task)) for part in parts]
-        right_blank = arrived(parts[0].config.task, parts[0].config.blank)
-        if len(right) > 1:
-            right = [combined(right, self._retention, {}, right_blank)]
-        left, left_blank = Table(GroupKeys.none(len(self.by))), Block(np.zeros(1, np.int64), {})
+    def _counted(self, block: Block) -> Block:
+        n = block.n * (self._like.config.task.has_labels)
+        return Block(block.n, {**block.statistics, "labelled_rows": Total(as_value(n * 1.0))})
+
+    def _table(self, leave_out: Collection[str]) -> Table:
+        """Every group, with the statistics of its labelled rows and of all its predictions."""
+        parts = [one.flushed() for one in self.arrived if one.n] or [self._fullest.flushed()]
+        tables = [one.table.map(partial(_arrived, one.config.task, leave_out)) for one in parts]
+        blank = _arrived(self._fullest.config.task, leave_out, self._fullest.config.blank)
+        arrived = combined(tables, self._retention, {}, blank) if tables[1:] else tables[0]
+        labelled = Table(GroupKeys.none(len(self.by)))
         if self.labelled:
-            left, left_blank = self.labelled.flushed().table, self.labelled.config.blank
-        sides = (left.map(labelled), labelled(left_blank)), (right[0], right_blank)
-        return side_by_side(*sides, self._retention), sides[0][1].beside(right_blank)
+            labelled = self.labelled.flushed().table.map(self._counted)
+        return side_by_side((labelled, self._blank_labelled), (arrived, blank), self._retention)
 
     @property
     def _model(self) -> Task | None:
         """What the predictions are of, unless they are just numbers."""
-        task = max([*self.arrived, self._like], key=lambda one: one.n).config.task
-        return None if task.name == "values" else getattr(task, "model", task)
+        task = self._fullest.config.task
+        return None if task.name == ValuesTask.name else getattr(task, "model", task)
 
     @property
     def _kind(self) -> str | None:
         """The name of the distribution that says the most about its predictions."""
-        kept = self._with_distributions[1].statistics
+        kept = self._blank.statistics
         if "arrived_scores" not in kept and "arrived_classes" not in kept:
             return None
         return next(name for name in DISTRIBUTIONS if name in kept)
 
     def _metrics_against(self, reference: "Traffic") -> list[str]:
-        _refuse_unlike(self, reference)
         model, total = reference._model, self._slices_of(reference, {}).total
         estimated: tuple[str, ...] = ()
         if model and self._kind != "arrived_classes" and total.has_enough_labels:
@@ -188,7 +213,7 @@ class Traffic:
         return getattr(self._model or reference._model, "threshold", None)
 
     def _constants_against(self, reference: "Traffic", where: Mapping[str, Any]) -> dict[str, Any]:
-        kept = self._with_distributions[1].statistics
+        kept = self._blank.statistics
         return {name: None for name in DISTRIBUTIONS if name not in kept} | {
             "reference": self._slices_of(reference, where),
             "threshold": self._threshold(reference),
@@ -196,6 +221,7 @@ class Traffic:
 
     def _slices_of(self, reference: "Traffic", where: Mapping[str, Any]) -> "_Slices":
         """For rows that were chosen by `where`. The reference keeps them for the next time."""
+        _refuse_unlike(self, reference)
         known = {name: values for name, values in where.items() if name in reference.by}
         is_regression = any(m and m.name == "regression" for m in (self._model, reference._model))
         key = repr((known, is_regression))
@@ -204,18 +230,25 @@ class Traffic:
         return reference._slices[key]
 
     def baseline_groups(self, by: tuple[str, ...], where: Mapping[str, Any]) -> Reports:
-        table, blank = self._with_distributions
-        constants = self.labelled.config.constants if self.labelled else {}
         rollup = Rollup(self.by, self._like.timeline, by, None, None, where)
-        return rollup.reports(table, constants, Report({}, Statistics(blank.statistics), 0), None)
+        return rollup.reports(self._with_distributions, {}, self.blank_report(), None)
+
+
+def _arrived(task: Task, leave_out: Collection[str], block: Block) -> Block:
+    """Its groups' predictions. They add nothing to `n`, which is of labelled rows."""
+    statistics: dict[str, Any] = as_arrived(task, block.statistics, block.n)
+    statistics["arrived_rows"] = Total(as_value(block.n + statistics["gaps"].total))
+    return Block(
+        0 * block.n, {name: one for name, one in statistics.items() if name not in leave_out}
+    )
 
 
 def _refuse_unlike(traffic: Traffic, reference: Traffic) -> None:
     ours, theirs = traffic._model, reference._model
     if traffic._kind is None:
         raise InputError("These metrics keep no distribution of predictions. Leave out metrics=.")
-    kept = reference._with_distributions
-    if reference._kind is None or any(reference._kind not in b.statistics for b in kept[0].blocks):
+    blocks = reference._with_distributions.blocks
+    if reference._kind is None or any(reference._kind not in one.statistics for one in blocks):
         raise InputError(
             "The reference keeps no distribution of its predictions. Make it again with this "
             "release, and with the default metrics."

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from streamevals.cli.answers import AnswerFormat, Format, answer
-from streamevals.cli.flags import State, Text, Window, flag
+from streamevals.cli.flags import Reference, State, Text, Window, flag
 from streamevals.decisions import gate
-from streamevals.replay.overviews import overview_of
+from streamevals.replay.overviews import overview_of, reference_at
 from streamevals.replay.run import Run
 
 _FAILED = 1
@@ -27,6 +27,7 @@ def check(
     max_skipped: Annotated[
         float, typer.Option(metavar="SHARE", help="Of rows with no valid prediction.")
     ] = gate.MAX_SKIPPED,
+    reference: Reference = None,
     format: AnswerFormat = Format.table,
 ) -> None:
     """Exit with 1 unless a saved state meets every rule.
@@ -41,7 +42,9 @@ def check(
     run = Run.load(state)
     if min_rows is not None and not (by or every):
         by = list(run.accumulator.by)
-    overview = overview_of(run, by=by, every=every, last=window.last, where=window.slices())
+    overview = overview_of(
+        run, reference_at(reference), by=by, every=every, last=window.last, where=window.slices()
+    )
     subject = overview.groups if (by or every) and overview.groups is not None else overview.overall
     found = gate.check(
         subject, rules, min_rows=min_rows, rows=overview.rows, max_skipped=max_skipped

@@ -100,6 +100,8 @@ class _Passes:
                 else read_rows(self._logs, self._job.spec, account, watcher=watcher)
             ):
                 label, a, b = rows.label, rows.prediction, rows.second
+                if label is None:
+                    continue
                 pair = Columns.of(label, a, rows.weight), Columns.of(label, b, rows.weight)
                 self._kept = [*self._kept, pair] if account.used <= _ROWS_KEPT else []
                 yield pair

@@ -44,6 +44,9 @@ Overwrite = Annotated[
 AllowRepeats = Annotated[
     bool, switch("--allow-repeats", "Count as new the files that seem to repeat or replace rows.")
 ]
+Reference = Annotated[
+    Path | None, flag("STATE", "Give drift from this state, and metrics estimated from its labels.")
+]
 Text = str | None
 
 
@@ -64,7 +67,8 @@ class Predictions:
 class Reading:
     """How the rest of a log is read."""
 
-    label: Annotated[Text, flag("COL", "The truth. A column may be a path: out.probs[1].")] = None
+    label: Annotated[Text, flag("COL", "The truth, if any. May be a path: out.y[1].")] = None
+    default_label: Annotated[Text, flag("VALUE", "The label of a prediction that has none.")] = None
     task: Annotated[Text, flag("TASK", "regression, for a --pred that is a number.")] = None
     positive: Annotated[Text, flag("VALUE", "The positive class, unless it is 1 or true.")] = None
     negative: Annotated[Text, flag("VALUE", "The other class, if a log has stray labels.")] = None

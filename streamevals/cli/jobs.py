@@ -10,7 +10,7 @@ from typing import Any
 from streamevals.cli.flags import Reading
 from streamevals.errors import InputError
 from streamevals.logs import Log, LogSpec, Watcher, find_logs
-from streamevals.replay.job import OWN_FLAGS, Job
+from streamevals.replay.job import OWN_FLAGS, Job, Waiting
 
 _BYTES_WORTH_A_BAR = 2**25
 
@@ -21,9 +21,20 @@ def job_of(reading: Reading, **columns: Any) -> Job:
     own = {name: flags.pop(name) for name in OWN_FLAGS}
     if flags.pop("labels") and not (reading.id or reading.preset):
         raise InputError("--labels needs --id, the column that names each row in both.")
+    if reading.default_label is not None and not (reading.label or reading.labels):
+        raise InputError("--default-label goes with --label, the labels that there are.")
     if reading.id and not reading.labels:
         raise InputError("--id goes with --labels, the files that hold the labels.")
     return Job(LogSpec(**flags), **own)
+
+
+def waiting_of(reading: Reading, wait: str | None, max_ids: int, follows: bool) -> Waiting | None:
+    """None unless labels are joined. A run that `follows` its logs never sees their end."""
+    if wait and not reading.labels:
+        raise InputError("--wait goes with --labels.")
+    if follows and reading.labels and reading.default_label is not None and not wait:
+        raise InputError("--default-label needs --wait here: how long a label may take to come.")
+    return Waiting.of(wait, max_ids) if reading.labels else None
 
 
 def logs_at(

@@ -43,11 +43,11 @@ def merge(
         total = _load(first, timeout)
         for name in others:
             try:
-                total.merge(_load(name, timeout), allow_repeats)
+                total = total.merged(_load(name, timeout), allow_repeats)
             except MergeError as error:
                 before = first if name is others[0] else "the states before it"
                 raise MergeError(f"{name} does not merge with {before}. {error}") from error
-        output.chosen_metrics(total.accumulator.config.blank_report)
+        output.chosen_metrics(total.blank_report())
         if save is not None:
             save_over(save, total, overwrite)
     output.show(overview_of(total))

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from streamevals.cli.flags import AllowRepeats, Grouping, Predictions, Reading, Text, flag
-from streamevals.cli.jobs import job_of
+from streamevals.cli.jobs import job_of, waiting_of
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
-from streamevals.joining.joiner import MAX_IDS
+from streamevals.joining.joiner import MAX_IDS, MEMORY
 from streamevals.replay.guard import saved_run, writing_state
 from streamevals.replay.run import Run
 
@@ -105,7 +105,6 @@ def monitor_of(
     from streamevals.monitor.panes import DEFAULT_EVERY, WHEN_READ, paned
     from streamevals.monitor.stream_health import Tolerances
     from streamevals.monitor.webhook import Webhook
-    from streamevals.replay.late_labels import Waiting
     from streamevals.replay.resume import Follower
 
     labels = reading.labels or []
@@ -114,8 +113,8 @@ def monitor_of(
     if saved and saved.flags and not (saved.account.read or saved.account.labels_read):
         saved = None  # it holds nothing, so a mistyped flag may still be put right
     before = (saved.flags if saved else None) or {}
-    waiting = Waiting.of(following.wait, following.max_ids, evict=True) if labels else None
-    settle = _settle(alerting, waiting.wait if waiting else None)
+    waiting = waiting_of(reading, following.wait, following.max_ids, follows=True)
+    settle = _settle(alerting, (waiting.wait or MEMORY) if waiting else None)
 
     max_bins = before.get("max_bins") if reading.max_bins is None else reading.max_bins
     reading = replace(reading, skip_invalid=True, max_bins=max_bins)
@@ -131,7 +130,7 @@ def monitor_of(
     alert_rules = AlertRules.of(follower.run.accumulator, rules, reference, drops)
     two_panes = 2 * Duration.parse(every, "--every").seconds  # a delivery for each may be late
     silence = Duration.parse(alerting.silence or two_panes, "--silence")
-    label_silence = alerting.label_silence or str(waiting.wait if waiting else silence)
+    label_silence = alerting.label_silence or str((waiting.wait or MEMORY) if waiting else silence)
     tolerances = Tolerances(
         silence, Duration.parse(label_silence, "--label-silence"), alerting.max_invalid
     )
@@ -148,8 +147,6 @@ def _refuse_conflicts(
         is_pipe = Path(path).is_fifo() or Path(path).is_char_device()
         if path == "-" or "://" in path or is_pipe:
             raise InputError(f"A monitor follows files, not {path}. Write the rows to a file.")
-    if following.wait and not reading.labels:
-        raise InputError("--wait goes with --labels.")
     if not 0 < alerting.max_invalid < 1:
         raise InputError(f"--max-invalid is {alerting.max_invalid:g}. Give a share, such as 0.05.")
 

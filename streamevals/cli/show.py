@@ -2,9 +2,9 @@
 
 from typing import Annotated
 
-from streamevals.cli.flags import State, Text, Window, flag
+from streamevals.cli.flags import Reference, State, Text, Window, flag
 from streamevals.cli.output import Output
-from streamevals.replay.overviews import overview_of
+from streamevals.replay.overviews import overview_of, reference_at
 from streamevals.replay.run import Run
 
 
@@ -14,6 +14,7 @@ def show(
     output: Output,
     by: Annotated[list[str] | None, flag("COL", "Roll up to this column. Repeatable.")] = None,
     every: Annotated[Text, flag("1d", "Roll up to panes this wide.")] = None,
+    reference: Reference = None,
 ) -> None:
     """Print a saved state, or a roll-up of its groups.
 
@@ -24,6 +25,9 @@ def show(
       streamevals show s.state
       streamevals show s.state --by country --last 7d --sort roc_auc
       streamevals show s.state --every 1w --where country=de
+      streamevals show today.state --reference last-month.state
     """
-    run = Run.load(state)
-    output.show(overview_of(run, by=by, every=every, last=window.last, where=window.slices()))
+    run, usual = Run.load(state), reference_at(reference)
+    output.show(
+        overview_of(run, usual, by=by, every=every, last=window.last, where=window.slices())
+    )

@@ -45,7 +45,9 @@ class Rule:
             return rule
         if not (metric := (find_metric if known is None else known.find)(rule.metric)):
             hint = suggest(rule.metric, [*(METRICS if known is None else known), ROWS])
-            raise InputError(f"There is no metric {parts[1]!r} here. {hint}")
+            raise InputError(
+                f"There is no metric {parts[1]!r} here. {_lack(rule.metric, known) or hint}"
+            )
         low, high = metric.range
         # "fpr <= 5", meant as a percentage, would always pass.
         if limit > high and not rule.is_floor:
@@ -66,3 +68,17 @@ class Rule:
 
     def __str__(self) -> str:
         return f"{self.metric} {self.sign} {repr(self.limit).removesuffix('.0')}"
+
+
+def _lack(name: str, known: Report | None) -> str | None:
+    """What a report would need to give this metric, if that is the trouble."""
+    metric = METRICS.get(name)
+    if metric is None or known is None or "predictions" not in known:
+        return None
+    if "baselines" in metric.needs and "score_ks" not in known:
+        return "It needs --reference."
+    if "baselines" in metric.needs:
+        return "It needs a --reference of such a model's scores, with 30 labels of each class."
+    if not any(one.needs_labels for one in known.metrics.values()):
+        return "It needs labels: replay with --label."
+    return None

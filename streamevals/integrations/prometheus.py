@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -10,10 +11,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.rolling import Rolling
+from streamevals.accumulators.traffic import Traffic
 from streamevals.errors import InputError
 from streamevals.formatting import slice_text
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.rules import account_of_join
+from streamevals.metrics import Metric as Declared
 from streamevals.results.overview import RowCounts
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
@@ -26,7 +29,8 @@ _TAKEN = {"scope", "window", "alert", "alertname", "job", "instance", "le", "qua
 class Collector:
     """A gauge for each metric, by slice and window, read afresh at each scrape.
 
-    Given a `LabelJoiner`, it also tells how many rows wait and how many have expired. If all the
+    Given a `LabelJoiner`, it also tells how many rows wait and how many have expired. With a
+    `reference`, it gives drift and estimates too. If all the
     slices would take more than `max_series`, those with the most rows are given.
 
     >>> from prometheus_client import CollectorRegistry
@@ -42,31 +46,41 @@ class Collector:
         self,
         accumulator: Accumulator[Any] | LabelJoiner,
         *,
+        reference: Accumulator[Any] | None = None,
         prefix: str = PREFIX,
         max_series: int = MAX_SERIES,
     ) -> None:
         self._joiner = accumulator if isinstance(accumulator, LabelJoiner) else None
-        watched = self._joiner.accumulator if self._joiner else accumulator
+        watched = self._joiner.closed if self._joiner else accumulator
         self._accumulator: Any = options.accumulator(watched, "Collector")
         if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", prefix):
             raise InputError(f"prefix is {prefix!r}. Use letters, digits and underscores.")
-        self._prefix = prefix
+        self._prefix, self._reference = prefix, None
+        if reference is not None:
+            self._reference = Traffic.of(options.accumulator(reference, "reference"))
+            self._traffic().blank_report(self._reference)  # which refuses one that does not fit
         self._max_series = options.whole_number(max_series, "max_series", range(1, 10**9))
+
+    def _traffic(self) -> Traffic:
+        if self._joiner and not isinstance(self._accumulator, Rolling):
+            return self._joiner.traffic()
+        return Traffic.of(self._accumulator)
 
     def collect(self) -> Iterator[Metric]:
         accumulator, is_rolling = self._accumulator, isinstance(self._accumulator, Rolling)
-        report = accumulator.report()
+        is_plain = not (self._joiner or self._reference) and accumulator.config.task.has_labels
+        report = accumulator.report() if is_plain else self._traffic().report(self._reference)
         if isinstance(report, Reports):
             yield from gauges(report, self._prefix, self._max_series)
         else:
             windows = {"rolling" if is_rolling else "all": [report]}
-            yield from _by_metric(report, windows, SliceLabels(()), self._prefix)
+            yield from _by_metric(report.metrics, windows, SliceLabels(()), self._prefix)
         if self._joiner:
-            predictions, labels = self._joiner.counts_by_side.values()
+            predictions, labels = self._joiner.outcomes[:2]
             account = account_of_join(predictions, labels)
             skipped = {why.value: count for why, count in account.skipped.items()}
             unused = {why.value: count for why, count in account.unused_labels.items()}
-            read, labels_read = sum(predictions.values()), {"read": sum(labels.values())}
+            read, labels_read = sum(predictions), {"read": sum(labels)}
             rows = RowCounts(read, account.used, skipped, unused | labels_read)
             yield from row_counters(rows, self._prefix)
         elif not is_rolling:  # whose count stops at its size
@@ -92,38 +106,57 @@ class SliceLabels:
 
 
 def gauges(groups: Reports, prefix: str = PREFIX, max_series: int = MAX_SERIES) -> Iterator[Metric]:
-    """Over "all" the rows; with panes, also the "current" one and the "previous" that has rows."""
-    starts = groups.starts
-    panes = dict(zip(("current", "previous"), filter(None, starts.values[::-1]), strict=False))
-    whole = groups.by_slice()
-    room = max(max_series // ((len(groups.metrics) + 1) * (len(panes) + 1)) - 1, 0)
-    slices = whole.worst_first("n")[: len(whole) * bool(groups.by)]
-    given = {tuple(key.values()) for key in slices[:room].slices}
-    windows = {"all": [whole.total(), *slices[:room]]}
-    for window, start in panes.items():
-        pane = groups[starts.codes == starts.values.index(start)]
-        windows[window] = [pane.total(), *(r for r in pane if tuple(r.key.values()) in given)]
-    yield from _by_metric(groups.blank, windows, SliceLabels(groups.by), prefix)
+    """Over "all" the rows; with panes, also the "current" one and the "previous" that has rows.
+
+    For the metrics that need labels, those are the newest panes that have any.
+    """
+    whole, windows = groups.by_slice(), 1 + min(sum(map(bool, groups.starts.values)), 2)
+    room = max(max_series // ((len(groups.metrics) + 1) * windows) - 1, 0)
+    size = "predictions" if "predictions" in groups.blank else "n"
+    slices = whole.worst_first(size)[: len(whole) * bool(groups.by)]
+    overall, given = whole.total(), {tuple(key.values()) for key in slices[:room].slices}
+    known: dict[datetime, list[Report]] = {}
+    for needs_labels, kind in ((True, "window"), (False, "prediction_window")):
+        metrics = {k: m for k, m in groups.blank.metrics.items() if m.needs_labels == needs_labels}
+        if not metrics:
+            continue
+        starts = (groups[groups.n > 0] if needs_labels else groups).starts.values
+        panes = dict(zip(("current", "previous"), filter(None, starts[::-1]), strict=False))
+        for start in panes.values():
+            known[start] = known.get(start) or _of_pane(groups, start, given)
+        reports = {"all": [overall, *slices[:room]], **{k: known[v] for k, v in panes.items()}}
+        yield from _by_metric(metrics, reports, SliceLabels(groups.by), prefix)
+        if panes:
+            name = f"{prefix}_{kind}_start_timestamp_seconds"
+            seconds = {window: start.timestamp() for window, start in panes.items()}
+            yield _labelled(GaugeMetricFamily, name, "When a window starts.", "window", seconds)
     if groups.by:
         meaning = "Slices that are left out, to keep within the cap on series."
         yield GaugeMetricFamily(f"{prefix}_slices_omitted", meaning, len(slices[room:]))
-    if panes:
-        name = f"{prefix}_window_start_timestamp_seconds"
-        seconds = {window: start.timestamp() for window, start in panes.items()}
-        yield _labelled(GaugeMetricFamily, name, "When a window starts.", "window", seconds)
+
+
+def _of_pane(groups: Reports, start: datetime, slices: Container[object]) -> list[Report]:
+    starts = groups.starts
+    pane = groups[starts.codes == starts.values.index(start)]
+    return [pane.total(), *(report for report in pane if tuple(report.key.values()) in slices)]
 
 
 def _by_metric(
-    blank: Report, windows: Mapping[str, Sequence[Report]], labels: SliceLabels, prefix: str
+    metrics: Mapping[str, Declared],
+    windows: Mapping[str, Sequence[Report]],
+    labels: SliceLabels,
+    prefix: str,
 ) -> Iterator[Metric]:
     """An undefined value has no sample."""
     names = ["window", *labels.names]
     series = {(window, *labels.of(r.key)): r for window in windows for r in windows[window]}
-    rows = GaugeMetricFamily(f"{prefix}_window_rows", "The rows behind each value.", labels=names)
-    for values, report in series.items():
-        rows.add_metric(values, report.n)
-    yield rows
-    for name, metric in blank.metrics.items():
+    if any(metric.needs_labels for metric in metrics.values()):
+        meaning = "The labelled rows behind each value."
+        rows = GaugeMetricFamily(f"{prefix}_window_rows", meaning, labels=names)
+        for values, report in series.items():
+            rows.add_metric(values, report.n)
+        yield rows
+    for name, metric in metrics.items():
         spelled = re.sub(r"\W", "_", name.replace("@", "_at_"))
         family = GaugeMetricFamily(f"{prefix}_{spelled}", metric.meaning, labels=names)
         for values, report in series.items():

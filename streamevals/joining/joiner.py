@@ -1,16 +1,22 @@
 """Joining predictions with their labels, in either order."""
 
-import math
+import logging
 import time as clock
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import repeat
+from collections.abc import Callable, Mapping
+from functools import partial
+from threading import RLock
 from typing import Any, Self
+
+import numpy as np
 
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.grouped import Grouped
+from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import Saveable, restore
-from streamevals.columns import MAX_WEIGHT, Coded
+from streamevals.accumulators.traffic import Traffic, predictions_of, with_gaps
+from streamevals.columns import Array, Coded
 from streamevals.errors import InputError, StreamevalsError
 from streamevals.inputs.arrays import (
     Column,
@@ -26,27 +32,39 @@ from streamevals.inputs.durations import Duration
 from streamevals.inputs.numbers import as_weights
 from streamevals.inputs.slices import as_ids, as_slice_columns, is_slice, plain_slice, zipped
 from streamevals.inputs.times import as_seconds, plain_seconds
-from streamevals.joining.ledger import LABEL, PREDICTION, Entry, Ledger, Step, waiting_by_side
+from streamevals.joining.feeding import FED, feed
+from streamevals.joining.holding import PaneHolder
+from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION, Ledger, hashes_of
+from streamevals.joining.matching import Matching, match
+from streamevals.joining.outcomes import Outcomes
+from streamevals.joining.pages import ledger_of, pages_of
 from streamevals.joining.values import (
+    are_numbers,
+    as_objects,
     as_spelled,
-    check_saved,
     plain_labels,
     plain_predictions,
 )
+from streamevals.results.report import Report
+from streamevals.results.reports import Reports
 from streamevals.tasks.task import Task
 
 MAX_IDS = 10_000_000
+MEMORY = Duration(7, "d")  # of joined ids, where there is no wait
 _CONFLICTS_KEPT = 10
-OUTCOMES = ("matched", "waiting", "expired", "repeated", "conflicting")
+_SPARE = 64  # a full joiner frees this part of its room, so that it need not for every row
+
+Step = Callable[[], None]  # a change that has been worked out; running it again completes it
+logger = logging.getLogger("streamevals")
 
 
 class LabelJoiner(Saveable, saved=True):
     """Feeds `accumulator` each row whose prediction and label have both come.
 
-    An id that comes again with the same value counts once. With another value it is a conflict:
-    the first stands. Ids are remembered until `expire` finds them older than `wait`. At `max_ids`
-    the joined ones are forgotten first; if that is not enough new ids are refused, or with
-    `evict` the earliest expire.
+    A row waits for its partner until `expire` finds it older than `wait`, or with no `wait` for
+    good. Then a prediction takes the `default_label`, if there is one. An id that comes again with
+    the same value counts once; with another value, the first stands. At `max_ids` joined ids are
+    forgotten first, and then the earliest rows that wait; without `evict`, new ids are refused.
 
     >>> from streamevals import ROCAUC
     >>> joiner = LabelJoiner(ROCAUC(), wait="3d")
@@ -56,164 +74,280 @@ class LabelJoiner(Saveable, saved=True):
     (1.0, 1)
     """
 
-    _saved_attributes = frozenset({"accumulator", "evicted", "_counts", "_ledger", "_spelled"})
-    _saved_attributes |= {"_lock", "_task", "_unfinished"}
+    _saved_attributes = frozenset({"closed", "_predictions", "_outcomes", "_ledger", "_holder"})
+    _saved_attributes |= {"_lock", "_task", "_spelled", "_unfinished"}
+    _new_lock = staticmethod(RLock)
 
     def __init__(
         self,
         accumulator: Accumulator[Any],
-        wait: Any = "7d",
+        wait: Any = None,
         *,
+        default_label: Any = None,
         max_ids: int = MAX_IDS,
-        evict: bool = False,
+        evict: bool = True,
     ) -> None:
-        self.accumulator = options.accumulator(accumulator, "LabelJoiner")
-        self.wait = Duration.parse(wait, "wait")
+        self.closed = options.accumulator(accumulator, "LabelJoiner")  # the rows that are final
+        self._task, self._spelled = accumulator.config.task, False  # which knows the waiting rows
+        if not self._task.has_labels:
+            raise InputError(f"{accumulator.config.kind} takes no labels, so it needs no joiner.")
+        self.wait = None if wait is None else Duration.parse(wait, "wait")
         self.max_ids = options.whole_number(max_ids, "max_ids", range(1, 10**9 + 1))
         self.evict = bool(evict)
-        self.evicted = 0  # of the expired rows, those that went early for want of room
+        self.default_label: Any = None
+        if default_label is not None:
+            if self.wait is None:
+                raise InputError("default_label needs wait: how long a label may take to come.")
+            column = as_column(default_label, "default_label", 1)
+            self._task, labels = plain_labels(self._task, column)
+            self.default_label, self._spelled = labels.item(), _is_spelled(column)
         self.recent_conflicts: deque[str] = deque(maxlen=_CONFLICTS_KEPT)
-        self._task = accumulator.config.task  # it also knows the classes of the rows that wait
-        self._spelled = False
-        self._ledger = Ledger()
-        self._counts = dict.fromkeys(OUTCOMES, 0), dict.fromkeys(OUTCOMES, 0)
-        # A step that is due, unless the accumulator has still taken only so many rows.
-        self._unfinished: tuple[Step, int | None] | None = None
+        self._ledger, self._outcomes = Ledger(), Outcomes()
+        self._count_predictions_in(predictions_of(accumulator))
+        # A step that is due, unless that accumulator has still taken only so many rows.
+        self._unfinished: tuple[Step, Accumulator[Any] | None, int] | None = None
         self._make_lock()
+
+    def _count_predictions_in(self, predictions: Accumulator[Any]) -> None:
+        self._predictions, self._holder, timeline = predictions, None, predictions.timeline
+        if isinstance(predictions, Grouped) and timeline.every and timeline.keep:
+            self._holder = PaneHolder(timeline.every, predictions)
+
+    # Reading
+
+    @property
+    def outcomes(self) -> Outcomes:
+        with self._lock:
+            self._finish()
+            return self._outcomes
 
     @property
     def counts(self) -> Mapping[str, int]:
         """Every row given is in one of these; a match is of two, a prediction and a label."""
-        with self._lock:
-            self._finish()
-            both = {name: self._counts[0][name] + self._counts[1][name] for name in OUTCOMES}
-        return both | {"matched": both["matched"] // 2}
+        predictions, labels = self.counts_by_side.values()
+        both = {name: count + labels[name] for name, count in predictions.items()}
+        return both | {"matched": predictions["matched"]}
 
     @property
     def counts_by_side(self) -> Mapping[str, Mapping[str, int]]:
         """The counts of the "predictions" and of the "labels"."""
+        return self.outcomes.in_brief()
+
+    @property
+    def evicted(self) -> int:
+        """Of the expired rows, those that went early for want of room."""
+        return self.outcomes.evicted
+
+    @property
+    def accumulator(self) -> Accumulator[Any]:
+        """The one that was given; or while labels may be corrected, a copy with those rows too."""
+        with self._lock:
+            if self.default_label is not None or not self.outcomes.open:
+                return self.closed
+            whole = self.closed.copy()
+            feed(whole, self._rows(np.flatnonzero(self._ledger["has"] & OPEN)), self._spelled)
+            return whole
+
+    @property
+    def predictions(self) -> Accumulator[Any]:
+        """Every prediction so far, labelled or not, in the same groups: for `drift`."""
         with self._lock:
             self._finish()
-            sides = [{name: counts[name] for name in OUTCOMES} for counts in self._counts]
-        return {"predictions": sides[PREDICTION], "labels": sides[LABEL]}
+            return self._predictions.copy()
+
+    def traffic(self) -> Traffic:
+        with self._lock:
+            return Traffic(self.accumulator.copy(), [self.predictions])
+
+    def report(self, reference: Accumulator[Any] | None = None) -> Report | Reports:
+        """The accumulator's, with `predictions`, `labelled_share` and any drift."""
+        if isinstance(self.closed, Rolling):  # whose two windows hold different rows
+            if reference is not None:
+                raise InputError("For a Rolling, call drift(reference, joiner.predictions).")
+            return self.accumulator.report()
+        usual = None if reference is None else Traffic.of(options.accumulator(reference, "report"))
+        return self.traffic().report(usual)
 
     def has_prediction(self, id: str) -> bool:
         """Whether another prediction with this id would be a repeat or a conflict."""
-        return self._ledger.entries.get(id, (None,))[PREDICTION] is not None
+        with self._lock:
+            row, _ = self._ledger.find_one(id)
+            return row >= 0 and bool(self._ledger["has"][row] & PREDICTION)
+
+    def _rows(self, rows: Array) -> dict[str, Array]:
+        return {name: self._ledger.take(name, rows) for name in FED if name in self._ledger.columns}
+
+    # Adding
 
     def add_predictions(
         self, ids: Any, y_pred: Any, weight: Any = None, *, by: Any = None, time: Any = None
     ) -> None:
         """One row or a batch. The row will land in the pane of this `time`, by default now."""
-        names, timeline = self.accumulator.by, self.accumulator.timeline
         with self._lock:
             self._finish()
-            task = self._task
-            if type(ids) in (str, int) and weight is None:
-                score = task.admit_prediction(y_pred)
-                values, seconds = plain_slice(names, by), timeline.read_plain(time)
-                if type(score) in (float, str, int) and values is not None and seconds is not None:
-                    self._join(task, PREDICTION, [str(ids)], [score], [seconds], [(None, *values)])
-                    return
-            check_aligned(ids, y_pred, weight, by, time)
-            id_column = as_array(ids, "ids")
-            column = as_predictions(y_pred, is_scalar(id_column), task.columns)
-            ids = _ids_for(id_column, column, "y_pred")
-            if ids:
-                task, predictions = plain_predictions(task, column)
-                times = timeline.read(time, len(ids)).tolist()
-                details = self._details(weight, by, len(ids))
-                self._join(task, PREDICTION, ids, predictions, times, details, _is_spelled(column))
-
-    def _details(self, weight: Any, by: Any, rows: int) -> list[tuple[Any, ...]]:
-        slices = zipped(as_slice_columns(self.accumulator.by, by, rows), rows)
-        weights = as_weights(None if weight is None else as_column(weight, "weight", rows))
-        if weights is None:
-            return slices.map(lambda values: (None, *values)).tolist()
-        pairs = zip(weights.tolist(), slices.tolist(), strict=True)
-        return [(None if weight == 1 else weight, *values) for weight, values in pairs]
-
-    def add_labels(self, ids: Any, y_true: Any, *, time: Any = None) -> None:
-        """One row or a batch. `time`, by default now, only says how long a label may wait."""
-        with self._lock:
-            self._finish()
-            task = self._task
-            if type(ids) in (str, int) and time is None and task.admits_label(y_true):
-                label = float(y_true) if task.name == "regression" else as_class(y_true)
-                self._join(task, LABEL, [str(ids)], [label], [clock.time()], [()])
+            if (
+                type(ids) in (str, int)
+                and weight is None
+                and self._predict(str(ids), y_pred, by, time)
+            ):
                 return
-            check_aligned(ids, y_true, time)
-            column = flat(as_array(y_true, "y_true"), "y_true")
-            ids = _ids_for(as_array(ids, "ids"), column, "y_true")
-            task, labels = plain_labels(task, column)
-            times: Iterable[float] = repeat(clock.time())
-            if time is not None:
-                times = as_seconds(time, len(ids), self.accumulator.timeline.timezone).tolist()
-            self._join(task, LABEL, ids, labels, times, repeat(()), _is_spelled(column))
+            check_aligned(ids, y_pred, weight, by, time)
+            id_column, names = as_array(ids, "ids"), self.closed.by
+            column = as_predictions(y_pred, is_scalar(id_column), self._task.columns)
+            batch = _with_ids(id_column, column, "y_pred")
+            if not (rows := len(column)):
+                return
+            task, batch["prediction"] = plain_predictions(self._task, column)
+            batch["time"] = self.closed.timeline.read(time, rows)
+            slices = zipped(as_slice_columns(names, by, rows), rows)
+            if names:
+                batch["slice"] = as_objects(slices.values).take(slices.codes)
+            weights = as_weights(None if weight is None else as_column(weight, "weight", rows))
+            if weights is not None:
+                batch["weight"] = weights
+            self._join(task, PREDICTION, batch, _is_spelled(column))
 
-    def _join(
-        self,
-        task: Task,
-        side: int,
-        ids: Sequence[str],
-        values: Sequence[Any],
-        times: Iterable[float],
-        details: Iterable[tuple[Any, ...]],
-        spelled: bool = False,
+    def add_labels(
+        self, ids: Any, y_true: Any, *, time: Any = None, label_time: Any = None
     ) -> None:
-        """The rules of the join. Nothing changes until the accumulator has taken the matches."""
-        known, serial = self._ledger.entries, self._ledger.next_serial
-        changed: dict[str, Entry] = {}
-        new, matches, conflicts = [], [], []
-        beyond_room = math.inf if self.evict else serial + self.max_ids
-        for id, value, time, detail in zip(ids, values, times, details, strict=False):
-            entry = changed.get(id) or known.get(id)
-            if entry is None:
-                pair = (None, value) if side else (value, None)
-                changed[id] = (pair[0], pair[1], time, detail, serial)
-                new.append(id)
-                serial += 1
-                if serial > beyond_room:
-                    break
-            elif entry[side] is None:
-                prediction, label, then, its_detail, place = entry
-                changed[id] = entry = (
-                    (prediction, value, then, its_detail, place)
-                    if side
-                    else (value, label, time, detail, place)
-                )
-                matches.append(entry)
-            elif entry[side] != value or (not side and entry[3] != detail):
-                conflicts.append(id)
+        """One row or a batch. `time`, by default now, only says how long a label may wait.
 
-        counts = self._counts[0].copy(), self._counts[1].copy()
-        own, other = counts[side], counts[1 - side]
-        own["waiting"] += len(new)
-        other["waiting"] -= len(matches)
-        if max(own["waiting"] + other["waiting"], len(new)) > self.max_ids and not self.evict:
+        With `label_time`, an id's latest label stands, until `expire` makes it final.
+        """
+        with self._lock:
+            self._finish()
+            is_plain = type(ids) in (str, int) and time is None and label_time is None
+            if is_plain and self._label(str(ids), y_true):
+                return
+            check_aligned(ids, y_true, time, label_time)
+            column, zone = flat(as_array(y_true, "y_true"), "y_true"), self.closed.timeline.timezone
+            batch = _with_ids(as_array(ids, "ids"), column, "y_true")
+            if not (rows := len(column)):
+                return
+            task, batch["label"] = plain_labels(self._task, column)
+            batch["label_arrival"] = as_seconds(clock.time() if time is None else time, rows, zone)
+            if label_time is not None:
+                batch["label_time"] = as_seconds(label_time, rows, zone)
+            self._join(task, LABEL, batch, _is_spelled(column))
+
+    # The two commonest calls of a server need no arrays. Each gives False if it is anything else.
+
+    def _predict(self, id: str, y_pred: Any, by: Any, time: Any) -> bool:
+        """A plain prediction with a new id."""
+        ledger, closed, score = self._ledger, self.closed, self._task.admit_prediction(y_pred)
+        slices, seconds = plain_slice(closed.by, by), closed.timeline.read_plain(time)
+        row, slot = ledger.find_one(id)
+        has_room = ledger.size < ledger.capacity and self._outcomes.ids < self.max_ids
+        if row >= 0 or not has_room or "prediction" not in ledger.columns:
+            return False
+        if type(score) not in (float, str, int) or slices is None or seconds is None:
+            return False
+        if self._holder:
+            self._holder.before_adding(self._groups, seconds, seconds)
+        values = {"has": PREDICTION, "prediction": score, "time": seconds}
+        values |= {"slice": slices} if slices else {}
+        write = partial(ledger.write_one, id, ledger.size, slot, values)
+        add = partial(self._predictions.update, score, **self._where(slices, seconds))
+        self._commit(write, self._outcomes.after(PREDICTION, new=1), self._predictions, add)
+        self._tidy(1)
+        return True
+
+    def _label(self, id: str, y_true: Any) -> bool:
+        """A plain label whose prediction waits, and which is final at once."""
+        ledger, columns = self._ledger, self._ledger.columns
+        row, slot = ledger.find_one(id)
+        if row < 0 or columns["has"].item(row) != PREDICTION or "label" not in columns:
+            return False
+        if self.default_label is not None or self._spelled or not self._task.admits_label(y_true):
+            return False
+        label = as_class(y_true) if columns["label"].dtype.hasobject else float(y_true)
+        known = {name: columns[name].item(row) for name in FED if name in columns}
+        values = {"has": JOINED, "label": label, "label_arrival": clock.time()}
+        weight, where = known.get("weight"), self._where(known.get("slice", ()), known["time"])
+        write = partial(ledger.write_one, id, row, slot, values)
+        add = partial(self.closed.update, label, known["prediction"], weight, **where)
+        self._commit(write, self._outcomes.after(LABEL, matched=1), self.closed, add)
+        self._tidy(1)
+        return True
+
+    def _where(self, slices: tuple[Any, ...], seconds: float) -> dict[str, Any]:
+        if not (slices or self.closed.timeline.every):
+            return {}
+        return {"by": dict(zip(self.closed.by, slices, strict=True)) or None, "time": seconds}
+
+    def _join(self, task: Task, side: int, batch: dict[str, Array], spelled: bool) -> None:
+        """Nothing changes until the accumulators have taken their rows."""
+        found, spelled = self._matching(side, batch), spelled or self._spelled
+        ledger, start, partners = self._ledger, self._ledger.size, found.rows.take(found.matched)
+
+        def part(indexes: Array, *names: str) -> dict[str, Array]:
+            return {name: batch[name].take(indexes) for name in names or batch if name in batch}
+
+        joined = part(found.matched, *(batch.keys() - {"id", "hash"}))
+        label_times = joined.get("label_time", ledger.take("label_time", partners))
+        is_open = (label_times > -np.inf) | (self.default_label is not None)
+        outcomes = self._outcomes.after(
+            side,
+            new=len(found.new),
+            matched=len(found.matched),
+            opened=int(is_open.sum()),
+            are_held=self.default_label is not None,
+            conflicting=len(found.conflicting),
+            superseded=found.superseded,
+            repeated=found.repeated,
+        )
+        if outcomes.waiting > self.max_ids and not self.evict:
             raise InputError(
                 f"More than {self.max_ids:,} rows would be waiting for their partner. Check that "
                 "ids are spelled alike on both sides; call expire(), or raise max_ids."
             )
-        if len(new) < len(ids):
-            other["matched"] += len(matches)
-            own["matched"] += len(matches)
-            own["conflicting"] += len(conflicts)
-            own["repeated"] += len(ids) - len(new) - len(matches) - len(conflicts)
-        record, spelled = self._ledger.recording(changed, new, matches), spelled or self._spelled
-        recent = [*self.recent_conflicts, *conflicts] if conflicts else None
+        predictions = self._predictions
+        if side == PREDICTION:
+            if self._holder:
+                self._holder.before_adding(self._groups, batch["time"].min(), batch["time"].max())
+            predictions = predictions.copy()
+            feed(predictions, part(np.sort(np.append(found.new, found.matched)), *FED), spelled)
+        new = part(found.new) | {"has": np.full(len(found.new), side, np.uint8)}
+        joined["has"] = (JOINED | OPEN * is_open).astype(np.uint8)
+        corrections = found.rows.take(found.corrected), part(found.corrected, "label", "label_time")
+        recent = [*self.recent_conflicts, *batch["id"].take(found.conflicting[-_CONFLICTS_KEPT:])]
+
+        def write() -> None:
+            ledger.append(start, new)
+            ledger.write(partners, joined)
+            ledger.write(*corrections)
+            self._task, self._spelled, self._predictions = task, spelled, predictions
+            self.recent_conflicts = deque(recent, _CONFLICTS_KEPT)
+
+        add = None
+        if not is_open.all():
+            final = self._rows(partners[~is_open]) | part(found.matched[~is_open], *FED)
+            add = partial(feed, self.closed, final, spelled)
+        self._commit(write, outcomes, self.closed, add)
+        self._tidy(len(batch["id"]))
+
+    def _matching(self, side: int, batch: Mapping[str, Array]) -> Matching:
+        """Against a ledger with room for the new ids."""
+        found = match(self._ledger, side, batch)
+        if self._ledger.size + len(found.new) <= self._ledger.capacity:
+            return found
+        before, self._ledger = self._ledger, self._ledger.with_room(len(found.new))
+        return found if self._ledger.size == before.size else match(self._ledger, side, batch)
+
+    def _commit(
+        self, write: Step, outcomes: Outcomes, fed: Accumulator[Any], add: Step | None
+    ) -> None:
+        """`add` gives rows to `fed`. If it takes them, the rest follows whatever interrupts."""
 
         def take_effect() -> None:
-            record()
-            self._task, self._spelled, self._counts = task, spelled, counts
-            if recent:
-                self.recent_conflicts = deque(recent, _CONFLICTS_KEPT)
+            write()
+            self._outcomes = outcomes
 
         try:
-            if matches:
-                self._unfinished = take_effect, self.accumulator.rows_taken
-                self._feed(matches, spelled)
-            self._unfinished = take_effect, None
+            if add:
+                self._unfinished = take_effect, fed, fed.rows_taken
+                add()
+            self._unfinished = take_effect, None, 0
         except StreamevalsError:
             self._unfinished = None
             raise
@@ -223,114 +357,177 @@ class LabelJoiner(Saveable, saved=True):
     def _finish(self) -> None:
         """Complete the last change, which an interrupt or a fork may have cut short."""
         if self._unfinished:
-            step, unless_rows = self._unfinished
-            if unless_rows is None or unless_rows != self.accumulator.rows_taken:
-                self._unfinished = step, None
+            step, fed, rows = self._unfinished
+            if fed is None or fed.rows_taken != rows:
+                self._unfinished = step, None, 0
                 step()
             self._unfinished = None
-            if len(self._ledger.entries) > self.max_ids:
+
+    # Forgetting
+
+    @property
+    def _groups(self) -> Any:
+        return self._predictions, self.closed
+
+    def _tidy(self, changed: int) -> None:
+        if self._outcomes.ids > self.max_ids:
+            self._make_room()
+        outcomes = self._outcomes
+        if self._holder and self._holder.is_due(changed, outcomes.ids, outcomes.waiting):
+            has = self._ledger["has"]
+            is_held = (has > JOINED) & (self.default_label is not None)
+            self._holder.release(self._groups, self._ledger["time"][(has == PREDICTION) | is_held])
+
+    def make_room(self) -> None:
+        """Keep to `max_ids`. It is done whenever rows are added."""
+        with self._lock:
+            if self.outcomes.ids > self.max_ids:
                 self._make_room()
 
-    def _feed(self, matches: list[Any], spelled: bool) -> None:
-        names = self.accumulator.by
-        if len(matches) == 1 and not spelled:
-            prediction, label, time, (weight, *slices), _ = matches[0]
-        else:
-            prediction, label, time, details = ([entry[i] for entry in matches] for i in range(4))
-            weight, *slices = ([row[i] for row in details] for i in range(1 + len(names)))
-            weighted = weight.count(None) < len(weight)
-            weight = [1.0 if w is None else w for w in weight] if weighted else None
-            if spelled:
-                label = as_spelled(label)
-                prediction = as_spelled(prediction) if self._task.predicts_classes else prediction
-        where = {}
-        if names or self.accumulator.timeline.every:
-            where = {"by": dict(zip(names, slices, strict=True)) or None, "time": time}
-        self.accumulator.update(label, prediction, weight, **where)
-
     def _make_room(self) -> None:
-        ledger = self._ledger
-        # A little more than is needed, so that a full joiner does not do this for every row.
-        spare = self.max_ids // 64
-        self._forget(*ledger.forgetting_matches(len(ledger.entries) - self.max_ids + spare))
-        self._forget(*ledger.forgetting_earliest(len(ledger.entries) - self.max_ids), early=True)
+        def earliest(is_chosen: Array) -> Array:
+            excess = self._outcomes.ids - self.max_ids + self.max_ids // _SPARE
+            return is_chosen.nonzero()[0][: max(excess, 0)]
+
+        self._close(earliest(self._ledger["has"] == JOINED))
+        if self.default_label is None:
+            self._close(earliest(self._ledger["has"] > JOINED))
+        if self._outcomes.ids > self.max_ids:
+            # With a default label, joined rows go too, or the positive ones alone would count.
+            rows = earliest(self._ledger["has"] > 0)
+            outcomes = self._outcomes.after_eviction(self._ledger.census(rows))
+            self._commit(partial(self._ledger.forget, rows), outcomes, self.closed, None)
+            logger.warning(
+                "The joiner is full: %s rows were let go before their partners came, and never "
+                "count. Check that the ids match on both sides, or raise max_ids (--max-ids).",
+                f"{len(rows):,}",
+            )
 
     def expire(self, now: Any = None) -> None:
-        """Forget the ids older than `wait`. A joined row is as old as its prediction."""
-        zone = self.accumulator.timeline.timezone
+        """Make final, and forget, the ids that are older than `wait`.
+
+        A joined row is as old as its prediction. With no `wait`, it goes 7 days after it was
+        joined, and no other row does.
+        """
+        zone = self.closed.timeline.timezone
         seconds = clock.time() if now is None else plain_seconds(now, zone)
         if seconds is None:
             seconds = as_seconds(now, 1, zone)[0]
         with self._lock:
             self._finish()
-            self._forget(*self._ledger.forgetting_before(seconds - self.wait.seconds))
+            ledger, cutoff = self._ledger, seconds - (self.wait or MEMORY).seconds
+            has, is_early = ledger["has"], ledger["time"] < cutoff
+            is_label_early = ledger["label_arrival"] < cutoff
+            if self.wait:
+                is_due = np.where(has == LABEL, is_label_early, is_early & (has > 0))
+            else:
+                is_due = (has >= JOINED) & is_early & is_label_early
+            self._close(rows := is_due.nonzero()[0])
+            self._tidy(len(rows))
+            if self._outcomes.ids < ledger.size // 4:
+                self._ledger = ledger.with_room(0)
 
-    def _forget(self, gone: list[Entry], forget: Step, early: bool = False) -> None:
-        unmatched, counts = waiting_by_side(gone), (self._counts[0].copy(), self._counts[1].copy())
-        for side, rows in unmatched.items():
-            counts[side]["waiting"] -= rows
-            counts[side]["expired"] += rows
-        evicted = self.evicted + early * unmatched.total()
+    def _close(self, rows: Array) -> None:
+        """Count those of these that can be counted and are not yet, and forget them all."""
+        if not len(rows):
+            return
+        has, has_default = self._ledger.take("has", rows), self.default_label is not None
+        is_counted = (has > JOINED) | ((has == PREDICTION) & has_default)
+        add = None
+        if is_counted.any():
+            final = self._rows(rows[is_counted])
+            if has_default:
+                kind = float if are_numbers(self._task)["label"] else object
+                default = np.array(self.default_label, kind)
+                final["label"] = np.where(
+                    has[is_counted] & LABEL, final.get("label", default), default
+                )
+            add = partial(feed, self.closed, final, self._spelled)
+        outcomes = self._outcomes.after_closing(self._ledger.census(rows), has_default)
+        self._commit(partial(self._ledger.forget, rows), outcomes, self.closed, add)
 
-        def take_effect() -> None:
-            forget()
-            self._counts, self.evicted = counts, evicted
-
-        self._unfinished = take_effect, None
-        take_effect()
-        self._unfinished = None
+    # Saving
 
     def to_state(self) -> dict[str, Any]:
         with self._lock:
             self._finish()
             return {
                 "kind": self.kind,
-                "of": self.accumulator.to_state(),
-                "options": {"wait": str(self.wait), "max_ids": self.max_ids, "evict": self.evict},
+                "of": self.closed.to_state(),
+                "predictions": self._predictions.to_state(),
+                "options": {
+                    "wait": self.wait and str(self.wait),
+                    "default_label": self.default_label,
+                    "max_ids": self.max_ids,
+                    "evict": self.evict,
+                },
                 "learned": self._task.to_state(),
                 "spelled": self._spelled,
-                "counts": [[counts[name] for name in OUTCOMES] for counts in self._counts],
-                "evicted": self.evicted,
-                "pages": self._ledger.to_state(),
+                **self._outcomes.to_state(),
+                "pages": pages_of(self._ledger),
             }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
-        joiner = cls(restore(state["of"]), **state["options"])
-        joiner._task = joiner.accumulator.blank().config.task.restore(state["learned"])
-        joiner._spelled, joiner.evicted = bool(state["spelled"]), int(state["evicted"])
-        for counts, saved in zip(joiner._counts, state["counts"], strict=True):
-            counts.update(dict(zip(OUTCOMES, map(int, saved), strict=True)))
-        joiner._ledger.restore(state["pages"], joiner._check_restored)
+        closed, chosen, spelled = (
+            restore(state["of"]),
+            dict(state["options"]),
+            bool(state["spelled"]),
+        )
+        if spelled and isinstance(chosen.get("default_label"), str | int):
+            chosen["default_label"] = as_spelled([chosen["default_label"]])
+        joiner = cls(closed, **chosen)
+        joiner._task = closed.blank().config.task.restore(state["learned"])
+        joiner._spelled = spelled
+        ledger = ledger_of(state["pages"], are_numbers(joiner._task), joiner._check_restored)
+        joiner._ledger = ledger
+        joiner._outcomes = Outcomes.from_state(state, ledger.census())
+        if "predictions" in state:
+            blank = joiner._predictions.blank()
+            predictions = restore(state["predictions"])
+            blank.merge(predictions.blank())  # which refuses other groups or options
+        else:  # of a release that counted only labelled rows
+            predictions, waiting = joiner._predictions, np.flatnonzero(ledger["has"] == PREDICTION)
+            if len(waiting):
+                rows = joiner._rows(waiting)
+                feed(predictions, {name: rows[name] for name in rows.keys() - {"label"}}, spelled)
+            if joiner._outcomes.predictions.expired:
+                predictions = with_gaps(predictions)
+        joiner._count_predictions_in(predictions)
         return joiner
 
+    def _check_restored(self, page: dict[str, Array]) -> None:
+        is_predicted, rows = (page["has"] & PREDICTION) > 0, len(page["has"])
+        as_seconds(page["time"], rows)
+        as_weights(page.get("weight"))
+        if "label" in page:
+            plain_labels(self._task, as_array(page["label"][(page["has"] & LABEL) > 0], "y_true"))
+        if "prediction" in page:
+            self._task.read_predictions(
+                as_predictions(page["prediction"][is_predicted], False, None)
+            )
+            slices = set(page["slice"][is_predicted]) if "slice" in page else [()]
+            if not all(is_slice(values, self.closed.by) for values in slices):
+                raise ValueError("a waiting prediction is impossible")
+
     def _other_attributes(self) -> dict[str, Any]:
-        return super()._other_attributes() | {"_blank": self.accumulator.blank()}
+        return super()._other_attributes() | {"_blank": self.closed.blank()}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         """A pickle also keeps the class of the accumulator."""
         vars(self).update(attributes)
-        self.accumulator = vars(self).pop("_blank").merge(self.accumulator)
-
-    def _check_restored(self, entries: list[Entry]) -> None:
-        predicted = [entry for entry in entries if entry[PREDICTION] is not None]
-        labels = [entry[LABEL] for entry in entries if entry[LABEL] is not None]
-        as_seconds([entry[2] for entry in entries], len(entries))
-        check_saved(self._task, [entry[PREDICTION] for entry in predicted], labels)
-        for weight, *values in {entry[3] for entry in predicted}:
-            is_weight = weight is None or 0 <= weight <= MAX_WEIGHT
-            if not is_weight or not is_slice(values, self.accumulator.by):
-                raise ValueError("a waiting prediction is impossible")
+        self.closed = vars(self).pop("_blank").with_contents(self.closed._change())
 
     def __repr__(self) -> str:
         return f"<LabelJoiner wait={self.wait}: {dict(self.counts)}>"
 
 
-def _ids_for(ids: Column, values: Column, argument: str) -> list[str]:
+def _with_ids(ids: Column, values: Column, argument: str) -> dict[str, Array]:
     ids = flat(ids, "ids")
     if len(ids) != len(values):
         raise InputError(f"There are {len(ids):,} ids and {len(values):,} rows of {argument}.")
-    return as_ids(ids)
+    texts = as_objects(as_ids(ids))
+    return {"id": texts, "hash": hashes_of(texts)}
 
 
 def _is_spelled(column: Column) -> bool:

@@ -1,177 +1,160 @@
-"""The ids that a joiner remembers, in pages by order of arrival."""
+"""The ids that a joiner remembers, as columns in order of arrival, with a hash table over them."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from streamevals.state.sections import Section
+from streamevals.columns import Array
 
-# (prediction, label, time, (weight, *slice values), serial number of the id). A plain tuple,
-# since the garbage collector soon stops visiting those.
-Entry = tuple[Any, Any, float, tuple[Any, ...], int]
-PREDICTION, LABEL = 0, 1
-_PAGE_IDS = 4096
-# A change that has been worked out. If it is cut short, running it again completes it.
-Step = Callable[[], None]
+# What a row has. One with nothing has been forgotten.
+PREDICTION, LABEL = 1, 2
+JOINED = PREDICTION | LABEL
+OPEN = 4  # joined, but not yet given to the accumulator
+
+PAGE_BITS = 12  # of a row's number: so many rows are saved together
+_FEW_IDS = 24  # which are found faster one by one
+_HASH_MASK = 2**32 - 1
+# Any other column is made when it is first written. This is what its rows hold until they are.
+_UNWRITTEN: dict[str, Any] = {"weight": 1.0, "label_time": -math.inf}
 
 
-@dataclass
-class _Page:
-    ids: list[str] = field(default_factory=list)
-    oldest: float = math.inf  # no entry is older
-    has_matches: bool = False
-    saved: Section | None = None  # its bytes, until an entry changes
+def hashes_of(ids: Array) -> Array:
+    """Python's own, which differ from process to process and so are never saved."""
+    return np.fromiter(map(hash, ids.tolist()), np.int64, len(ids)).astype(np.uint32)
 
 
 class Ledger:
-    """An id's entry has a prediction, a label, or both once they have been joined."""
+    """Every change can be made again to no effect, so one that was interrupted can be finished."""
 
-    def __init__(self) -> None:
-        self.entries: dict[str, Entry] = {}
-        self.next_serial = 0
-        self._pages: dict[int, _Page] = {}
+    def __init__(self, capacity: int = 64) -> None:
+        self.size = 0  # rows, the forgotten ones included
+        self.capacity = capacity
+        self.columns: dict[str, Array] = {
+            "id": np.empty(capacity, object),
+            "hash": np.zeros(capacity, np.uint32),
+            "has": np.zeros(capacity, np.uint8),
+            "time": np.zeros(capacity),  # of the prediction
+            "label_arrival": np.zeros(capacity),
+        }
+        self.saved_pages: dict[int, Any] = {}  # by number, until one of their rows changes
+        self._slots = np.full(1 << (2 * capacity - 1).bit_length(), -1, np.int32)
 
-    def recording(
-        self, changed: dict[str, Entry], new: list[str], matches: Iterable[Entry]
-    ) -> Step:
-        """`new` are the ids not seen before, whose serials run on from `next_serial`."""
-        pages, first = self._pages, self.next_serial
-        last = pages.get(first // _PAGE_IDS)
-        filled = len(last.ids) if last else 0
+    def __getitem__(self, name: str) -> Array:
+        return self.columns[name][: self.size]
 
-        def record() -> None:
-            self.entries.update(changed)
-            done = 0
-            while done < len(new):
-                number, taken = divmod(first + done, _PAGE_IDS)
-                ids = new[done : done + _PAGE_IDS - taken]
-                page = pages.get(number) or pages.setdefault(number, _Page())
-                page.ids[0 if done else filled :] = ids
-                page.oldest, page.saved = min(page.oldest, *[changed[id][2] for id in ids]), None
-                done += len(ids)
-            self.next_serial = first + done
-            for _, _, time, _, serial in matches:
-                page = pages[serial // _PAGE_IDS]
-                page.has_matches, page.saved = True, None
-                if time < page.oldest:
-                    page.oldest = time
+    def take(self, name: str, rows: Array) -> Array:
+        if name in self.columns:
+            return self.columns[name].take(rows)
+        return self.unwritten(name, len(rows))
 
-        return record
+    @staticmethod
+    def unwritten(name: str, rows: int) -> Array:
+        return np.full(rows, _UNWRITTEN.get(name))
 
-    def forgetting_before(self, cutoff: float) -> tuple[list[Entry], Step]:
-        old = [number for number, page in self._pages.items() if page.oldest < cutoff]
-        return self._forgetting(old, lambda entry: entry[2] < cutoff, math.inf)
+    def find_one(self, id: str) -> tuple[int, int]:
+        """The id's row or -1, and the slot that holds it or would."""
+        code, mask = hash(id) & _HASH_MASK, len(self._slots) - 1
+        slot, row_in, id_at = code & mask, self._slots.item, self.columns["id"].item
+        while (row := row_in(slot)) >= 0 and id_at(row) != id:
+            slot = (slot + _stride(code)) & mask
+        return row, slot
 
-    def forgetting_matches(self, most: int) -> tuple[list[Entry], Step]:
-        pages = [number for number, page in self._pages.items() if page.has_matches]
-        return self._forgetting(pages, is_matched, most)
+    def find(self, ids: Array, hashes: Array) -> Array:
+        """The row of each id, or -1."""
+        rows, mask = np.full(len(ids), -1), len(self._slots) - 1
+        pending, slots = np.arange(len(ids)), hashes & mask
+        while len(pending) > _FEW_IDS:
+            found = self._slots.take(slots)
+            goes_on = found >= 0
+            alike = (goes_on & (self.columns["hash"].take(found) == hashes)).nonzero()[0]
+            own, theirs = pending.take(alike), found.take(alike)
+            is_same = ids.take(own) == self.columns["id"].take(theirs)
+            rows[own[is_same]], goes_on[alike[is_same]] = theirs[is_same], False
+            left = goes_on.nonzero()[0]
+            pending, hashes = pending.take(left), hashes.take(left)
+            slots = (slots.take(left) + _stride(hashes)) & mask
+        rows[pending] = [self.find_one(id)[0] for id in ids.take(pending).tolist()]
+        return rows
 
-    def forgetting_earliest(self, most: int) -> tuple[list[Entry], Step]:
-        return self._forgetting(list(self._pages), lambda _: True, most)
+    def _index(self, rows: Array) -> None:
+        hashes, mask = self.columns["hash"].take(rows), len(self._slots) - 1
+        slots = hashes & mask
+        while len(rows):
+            is_free = self._slots.take(slots) < 0
+            self._slots[slots[is_free]] = rows[is_free]  # of rivals for a slot, one gets it
+            left = (self._slots.take(slots) != rows).nonzero()[0]
+            rows, hashes = rows.take(left), hashes.take(left)
+            slots = (slots.take(left) + _stride(hashes)) & mask
 
-    def _forgetting(
-        self, pages: list[int], goes: Callable[[Entry], bool], most: float
-    ) -> tuple[list[Entry], Step]:
-        """The entries that would go, and the step that makes them."""
-        gone: dict[str, Entry] = {}
-        left: dict[int, _Page] = {}
-        for number in pages:
-            if len(gone) >= most:
-                break
-            old, kept, page = self._pages[number], [], _Page()
-            for id in old.ids:
-                entry = self.entries[id]
-                if len(gone) < most and goes(entry):
-                    gone[id] = entry
-                else:
-                    page.ids.append(id)
-                    kept.append(entry)
-            page.oldest = min((entry[2] for entry in kept), default=math.inf)
-            page.has_matches = any(map(is_matched, kept))
-            page.saved = old.saved if len(kept) == len(old.ids) else None
-            left[number] = page
+    def append(self, start: int, columns: Mapping[str, Array]) -> None:
+        """New ids as the rows from `start` on, for which there must be room."""
+        stop = start + len(columns["id"])
+        if stop == start:
+            return
+        for name, values in columns.items():
+            self._column(name, values.dtype)[start:stop] = values
+        for page in range(start >> PAGE_BITS, (stop >> PAGE_BITS) + 1):
+            self.saved_pages.pop(page, None)
+        self._index(np.arange(start, stop, dtype=np.int32))
+        self.size = stop
 
-        def forget() -> None:
-            for id in gone:
-                self.entries.pop(id, None)
-            for number, page in left.items():
-                if page.ids:
-                    self._pages[number] = page
-                else:
-                    self._pages.pop(number, None)
+    def write(self, rows: Array, columns: Mapping[str, Array]) -> None:
+        if not len(rows):
+            return
+        for name, values in columns.items():
+            self._column(name, values.dtype)[rows] = values
+        if self.saved_pages:
+            for page in np.unique(rows >> PAGE_BITS).tolist():
+                self.saved_pages.pop(page, None)
 
-        return list(gone.values()), forget
+    def write_one(self, id: str, row: int, slot: int, values: Mapping[str, Any]) -> None:
+        """To columns that exist. The row is a new one if it is the next."""
+        columns = self.columns
+        for name, value in values.items():
+            columns[name][row] = value
+        self.saved_pages.pop(row >> PAGE_BITS, None)
+        if row == self.size:
+            columns["id"][row], columns["hash"][row] = id, hash(id) & _HASH_MASK
+            self._slots[slot], self.size = row, row + 1
 
-    def to_state(self) -> list[Section]:
-        sections = []
-        for page in self._pages.values():
-            if page.saved is None:
-                page.saved = Section.of(_columns(page.ids, [self.entries[id] for id in page.ids]))
-            sections.append(page.saved)
-        return sections
+    def census(self, rows: Array | None = None) -> list[int]:
+        """How many of the rows have each combination of PREDICTION, LABEL and OPEN."""
+        has = self["has"] if rows is None else self.take("has", rows)
+        counts: list[int] = np.bincount(has, minlength=2 * OPEN).tolist()
+        return counts
 
-    def restore(self, sections: list[Section], check: Callable[[list[Entry]], None]) -> None:
-        for section in sections:
-            saved = section.open()
-            ids = saved["ids"]
-            self.next_serial += -self.next_serial % _PAGE_IDS
-            details = [tuple(row) for row in saved["details"]]
-            entries: list[Entry] = list(
-                zip(
-                    _restored(saved["predictions"]),
-                    _restored(saved["labels"]),
-                    saved["times"].tolist(),
-                    map(details.__getitem__, saved["detail_codes"].tolist()),
-                    range(self.next_serial, self.next_serial + len(ids)),
-                    strict=True,
-                )
-            )
-            changed = dict(zip(ids, entries, strict=True))
-            is_new = len(changed) == len(ids) and self.entries.keys().isdisjoint(changed)
-            if not is_new or len(ids) > _PAGE_IDS or set(map(type, ids)) != {str}:
-                raise ValueError("a page of ids is impossible")
-            check(entries)
-            self.recording(changed, ids, filter(is_matched, entries))()
-            self._pages[(self.next_serial - 1) // _PAGE_IDS].saved = section
+    def forget(self, rows: Array) -> None:
+        objects = [name for name, column in self.columns.items() if column.dtype == object]
+        self.write(rows, {"has": np.zeros((), np.uint8), **dict.fromkeys(objects, np.array(None))})
 
+    def _column(self, name: str, kind: Any) -> Array:
+        if name not in self.columns:
+            unwritten = None if kind.hasobject else _UNWRITTEN.get(name, 0)
+            self.columns[name] = np.full(self.capacity, unwritten, kind)
+        return self.columns[name]
 
-def is_matched(entry: Entry) -> bool:
-    return entry[0] is not None and entry[1] is not None
-
-
-def waiting_by_side(entries: Iterable[Entry]) -> Counter[int]:
-    """How many of the entries are a PREDICTION with no label, and a LABEL with no prediction."""
-    return Counter(PREDICTION if e[1] is None else LABEL for e in entries if not is_matched(e))
-
-
-def _columns(ids: list[str], entries: list[Entry]) -> dict[str, Any]:
-    predictions, labels, times, details, _ = zip(*entries, strict=True)
-    codes = {row: code for code, row in enumerate(dict.fromkeys(details))}
-    return {
-        "ids": ids,
-        "predictions": _saved(predictions),
-        "labels": _saved(labels),
-        "times": np.array(times),
-        "details": list(codes),
-        "detail_codes": np.fromiter(map(codes.__getitem__, details), np.int64),
-    }
+    def with_room(self, more: int) -> "Ledger":
+        """A ledger of the rows that are not forgotten, with room for more."""
+        kept: Any = self["has"].nonzero()[0]
+        size = len(kept)
+        ledger = Ledger(max(size + more, size * 3 // 2, 64))
+        if size == self.size:
+            kept = slice(size)
+        for name, column in self.columns.items():
+            ledger._column(name, column.dtype)[:size] = column[kept]
+        if size == self.size:
+            ledger.saved_pages = dict(self.saved_pages)
+        if size == self.size and len(ledger._slots) == len(self._slots):
+            ledger._slots = self._slots.copy()
+        else:
+            for start in range(0, size, 2**18):
+                ledger._index(np.arange(start, min(start + 2**18, size), dtype=np.int32))
+        ledger.size = size
+        return ledger
 
 
-def _saved(values: tuple[Any, ...]) -> Any:
-    """Floats as an array, with NaN for none; a mapping as its pairs, to keep its keys' types."""
-    kinds = set(map(type, values))
-    if kinds <= {float, type(None)}:
-        return np.array(values, float)
-    if dict in kinds:
-        return [{"pairs": list(v.items())} if type(v) is dict else v for v in values]
-    return values
-
-
-def _restored(saved: Any) -> list[Any]:
-    if isinstance(saved, np.ndarray):
-        return [value if value == value else None for value in saved.tolist()]
-    return [dict(value["pairs"]) if type(value) is dict else value for value in saved]
+def _stride(hashes: Any) -> Any:
+    """From one slot to the next that is tried. It is odd, and so comes to them all."""
+    return (hashes >> 13) | 1

@@ -1,20 +1,24 @@
 """Joining predictions to labels in other files, in little memory."""
 
 import tempfile
-from collections import Counter
+import time as clock
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from streamevals.columns import Array
+from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
+from streamevals.inputs.times import FURTHEST_AHEAD
+from streamevals.joining import outcomes
 from streamevals.joining.buckets import Buckets, concat_ids
 from streamevals.joining.rules import Role, account_of_join, conflict_error, is_latest
-from streamevals.logs.account import Account, Reason
+from streamevals.logs.account import Account
 from streamevals.logs.fields import Side
 from streamevals.logs.files import Log
 from streamevals.logs.reading import read_rows
@@ -34,30 +38,40 @@ def read_joined(
     account: Account,
     *,
     watcher: Watcher | None = None,
+    wait: Duration | None = None,
 ) -> Iterator[Rows]:
-    """Each prediction that has a label, once, in no particular order.
+    """Each prediction once, in no particular order; those with no label in batches of their own.
 
     An id repeated with another value is an error. With --skip-invalid its first value stands, and
-    the conflict is counted. With `spec.every`, `account.panes` counts the predictions in each pane.
+    the conflict is counted. With a `wait`, the predictions of the log's last `wait` get no label.
     """
+    newest: Any = np.datetime64("0001-01-01", "us")
     count = min(sum(log.stored for log in (*logs, *label_logs)) // BUCKET_BYTES + 1, MAX_BUCKETS)
+
+    def timed(rows: Rows) -> Rows:
+        nonlocal newest
+        if wait and rows.time is not None:
+            is_past = rows.time < np.datetime64(int(clock.time()) + FURTHEST_AHEAD, "s")
+            newest = rows.time.max(where=is_past, initial=newest)
+        return rows
+
     with tempfile.TemporaryDirectory(prefix="streamevals-") as folder:
 
         def spread(side: Side, files: Sequence[Log]) -> Buckets:
             rows = read_rows(files, spec, account, side=side, watcher=watcher)
-            return Buckets(Path(folder, side), count, rows)
+            return Buckets(Path(folder, side), count, map(timed, rows))
 
         try:
             labels, predictions = spread("labels", label_logs), spread("predictions", logs)
         except OSError as error:
             raise InputError(f"The join cannot write to {folder}: {error}. Set TMPDIR.") from None
         account.verify(spec)
-        jobs = (partial(_join, predictions, labels, i, spec) for i in range(count))
+        cutoff = newest - np.timedelta64(wait.seconds, "s") if wait else None
+        jobs = (partial(_join, predictions, labels, i, spec, cutoff) for i in range(count))
         with closing(ahead(jobs)) as results:
-            for rows, counted in results:
+            for batches, counted in results:
                 account.merge(counted)
-                if len(rows):
-                    yield rows
+                yield from filter(len, batches)
 
 
 def _join(
@@ -65,7 +79,8 @@ def _join(
     labels: Buckets,
     bucket: int,
     spec: LogSpec,
-) -> tuple[Rows, Account]:
+    cutoff: np.datetime64 | None,
+) -> tuple[list[Rows], Account]:
     (left_ids, left), (right_ids, right) = predictions.read(bucket), labels.read(bucket)
     encoded = concat_ids(left_ids + right_ids).dictionary_encode()
     ids, (left_codes, right_codes) = (
@@ -79,27 +94,37 @@ def _join(
     left_rows, of_predictions = _first_rows(predictions, left, left_codes, ids, "prediction", spec)
     right_rows, of_labels = _first_rows(labels, right, right_codes, ids, "label", spec)
 
-    predicted, labelled = left_rows >= 0, right_rows >= 0
-    both = predicted & labelled
-    matched = int(both.sum())
-    of_predictions.update(matched=matched, expired=int(predicted.sum()) - matched)
-    of_labels.update(matched=matched, expired=int(labelled.sum()) - matched)
-    account = account_of_join(of_predictions, of_labels)
-    account.unused_labels[Reason.SUPERSEDED_LABEL] = labels_read - len(right)
-    if spec.every and predicted.any():
-        every = Duration.parse(spec.every, "--every").in_zone(spec.timezone)
-        seconds = left["time"][left_rows[predicted]].astype("datetime64[s]").view(np.int64)
-        for pane, count in zip(*np.unique(every.panes(seconds), return_counts=True), strict=True):
-            account.panes[int(every.start(int(pane)).timestamp())] = int(count)
-    columns = predictions.unpack(left.take(left_rows[both]))
-    return Rows(account.used, **columns, **labels.unpack(right.take(right_rows[both]))), account
+    is_labelled, is_due = right_rows >= 0, left_rows >= 0
+    is_recent = np.zeros_like(is_due)
+    if cutoff is not None and len(left):
+        is_recent = is_due & (left["time"].take(left_rows) >= cutoff)
+        is_due &= ~is_recent
+
+    def rows_of(chosen: Array) -> Rows:
+        return Rows(int(chosen.sum()), **predictions.unpack(left.take(left_rows[chosen])))
+
+    both, held = is_due & is_labelled, int((is_recent & is_labelled).sum())
+    joined = replace(rows_of(both), **labels.unpack(right.take(right_rows[both])))
+    alone, recent = rows_of(is_due & ~is_labelled), rows_of(is_recent)
+    if spec.default_label is None:
+        of_predictions = of_predictions._replace(expired=len(alone))
+    else:
+        default = np.full(len(alone), spec.default_label) if spec.kind == "regression" else None
+        coded = Coded([spec.default_label], np.zeros(len(alone), np.uint8), spelled=True)
+        alone = replace(alone, label=coded if default is None else default)
+        of_predictions = of_predictions._replace(defaulted=len(alone), waiting=len(recent) - held)
+    of_labels = of_labels._replace(
+        expired=int(is_labelled.sum()) - len(joined) - held, superseded=labels_read - len(right)
+    )
+    sides = (side._replace(matched=len(joined), held=held) for side in (of_predictions, of_labels))
+    return [joined, alone, recent], account_of_join(*sides)
 
 
 def _first_rows(
     side: Buckets, records: Array, codes: Array, ids: Column, role: Role, spec: LogSpec
-) -> tuple[Array, Counter[str]]:
+) -> tuple[Array, outcomes.Side]:
     """For each id its first row, or -1; and how many later rows are repeats or conflicts."""
-    outcomes = Counter[str]()
+    counts = outcomes.Side()
     first = np.full(len(ids), len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     later = np.flatnonzero(first[codes] != np.arange(len(codes)))
@@ -111,9 +136,6 @@ def _first_rows(
             row = later[differ.argmax()]
             a, b = side.unpack(records[[first[codes[row]], row]])[role].tolist()
             values = f"{a!r} and {b!r}" if a != b else "in different slices or with other weights"
-            or_else = ""
-            if role == "label" and not spec.label_time:
-                or_else = "--label-time, the column that tells which is the latest, or "
-            raise conflict_error(str(ids[codes[row]]), role, f", {values}", or_else)
-        outcomes.update(conflicting=int(differ.sum()), repeated=int((~differ).sum()))
-    return np.where(first < len(codes), first, -1), outcomes
+            raise conflict_error(str(ids[codes[row]]), role, bool(spec.label_time), f", {values}")
+        counts = outcomes.Side(conflicting=int(differ.sum()), repeated=int((~differ).sum()))
+    return np.where(first < len(codes), first, -1), counts

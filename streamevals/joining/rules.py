@@ -5,36 +5,40 @@ conflict. With --label-time, only an id's latest labels take part.
 """
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
+from streamevals.joining.outcomes import Side
 from streamevals.logs.account import Account, Reason
 
 Role = Literal["prediction", "label"]
-_OF_PREDICTIONS = {
-    "waiting": Reason.NO_LABEL_YET,
-    "expired": Reason.NO_LABEL,
-    "repeated": Reason.REPEATED_PREDICTION,
-    "conflicting": Reason.CONFLICTING_PREDICTION,
-}
-_OF_LABELS = {
-    "waiting": Reason.NO_PREDICTION_YET,
-    "expired": Reason.NO_PREDICTION,
-    "repeated": Reason.REPEATED_LABEL,
-    "conflicting": Reason.CONFLICTING_LABEL,
-}
 
 
-def account_of_join(predictions: Mapping[str, int], labels: Mapping[str, int]) -> Account:
-    """From each side's rows by outcome, as in `LabelJoiner.counts_by_side`. It has none `read`."""
+def account_of_join(predictions: Side, labels: Side) -> Account:
+    """It has none `read`. Every reason that a join can give is there, though it be at 0."""
+    skipped = {
+        Reason.NO_LABEL_YET: predictions.waiting,
+        Reason.WAIT_NOT_OVER: predictions.held,
+        Reason.NO_LABEL: predictions.expired,
+        Reason.REPEATED_PREDICTION: predictions.repeated,
+        Reason.CONFLICTING_PREDICTION: predictions.conflicting,
+    }
+    unused = {
+        Reason.NO_PREDICTION_YET: labels.waiting,
+        Reason.WAIT_NOT_OVER: labels.held,
+        Reason.NO_PREDICTION: labels.expired,
+        Reason.REPEATED_LABEL: labels.repeated,
+        Reason.CONFLICTING_LABEL: labels.conflicting,
+        Reason.SUPERSEDED_LABEL: labels.superseded,
+    }
     return Account(
-        used=predictions["matched"],
-        skipped=Counter({why: predictions[name] for name, why in _OF_PREDICTIONS.items()}),
-        unused_labels=Counter({why: labels[name] for name, why in _OF_LABELS.items()}),
+        used=predictions.matched + predictions.defaulted,
+        defaulted=predictions.defaulted,
+        skipped=Counter(skipped),
+        unused_labels=Counter(unused),
     )
 
 
@@ -47,7 +51,10 @@ def is_latest(id_codes: Array, label_times: Array) -> Array:
     return stands
 
 
-def conflict_error(id: str, role: Role, values: str = "", or_else: str = "") -> InputError:
+def conflict_error(id: str, role: Role, has_times: bool, values: str = "") -> InputError:
+    """`has_times` tells whether --label-time was given."""
+    or_else = "--label-time, the column that tells which is the latest, or "
+    or_else *= role == "label" and not has_times
     return InputError(
         f"The id {id!r} has conflicting {role}s{values}.\n"
         f"Pass {or_else}--skip-invalid, to keep the first and count the others."

@@ -1,51 +1,58 @@
-"""Labels and predictions checked on arrival, and held as plain values until their partner comes."""
+"""Labels and predictions checked on arrival, and held as plain values until their partner comes.
 
+A column of them holds floats, or else objects: classes, or for each row a list (by the task's
+columns) or a mapping of scores.
+"""
+
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from streamevals.columns import Coded
-from streamevals.inputs.arrays import Column, as_array, as_predictions, flat
+import numpy as np
+
+from streamevals.columns import Array, Coded
+from streamevals.inputs.arrays import Column, as_array, flat
 from streamevals.inputs.categories import as_class, as_coded
 from streamevals.tasks.multiclass import MulticlassTask
 from streamevals.tasks.task import Task
 from streamevals.tasks.vectors import absent_score, as_vectors
 
 
-def plain_labels(task: Task, column: Column) -> tuple[Task, list[Any]]:
+def as_objects(values: Sequence[Any]) -> Array:
+    """One for each row, though it be a tuple or a list."""
+    return np.fromiter(values, object, len(values))
+
+
+def are_numbers(task: Task) -> dict[str, bool]:
+    return {"prediction": task.plain_scores is not None, "label": task.plain_labels is None}
+
+
+def plain_labels(task: Task, column: Column) -> tuple[Task, Array]:
     task, read = task.read_labels(column)
-    return task, read.tolist() if task.name == "regression" else _classes(column)
+    return task, read if are_numbers(task)["label"] else _classes(column)
 
 
-def plain_predictions(task: Task, column: Column) -> tuple[Task, list[Any]]:
-    """Numbers, classes, or for each row a list (by the task's columns) or mapping of scores."""
+def plain_predictions(task: Task, column: Column) -> tuple[Task, Array]:
     task, read = task.read_predictions(column)
     if task.predicts_classes:
         return task, _classes(flat(column, "y_pred"))
     vectors = as_vectors(column, task.score_type) if isinstance(task, MulticlassTask) else None
     if vectors is None or not isinstance(task, MulticlassTask):
-        return task, read.tolist()
+        return task, read
     if vectors.names is None:
-        return task, vectors.scores.tolist()
+        return task, as_objects(vectors.scores.tolist())
     rows = [{as_class(label): float(score) for label, score in r.items()} for r in column.tolist()]
     if task.columns is None:
-        return task, rows
+        return task, as_objects(rows)
     absent = absent_score(task.score_type)
-    return task, [[row.get(label, absent) for label in task.columns] for row in rows]
+    return task, as_objects([[row.get(label, absent) for label in task.columns] for row in rows])
 
 
-def as_spelled(classes: list[Any]) -> Coded:
+def as_spelled(classes: Any) -> Coded:
     """Classes that came from a file, as a column again."""
     return replace(as_coded(as_array(classes, "y_true"), "y_true"), spelled=True)
 
 
-def check_saved(task: Task, predictions: list[Any], labels: list[Any]) -> None:
-    """Raises unless these values, out of a saved state, could have come from the above."""
-    if not {*map(type, predictions), *map(type, labels)} <= {float, int, str, list, dict}:
-        raise ValueError("a waiting value is impossible")
-    if predictions:
-        task.read_predictions(as_predictions(predictions, False, None))
-    task.read_labels(flat(as_array(labels, "y_true"), "y_true"))
-
-
-def _classes(column: Column) -> list[Any]:
-    return as_coded(column, "y_true").map(as_class).tolist()
+def _classes(column: Column) -> Array:
+    coded = as_coded(column, "y_true")
+    return as_objects(coded.map(as_class).values).take(coded.codes)

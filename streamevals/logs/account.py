@@ -35,6 +35,7 @@ class Reason(StrEnum):
     INVALID_ID = "invalid id"
     NO_LABEL = "no label"
     NO_LABEL_YET = "no label yet"
+    WAIT_NOT_OVER = "wait not over"
     NO_PREDICTION = "no prediction"
     NO_PREDICTION_YET = "no prediction yet"
     REPEATED_PREDICTION = "repeated prediction"
@@ -53,7 +54,8 @@ class Account:
     skipped: Counter[Reason] = field(default_factory=Counter)
     labels_read: int = 0  # rows of label files
     unused_labels: Counter[Reason] = field(default_factory=Counter)
-    # Predictions offered to a join, labelled or not, by their pane's start in epoch seconds.
+    # Only in older states, which had no other count of them: the predictions offered to a join,
+    # by their pane's start in epoch seconds.
     panes: Counter[int] = field(default_factory=Counter)
     # In a binary task, the first few classes seen, and the one taken as negative.
     classes: list[Label] = field(default_factory=list)
@@ -61,11 +63,13 @@ class Account:
     # For each column asked for, None once it is found, and until then a hint at what was meant.
     columns: dict[str, str | None] = field(default_factory=dict)
     codes: Codes = field(default_factory=Codes)
+    defaulted: int = 0  # of the rows used, those that took the default label
 
     def merge(self, other: "Account") -> Self:
         self.codes.merge(other.codes)
         self.read += other.read
         self.used += other.used
+        self.defaulted += other.defaulted
         self.skipped += other.skipped
         self.labels_read += other.labels_read
         self.unused_labels += other.unused_labels
@@ -93,7 +97,7 @@ class Account:
     def row_counts(self) -> RowCounts:
         labels = {"read": self.labels_read} if self.labels_read else {}
         labels |= _worded(self.unused_labels)
-        return RowCounts(self.read, self.used, _worded(self.skipped), labels)
+        return RowCounts(self.read, self.used, _worded(self.skipped), labels, self.defaulted)
 
 
 def _worded(counts: Counter[Reason]) -> dict[str, int]:

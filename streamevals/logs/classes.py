@@ -58,6 +58,8 @@ def infer_negative(preview: Preview, spec: LogSpec, side: Side) -> Label | None:
     """The commonest label but the positive one, where a third is skipped and not refused."""
     if spec.kind != "binary" or spec.negative is not None or not spec.skip_invalid:
         return None
+    if side == "rows" and not spec.label:
+        return None
     field, rows = _field(spec, side, "label"), Counter[Label]()
     weights = [each for each in fields_of(spec, side) if each.role == "weight"]  # to tell padding
     for _, batch in _first_batches(preview, [field, *weights], spec):

@@ -6,14 +6,15 @@ from itertools import starmap
 
 import numpy as np
 
-from streamevals.columns import Label
+from streamevals.columns import Coded, Label
 from streamevals.errors import InputError
 from streamevals.inputs.categories import in_use
+from streamevals.inputs.slices import without_unused
 from streamevals.logs.account import Account, Reason
 from streamevals.logs.parsing import ParsedBlock, rules_of
 from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.spec import LogSpec
-from streamevals.tables.batch import faults_in, match_classes, usable_rows
+from streamevals.tables.batch import Field, faults_in, match_classes, usable_rows
 from streamevals.tables.categories import rows_where
 from streamevals.tables.parsed import Parsed
 from streamevals.tables.spelling import listing
@@ -24,9 +25,14 @@ _CLASSES_NOTED = 8
 
 def drop_invalid(
     batch: ParsedBlock, spec: LogSpec, account: Account, watcher: Watcher
-) -> tuple[Rows, Counter[Reason]]:
-    """The usable rows, and how many others there are for each reason."""
-    rules = rules_of(spec)
+) -> tuple[Rows, Rows, Counter[Reason]]:
+    """The usable rows; of the others, those that lack only a label; and why each is unusable."""
+    rules, roles = rules_of(spec), {field.role: parsed for field, parsed in batch.parsed.items()}
+    label = roles.get("label") if "prediction" in roles else None
+    lacked_label = None
+    if label and spec.default_label is not None:
+        lacked_label = label.missing
+        _fill_in(label, spec.default_label)
     match_classes(batch.parsed, rules, account.codes)
     for field, parsed in batch.parsed.items():
         if rules.holds(field.role) == "class":
@@ -44,7 +50,26 @@ def drop_invalid(
     skipped = Counter({Reason.UNREADABLE_ROW: len(batch.block.damaged)})
     for (state, role), count in usable.dropped.items():
         skipped[Reason(f"{state} {_NOUNS.get(role, role)}")] += count
-    return Rows(usable.size, **usable.columns), +skipped
+    if lacked_label is not None:
+        account.defaulted += int(
+            lacked_label[slice(None) if usable.kept is None else usable.kept].sum()
+        )
+    unlabelled = Rows(0)
+    if label and usable.kept is not None and any(role == "label" for _, role in usable.dropped):
+        others = {field: parsed for field, parsed in batch.parsed.items() if field.role != "label"}
+        others[Field("label", "")] = Parsed(usable.kept, missing=usable.kept)  # leaves those out
+        rest = usable_rows(others)
+        unlabelled = Rows(rest.size, **(rest.columns | {"label": None}))
+    return Rows(usable.size, **usable.columns), unlabelled, +skipped
+
+
+def _fill_in(label: Parsed, default: Label) -> None:
+    if isinstance(coded := label.values, Coded):
+        codes = np.where(label.missing, np.intp(len(coded.values)), coded.codes)
+        label.values = without_unused(Coded([*coded.values, default], codes, coded.spelled))
+    else:
+        label.values = np.where(label.missing, default, label.values)
+    label.missing = np.zeros_like(label.missing)
 
 
 def _check_classes(role: str, parsed: Parsed, spec: LogSpec) -> None:

@@ -107,7 +107,7 @@ def read_blocks(
     with closing(ahead(partial(work, log, job) for log, job in jobs)) as results:
         for batch, hashes in (done for result in results for done in result):
             account.note_columns(batch.hints)
-            rows, skipped = drop_invalid(batch, spec, account, watcher)
+            rows, unlabelled, skipped = drop_invalid(batch, spec, account, watcher)
             if side == "labels":
                 account.labels_read += len(rows) + skipped.total()
                 account.unused_labels += skipped
@@ -121,5 +121,4 @@ def read_blocks(
                     watcher.on_hashes(log, of_log)
             if watcher.on_progress:
                 watcher.on_progress(batch.block.stored)
-            if len(rows):
-                yield rows
+            yield from filter(len, (rows, unlabelled))

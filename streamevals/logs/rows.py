@@ -12,6 +12,8 @@ from streamevals.logs.files import Log
 class Rows:
     """Usable rows, never none, in the forms that `update` takes. What was not read is None.
 
+    Predictions that lack a label come in batches of their own.
+
     Numbers are float64, and an (n, k) matrix in the order of `spec.classes` for --probs. Classes
     are `Coded` by what they spell: 1, "1.0" and TRUE are the int 1. Times are datetime64[us] in
     UTC. The arrays may be read-only.

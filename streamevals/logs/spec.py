@@ -31,6 +31,7 @@ class LogSpec:
     """
 
     label: str | None = None
+    default_label: Label | None = None  # of a prediction that has none
     score: str | None = None
     probs: Sequence[str] = ()  # or one text with commas, as are `classes`
     classes: Sequence[Label] = ()
@@ -43,7 +44,7 @@ class LogSpec:
     weight: str | None = None
     by: Sequence[str] = ()
     time: str | None = None
-    every: str | None = None  # makes a preset read times, and a join count predictions by pane
+    every: str | None = None  # makes a preset read times
     keep: str | None = None  # makes a time more than a day ahead of the clock invalid
     time_format: str | None = None
     timezone: str | None = None
@@ -60,11 +61,17 @@ class LogSpec:
         classes = tuple(map(class_name, _listed(self.classes) or (probs if len(probs) > 1 else ())))
         if len(probs) > 1 and (order := order_by_name(probs, classes)):
             probs = tuple(probs[index] for index in order)
+        default = None if self.default_label is None else class_name(self.default_label)
+        negative = None if self.negative is None else class_name(self.negative)
+        positive = None if self.positive is None else class_name(self.positive)
+        if negative is None and positive not in (None, default):
+            negative = default
         settled = {
+            "default_label": default,
             "probs": probs,
             "classes": classes,
-            "positive": None if self.positive is None else class_name(self.positive),
-            "negative": None if self.negative is None else class_name(self.negative),
+            "positive": positive,
+            "negative": negative,
             "timezone": zone_name(self.timezone, "--timezone"),
             "score_type": self.score_type or "probability",
             "by": tuple(dict.fromkeys([self.by] if isinstance(self.by, str) else self.by or ())),
@@ -74,6 +81,7 @@ class LogSpec:
         self._check_values()
         self._check_predictions()
         self._check_classes()
+        self._check_default_label()
         self._check_times_and_ids()
 
     @property
@@ -105,7 +113,8 @@ class LogSpec:
 
     def _check_predictions(self) -> None:
         given = sum(map(bool, (self.score, self.probs, self.pred)))
-        if not (self.label or self.preset):
+        needs_labels = self.id or self.second or self.default_label is not None
+        if needs_labels and not (self.label or self.preset):
             raise InputError("Name the column of true labels with --label.")
         if not (given or self.preset):
             raise InputError(
@@ -144,6 +153,16 @@ class LogSpec:
             raise InputError(
                 f"The classes {listing(self.classes)} must be two or more, and all different."
             )
+
+    def _check_default_label(self) -> None:
+        default, allowed = self.default_label, self.classes
+        if self.kind == "binary":
+            allowed = (0, 1, -1) if self.positive is None else (self.positive, self.negative)  # type: ignore[assignment]
+        if self.kind == "regression" and isinstance(default, str):
+            raise InputError(f"--default-label {default!r} is not a number.")
+        if default is not None and allowed and default not in allowed:
+            hint = " For other labels, name one with --positive." * (self.kind == "binary")
+            raise InputError(f"--default-label {default!r} is not among {listing(allowed)}.{hint}")
 
     def _check_times_and_ids(self) -> None:
         if self.time_format and not re.search(r"%-?[YyGsc]|%x|^excel$", self.time_format):

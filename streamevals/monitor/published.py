@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
 
-from streamevals.accumulators.grouped import Grouped
 from streamevals.replay.notes import Event
 from streamevals.replay.overviews import overview_with
 from streamevals.replay.run import Run
@@ -16,20 +15,18 @@ class Snapshot:
     """The metrics at the end of a cycle. It shares their arrays, so it is cheap to make."""
 
     def __init__(self, run: Run) -> None:
-        self.run = Run(run.accumulator.copy(), run.full_account(), run.cursor, run.slice_formats)
+        self.run = run.settled()
         self._lock = Lock()
         self._groups: Reports | None = None
 
     def groups(self) -> Reports:
         with self._lock:
             if self._groups is None:
-                assert isinstance(self.run.accumulator, Grouped)
-                self._groups = self.run.accumulator.result()
+                self._groups = self.run.traffic().reports()
             return self._groups
 
     def overview(self) -> Overview:
-        groups = self.groups()
-        return overview_with(self.run, groups, groups.over_time() if self.run.account.panes else ())
+        return overview_with(self.run, self.groups())
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -92,7 +93,7 @@ def _extras(overview: Overview, groups: Reports) -> list[str]:
         return [""] * len(groups)
     extras = []
     for report in groups:
-        extra = {}
+        extra: dict[str, Any] = {}
         if (
             has_tables
             and report.confusion
@@ -100,7 +101,9 @@ def _extras(overview: Overview, groups: Reports) -> list[str]:
         ):
             extra = report.class_tables()
         if overview.labelled:
-            extra["labelled_share"] = overview.labelled_share(report.start)
+            extra["labelled_share"] = (
+                None if math.isnan(share := report["labelled_share"]) else share
+            )
         extras.append(f", {_encode(extra)[1:-1]}" if extra else "")
     return extras
 
@@ -109,17 +112,17 @@ def to_csv(overview: Overview) -> str:
     """A line for all the rows together, then one for each group."""
     groups, overall = overview.groups, overview.overall
     slices = groups.slice_headings() if groups is not None else []
-    has_start, has_share = groups is not None and bool(groups.every), bool(overview.labelled)
+    has_start = groups is not None and bool(groups.every)
     with_interval = [name for name, metric in overall.metrics.items() if metric.interval]
     with_bounds = [name for name, metric in overall.metrics.items() if metric.bounds]
 
     header = ["scope", *["start"] * has_start, *map(_inert, slices), "n"]
-    header += [*["labelled_share"] * has_share, *overall]
+    header += overall
     header += [f"{name}_{end}" for name in with_interval for end in ("low", "high")]
     header += [f"{name}_{end}" for name in with_bounds for end in ("at_least", "at_most")]
     ends = [*map(overall.interval, with_interval), *map(overall.bounds_of, with_bounds)]
     numbers = [*overall.values(), *(end for pair in ends for end in (pair or [np.nan] * 2)[:2])]
-    first = ["overall", *[None] * (has_start + len(slices)), overall.n, *[None] * has_share]
+    first = ["overall", *[None] * (has_start + len(slices)), overall.n]
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerows([header, [*first, *_cells(np.array(numbers))]])
@@ -133,7 +136,6 @@ def to_csv(overview: Overview) -> str:
             *[starts.map(lambda start: start and timestamp(start)).tolist()] * has_start,
             *(column.map(_inert).tolist() for column in groups.group_keys.slices),
             groups.n.tolist(),
-            *[starts.map(overview.labelled_share).tolist()] * has_share,
             *(_cells(found[name, "values"]) for name in overall),
             *(_cells(end) for name in with_interval for end in found[name, "intervals"][:2]),
             *(_cells(end) for name in with_bounds for end in found[name, "bounds"]),

@@ -1,11 +1,13 @@
 """Each kind of result as paragraphs and tables, for a terminal or a notebook."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from streamevals.formatting import slice_text, timestamp
 from streamevals.groups.keys import NO_PANE
+from streamevals.metrics import estimates
 from streamevals.render import layout
 from streamevals.render.table import Table
 from streamevals.results.confusion import Confusion
@@ -23,44 +25,57 @@ def blocks_of(result: Any) -> Blocks:
         return layout.confusion_blocks(result)
     if isinstance(result, Reports):
         return group_blocks(result)
-    return [f"{result.n:,} row{'s' * (result.n != 1)}", *layout.report_blocks(result)]
+    rows = rows_of(result)
+    return [f"{rows:,} row{'s' * (rows != 1)}", *report_blocks(result)]
 
 
 def group_blocks(
     groups: Reports,
     metrics: Sequence[str] | None = None,
     limit: int | None = ROWS_SHOWN,
-    extra: Callable[[Report], dict[str, str]] = lambda _: {},
 ) -> Blocks:
     window = [f"From {' until '.join(map(timestamp, groups.span))}."] if groups.span else []
     if not groups:
         return [*window, "No groups."]
     order, every = groups.sorted_by, groups.every
     if metrics is None:
-        metrics = layout.headline(groups.blank, _HEADLINE_METRICS)
+        metrics = headline(groups.blank)
         if order and order not in ("n", *metrics):
             metrics = [order, *metrics[:-1]]
     newest_matter = bool(every) and not order
     shown = groups if not limit else groups[-limit:] if newest_matter else groups[:limit]
     shown.columns(metrics, "values")
+    counted = "predictions" if is_unlabelled(groups.blank) else "n"
+    metrics = [name for name in metrics if name != counted]
+    has_share = lacks_labels(groups) and "labelled_share" not in metrics
     names = [f"start ({groups.timezone})"] * bool(every) + list(groups.by)
     rows = [
         [
             *([start_text(report.start, every)] if every else []),
             *map(slice_text, report.key.values()),
-            f"{report.n:,}",
-            *extra(report).values(),
+            f"{rows_of(report):,}",
+            *([share_text(report["labelled_share"])] if has_share else []),
             *(layout.value_text(name, report[name]) for name in metrics),
         ]
         for report in shown
     ]
-    blocks: Blocks = [*window, Table([*names, "n", *extra(groups[0]), *metrics], rows, len(names))]
+    blocks: Blocks = [
+        *window,
+        Table([*names, counted, *["labelled"] * has_share, *metrics], rows, len(names)),
+    ]
     if groups.kept_from and (shown.group_keys.panes == NO_PANE).any():
         blocks.append(f"(earlier) holds every row before {timestamp(groups.kept_from)}.")
     if len(shown) < len(groups):
         which = "worst" if order not in (None, "n") else "last" if newest_matter else "first"
         blocks.append(f"These are the {which} {len(shown)} of {len(groups):,} groups.")
     return blocks
+
+
+def share_text(share: float) -> str:
+    """100% only if it is all, and 0% only if it is none."""
+    if math.isnan(share):
+        return "-"
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
 def start_text(start: datetime | None, every: str) -> str:
@@ -74,25 +89,73 @@ def start_text(start: datetime | None, every: str) -> str:
 def overview_blocks(
     overview: Overview, metrics: Sequence[str] | None = None, limit: int | None = ROWS_SHOWN
 ) -> Blocks:
-    heading, overall = str(overview.rows), layout.report_blocks(overview.overall, metrics)
-    if overview.overall.n != overview.rows.used:
-        heading += f"\nThese figures are of {overview.overall.n:,} of those rows."
-    if overview.groups is None:
-        return [heading, *overall]
-
-    def labelled(report: Report) -> dict[str, str]:
-        share = overview.labelled_share(report.start)
-        return {"labelled": "" if share is None else f"{share:.0%}"} if overview.labelled else {}
-
-    groups = group_blocks(overview.groups, metrics, limit, labelled)
-    if overview.groups.span:
-        heading += f"\n{groups.pop(0)}"
-    return [heading, *overall, *groups, *_unlabelled_panes(overview)]
+    heading, overall, groups = str(overview.rows), overview.overall, overview.groups
+    if (rows := rows_of(overall)) != overview.rows.used:
+        heading += f"\nThese figures are of {rows:,} of those rows."
+    if groups is None:
+        return [heading, *report_blocks(overall, metrics)]
+    table = group_blocks(groups, metrics, limit)
+    if groups.span:
+        heading += f"\n{table.pop(0)}"
+    return [heading, *report_blocks(overall, metrics), *table]
 
 
-def _unlabelled_panes(overview: Overview) -> list[str]:
-    starts = [start for start, (used, _) in overview.labelled.items() if not used]
-    if not (starts and overview.groups is not None and overview.groups.every):
-        return []
-    named = ", ".join(start_text(start, overview.groups.every) for start in starts[-3:])
-    return [f"Panes with no labelled row: {len(starts):,}, the latest being {named}."]
+def is_unlabelled(report: Report) -> bool:
+    """Whether it is only of predictions, so that its `n` of 0 says nothing."""
+    return "predictions" in report and not any(m.needs_labels for m in report.metrics.values())
+
+
+def rows_of(report: Report) -> int:
+    return report.rows_for("predictions") if is_unlabelled(report) else report.n
+
+
+def lacks_labels(groups: Reports) -> bool:
+    """Whether labels were asked for, and some predictions have none."""
+    if "labelled_share" not in groups.blank or is_unlabelled(groups.blank):
+        return False
+    (shares,) = groups.columns(["labelled_share"], "values").values()
+    return bool((shares < 1).any())
+
+
+def headline(report: Report) -> list[str]:
+    """The few metrics that are given for each group."""
+    labelled = layout.headline(_part(report, needs_labels=True), _HEADLINE_METRICS)
+    estimated = [name for name in report if name.startswith(estimates.PREFIX)]
+    drift = [name for name in ("score_psi", "score_ks") if name in report]
+    if labelled and drift:
+        return [labelled[0], *(estimated[:1] or labelled[1:2]), drift[0]]
+    return labelled or [name for name in ("mean_score", *drift, *estimated[:1]) if name in report]
+
+
+def _part(report: Report, needs_labels: bool) -> Report:
+    metrics = {k: m for k, m in report.metrics.items() if m.needs_labels == needs_labels}
+    return Report(metrics, report.statistics, report.n)
+
+
+def report_blocks(report: Report, metrics: Sequence[str] | None = None) -> Blocks:
+    """The metrics of labelled rows; then those of all predictions, where they add anything."""
+    labelled, blocks = _part(report, needs_labels=True), Blocks()
+    chosen = [name for name in metrics or () if report.metric(name).needs_labels]
+    names = [name for name in metrics or report if not report.metric(name).needs_labels]
+    if not (metrics or "score_ks" in report or report.get("labelled_share", 1) < 1):
+        names = [] if labelled else names
+    if is_unlabelled(report) and not metrics:
+        names.remove("labelled_share")
+    if chosen or (labelled and not metrics and (report.n or not names)):
+        blocks = layout.report_blocks(labelled, chosen or None)
+    elif not metrics:
+        blocks = ["No prediction has a label yet." if labelled else "No labels were read."] * bool(
+            names
+        )
+    if names:
+        blocks += [layout.metric_table(report, names), *undefined(report, names)]
+    return [*blocks, *(remark for remark in report.remarks if remark not in blocks)]
+
+
+def undefined(report: Report, names: Sequence[str]) -> list[str]:
+    """Why each of these is, if it is."""
+    by_reason: dict[str, list[str]] = {}
+    for name in names:
+        if reason := report.reason(name):
+            by_reason.setdefault(reason, []).append(name)
+    return [f"Undefined, since {why}: {', '.join(some)}." for why, some in by_reason.items()]

@@ -69,5 +69,5 @@ def _merge_runs(*states: bytes) -> bytes:
     for run in others:
         if len({total.account.negative, run.account.negative} - {None}) > 1:
             raise MergeError("The logs have different negative classes.")
-        total.merge(run, allow_repeats=True)  # a plain replay, too, counts each file that is named
+        total = total.merged(run, allow_repeats=True)  # as a plain replay counts each file named
     return total.to_bytes()

@@ -61,7 +61,10 @@ def save_over(path: Path, run: Run, overwrite: bool) -> None:
 def _loss(before: Run, after: Run) -> str | None:
     if lost := before.cursor.logs_not_in(after.cursor):
         return f"the rows of {named(log.file.name or 'a log' for log in lost)}"
-    if after.account.read < before.account.read or after.accumulator.n < before.accumulator.n:
+    if (
+        after.account.read < before.account.read
+        or after.full_account().used < before.full_account().used
+    ):
         return "rows"
     if before.account.read and before.flags is not None and after.flags is None:
         return "what it needs to be resumed"

@@ -3,14 +3,29 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.bundles import BinaryMetrics, MulticlassMetrics, RegressionMetrics
 from streamevals.accumulators.grouped import Grouped
+from streamevals.columns import Coded
 from streamevals.errors import InputError
-from streamevals.inputs.times import Instants
-from streamevals.logs import LogSpec, Rows
+from streamevals.inputs.durations import Duration
+from streamevals.logs import LogSpec
 
 OWN_FLAGS = ("threshold", "n_features", "max_bins")  # those that are not about reading
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """How rows wait for labels that are in other logs."""
+
+    wait: Duration | None
+    max_ids: int
+
+    @staticmethod
+    def of(wait: str | None, max_ids: int) -> "Waiting":
+        return Waiting(Duration.parse(wait, "--wait") if wait else None, max_ids)
 
 
 @dataclass(frozen=True)
@@ -55,10 +70,13 @@ class Job:
             return Grouped(metrics, spec.by, every=spec.every, keep=spec.keep, timezone=zone)
         return metrics
 
-    def feed(self, accumulator: Accumulator[Any], rows: Rows) -> None:
-        time = None if rows.time is None else Instants(rows.time)
-        where = {"by": rows.by, "time": time} if isinstance(accumulator, Grouped) else {}
-        accumulator.update(rows.label, rows.prediction, rows.weight, **where)
+    @property
+    def default_label(self) -> Any:
+        """As a joiner takes it."""
+        default = self.spec.default_label
+        if default is None or self.spec.kind == "regression":
+            return default
+        return Coded([default], np.zeros(1, np.uint8), spelled=True)
 
     def flags(self) -> dict[str, Any]:
         """Those that decide the result, so that a resumed replay must repeat them."""

@@ -1,78 +1,64 @@
 """Logs of predictions and of labels through a LabelJoiner, which keeps what waits between runs."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+import heapq
+import time as clock
+from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from streamevals.inputs.durations import Duration
-from streamevals.inputs.times import as_seconds
-from streamevals.joining.joiner import MAX_IDS, LabelJoiner
-from streamevals.joining.rules import is_latest
-from streamevals.logs import Reason, Rows
+from streamevals.inputs.times import Instants
+from streamevals.joining.joiner import LabelJoiner
+from streamevals.joining.rules import Role
+from streamevals.logs import Rows
+from streamevals.replay.job import Waiting
 from streamevals.replay.run import Run
-from streamevals.tables.arrays import from_numpy
+from streamevals.sources.problems import note
+from streamevals.sources.source import Tables
 
-
-@dataclass(frozen=True)
-class Waiting:
-    wait: Duration
-    max_ids: int
-    evict: bool
-
-    @staticmethod
-    def of(wait: str | None, max_ids: int = MAX_IDS, evict: bool = False) -> "Waiting":
-        return Waiting(Duration.parse(wait or "7d", "--wait"), max_ids, evict)
+_SECONDS_BETWEEN_NOTES = 60
 
 
 class LateLabels:
-    def __init__(self, run: Run, waiting: Waiting) -> None:
-        self._run, self._clock = run, run.clock
-        checked = LabelJoiner(run.accumulator, str(waiting.wait), max_ids=waiting.max_ids)
+    def __init__(self, run: Run, waiting: Waiting, default_label: Any) -> None:
+        self._clock, self._waiting = run.clock, waiting
+        wait = waiting.wait and str(waiting.wait)
+        checked = LabelJoiner(
+            run.accumulator.blank() if run.joiner else run.accumulator,
+            wait,
+            default_label=default_label,
+            max_ids=waiting.max_ids,
+        )
         self.joiner = run.joiner = run.joiner or checked
-        self.joiner.wait, self.joiner.max_ids = checked.wait, checked.max_ids
-        self.joiner.evict = waiting.evict
+        self.joiner.wait, self.joiner.evict = checked.wait, True
+        self._told, self._told_at = self._let_go(), -float("inf")
 
-    def add_predictions(self, rows: Rows) -> None:
-        """Also counts the new ones by pane, for the labelled share."""
-        ids, time = rows.ids, self._clock.now() if rows.time is None else rows.time
-        seconds, every = as_seconds(time, len(rows)), self._run.accumulator.timeline.every
-        starts = every.starts(every.panes(seconds)) if every else None
-        is_one_pane = starts is None or starts.min() == starts.max()  # which spares the look-ups
-        new = Counter[int]() if is_one_pane else self._new_by_pane(ids, starts)
-        before = self._distinct_predictions()
-        self.joiner.add_predictions(ids, rows.prediction, rows.weight, by=rows.by, time=seconds)
-        if is_one_pane and starts is not None:
-            new[int(starts[0])] = self._distinct_predictions() - before
-        self._run.account.panes.update(+new)
+    def batches(self, predictions: Tables, labels: Tables) -> Iterator[tuple[Role, Rows]]:
+        """The predictions and then the labels; or in step, if the joiner has too little room."""
+        joiner, sizes = self.joiner, (predictions.account.read, labels.account.labels_read)
+        joiner.max_ids = 2 * self._waiting.max_ids  # since labels may be in this very poll
+        is_crowded = joiner.outcomes.ids + sizes[0] > joiner.max_ids
 
-    def _new_by_pane(self, ids: list[str], starts: Any) -> Counter[int]:
-        first = dict(zip(reversed(ids), reversed(starts.tolist()), strict=True))
-        return Counter(start for id, start in first.items() if not self.joiner.has_prediction(id))
+        def side(role: Role, tables: Tables, size: int) -> Iterator[tuple[float, Role, Rows]]:
+            done = 0
+            for rows in tables.rows:
+                yield done / size if is_crowded else 0, role, rows
+                done += len(rows)
 
-    def _distinct_predictions(self) -> int:
-        counts = self.joiner.counts_by_side["predictions"]
-        return counts["matched"] + counts["waiting"] + counts["expired"]
+        sides = side("prediction", predictions, sizes[0]), side("label", labels, sizes[1])
+        return ((role, rows) for _, role, rows in heapq.merge(*sides, key=itemgetter(0)))
 
-    def add_labels(self, rows: Rows) -> None:
-        self.joiner.add_labels(rows.ids, rows.label, time=self._clock.now())
-
-    def latest_labels(self, batches: Iterable[Rows]) -> Iterator[Rows]:
-        """Without those that a label of a later --label-time, among these, supersedes."""
-        batches, codes = list(batches), dict[str, int]()
-        if not batches:
-            return
-        ids = [codes.setdefault(id, len(codes)) for rows in batches for id in rows.ids]
-        times = np.concatenate([np.asarray(rows.label_time) for rows in batches])
-        latest = is_latest(np.array(ids), times)
-        self._run.account.unused_labels[Reason.SUPERSEDED_LABEL] += int((~latest).sum())
-        for rows in batches:
-            stands, latest = np.split(latest, [len(rows)])
-            if size := int(stands.sum()):
-                id = rows.id.filter(from_numpy(stands))
-                yield replace(rows, size=size, id=id, label=rows.label[stands], label_time=None)
+    def add(self, rows: Rows) -> None:
+        if rows.prediction is None:
+            label_time = None if rows.label_time is None else Instants(rows.label_time)
+            now = _instant(self._clock.now())
+            self.joiner.add_labels(rows.ids, rows.label, time=now, label_time=label_time)
+        else:
+            time = _instant(self._clock.now()) if rows.time is None else Instants(rows.time)
+            self.joiner.add_predictions(
+                rows.ids, rows.prediction, rows.weight, by=rows.by, time=time
+            )
 
     def conflicts(self) -> list[str]:
         """The ids of the latest few since the last call."""
@@ -80,6 +66,24 @@ class LateLabels:
         self.joiner.recent_conflicts.clear()
         return ids
 
-    def expire(self) -> None:
-        self.joiner.expire(self._clock.now())
-        self._run.account.panes = self._run.kept_panes()
+    def end_poll(self, may_expire: bool) -> None:
+        self.joiner.max_ids = self._waiting.max_ids
+        if may_expire:
+            self.joiner.expire(_instant(self._clock.now()))
+        else:
+            self.joiner.make_room()
+        if self._let_go() > self._told and clock.time() > self._told_at + _SECONDS_BETWEEN_NOTES:
+            note(
+                f"Predictions that had no label within --wait {self.joiner.wait}, and never count: "
+                f"{self._let_go() - self._told:,}. With no --wait, they all wait for their labels."
+            )
+            self._told, self._told_at = self._let_go(), clock.time()
+
+    def _let_go(self) -> int:
+        """The predictions that have waited in vain. The joiner itself tells of evictions."""
+        outcomes = self.joiner.outcomes
+        return outcomes.predictions.expired - outcomes.evicted_predictions
+
+
+def _instant(seconds: float) -> Instants:
+    return Instants(np.array(int(seconds * 1e6), "M8[us]"))

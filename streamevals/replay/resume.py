@@ -1,17 +1,17 @@
 """Going on from a saved state, with only the rows that it has not counted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
 from streamevals.errors import InputError
 from streamevals.joining.rules import Role, conflict_error
-from streamevals.logs import Reason, Rows, Watcher
+from streamevals.logs import Account, Reason, Rows, Watcher
 from streamevals.logs.classes import ENOUGH_ROWS, infer_classes, infer_negative, lacks_classes
 from streamevals.logs.fields import Side
-from streamevals.replay.job import Job
-from streamevals.replay.late_labels import LateLabels, Waiting
+from streamevals.replay.job import Job, Waiting
+from streamevals.replay.late_labels import LateLabels
 from streamevals.replay.run import Run
 from streamevals.sources.local.cursor import FileCursor
 from streamevals.sources.problems import Problems, named, note
@@ -48,23 +48,31 @@ class Follower:
 
     def _begin(self, job: Job, run: Run) -> None:
         self.job, self.run, run.is_resumed = job, run, True
-        self._late = self._waiting and LateLabels(run, self._waiting)
+        run.has_labels = bool(job.spec.label or self._waiting)
+        self._late = self._waiting and LateLabels(run, self._waiting, job.default_label)
 
     @property
     def progress(self) -> tuple[int, ...]:
         """Changes whenever the run does."""
-        return self._changes, self._late.joiner.counts["waiting"] if self._late else 0
+        return self._changes, self._late.joiner.outcomes.ids if self._late else 0
 
     def catch_up(
         self, logs: Source[FileCursor], labels: Source[FileCursor], watcher: Watcher | None = None
     ) -> None:
         """Count what is new. Nothing is, until the first predictions have named their classes."""
         count = partial(self._count, logs, labels, watcher or Watcher())
-        if self.run.accumulator.n < ENOUGH_ROWS:
+        account = self.run.account
+        if (min(account.read, account.labels_read) if self._late else account.used) < ENOUGH_ROWS:
             self._revise_classes(logs, labels, count)
         if not lacks_classes(self.job.spec):
             count()
         self.problems.end_poll()
+        if self._late:
+            # A label that cannot be read just now has not failed to come.
+            absent = labels.absent()
+            if absent and self._late.joiner.wait and not self.problems.tolerant:
+                note(f"There is no log at {named(absent)}, so no row's wait ends.")
+            self._late.end_poll(may_expire=not (absent or self.problems.failures))
 
     def _revise_classes(
         self, logs: Source[FileCursor], labels: Source[FileCursor], count: Callable[[], None]
@@ -94,7 +102,7 @@ class Follower:
             self._begin(job, run)
         lost = run.cursor.logs_not_in(fresh.cursor)
         lost += run.label_cursor.logs_not_in(fresh.label_cursor)
-        were_stray = run.accumulator.n <= min(_MOST_STRAYS, fresh.accumulator.n / 10)
+        were_stray = _rows_held(run) <= min(_MOST_STRAYS, _rows_held(fresh) / 10)
         if lost and not were_stray:
             self._outvoted = inferred
             return
@@ -107,27 +115,32 @@ class Follower:
     def _count(
         self, logs: Source[FileCursor], labels: Source[FileCursor], watcher: Watcher
     ) -> None:
-        run, late, spec = self.run, self._late, self.job.spec
-        request = Request(spec, "predictions" if late else "rows", run.account, watcher)
+        run, late = self.run, self._late
+        request = Request(self.job.spec, "predictions" if late else "rows", run.account, watcher)
         tables, cursor = logs.read(run.cursor, request)
-        run.account.merge(tables.account)
-        add = late.add_predictions if late else partial(self.job.feed, run.accumulator)
-        for rows in map(self.admit, tables.rows):
-            run.clock.observe(rows)
-            refused = self._feed(add, rows, "prediction")
-            run.account.skipped[Reason.INVALID_ROW] += refused
-            run.account.used -= 0 if late else refused
-        self._changes += cursor is not run.cursor
-        run.cursor = cursor
+        batches: Iterator[tuple[Role, Rows]] = (("prediction", rows) for rows in tables.rows)
+        label_cursor = run.label_cursor
         if late:
-            tables, cursor = labels.read(run.label_cursor, replace(request, side="labels"))
-            run.account.merge(tables.account)
-            for rows in late.latest_labels(tables.rows) if spec.label_time else tables.rows:
-                refused = self._feed(late.add_labels, rows, "label")
+            known = Account().merge(run.account).merge(tables.account)
+            request = replace(request, side="labels", so_far=known)
+            label_tables, label_cursor = labels.read(label_cursor, request)
+            batches = late.batches(tables, label_tables)
+            tables.account.merge(label_tables.account)
+        run.account.merge(tables.account)
+        for role, rows in batches:
+            if role == "prediction":
+                rows = self.admit(rows)
+                run.clock.observe(rows)
+            refused = self._feed(late.add if late else run.add, rows, role)
+            if role == "label":
                 run.account.unused_labels[Reason.INVALID_LABEL] += refused
-            self._changes += cursor is not run.label_cursor
-            run.label_cursor = cursor
-            late.expire()
+            elif (
+                late or rows.label is not None or not run.has_labels
+            ):  # or they are skipped already
+                run.account.skipped[Reason.INVALID_ROW] += refused
+                run.account.used -= 0 if late else refused
+        self._changes += cursor is not run.cursor or label_cursor is not run.label_cursor
+        run.cursor, run.label_cursor = cursor, label_cursor
 
     def _feed(self, add: Callable[[Rows], None], rows: Rows, role: Role) -> int:
         """How many of the rows were refused."""
@@ -141,9 +154,13 @@ class Follower:
             note(f"Skipped {len(refusals):,} of the {role}s: {why}")
         for id in self._late.conflicts() if self._late else ():
             if not self.job.spec.skip_invalid:
-                raise conflict_error(id, role)
+                raise conflict_error(id, role, bool(self.job.spec.label_time))
             note(f"The id {id!r} has conflicting {role}s. The first stands.")
         return len(refusals)
+
+
+def _rows_held(run: Run) -> int:
+    return run.full_account().used + (run.joiner.outcomes.waiting if run.joiner else 0)
 
 
 def _feed_all_but_refused(feed: Callable[[Rows], None], rows: Rows) -> list[InputError]:

@@ -20,13 +20,16 @@ class RowCounts:
     used: int
     skipped: Mapping[str, int] = field(default_factory=dict)  # by reason
     labels: Mapping[str, int] = field(default_factory=dict)  # in other files: "read", and unused
+    defaulted: int = 0  # of the rows used, those that took the default label
 
     def to_dict(self) -> dict[str, Any]:
         rows = {"read": self.read, "used": self.used, "skipped": dict(self.skipped)}
+        rows |= {"defaulted": self.defaulted} if self.defaulted else {}
         return rows | ({"labels": dict(self.labels)} if self.labels else {})
 
     def __str__(self) -> str:
         text = f"Rows: {self.read:,} read, {self.used:,} used"
+        text += f" ({self.defaulted:,} with the default label)" if self.defaulted else ""
         text += f"; skipped: {listed(self.skipped)}." if self.skipped else "."
         if self.labels:
             unused = listed(self.labels)
@@ -49,7 +52,3 @@ class Overview:
         if groups is not None:
             groups = replace(groups, blank=groups.blank.including(names))
         return replace(self, overall=self.overall.including(names), groups=groups)
-
-    def labelled_share(self, start: datetime | None) -> float | None:
-        used, predicted = self.labelled.get(start, (0, 0)) if start else (0, 0)
-        return used / predicted if predicted else None

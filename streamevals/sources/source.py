@@ -39,6 +39,9 @@ class Source(Protocol[Cursor]):
         the cursor is the very one that was given.
         """
 
+    def absent(self) -> list[str]:
+        """The places that were named, and are not there just now."""
+
     def preview(
         self, paths: Sequence[str], encoding: str | None
     ) -> Generator[tuple[Log, Block], None, None]:

@@ -94,8 +94,8 @@ def test_bad_usage_is_explained_and_touches_nothing(cli, flags, words):
 
 
 def test_a_replay_that_can_use_no_row_is_an_error(cli):
-    cli.write("log.csv", "y,p\n,0.5\n")
-    assert "1 missing label" in cli.refusal(REPLAY)
+    cli.write("log.csv", "y,p\n1,\n")
+    assert "1 missing prediction" in cli.refusal(REPLAY)
     cli.write("log.csv", "y,p\n")
     assert "no rows" in cli.refusal(REPLAY)
 
@@ -157,7 +157,7 @@ def test_states_from_python_can_be_shown(cli):
     auc = se.Rolling(se.ROCAUC(), 2)
     auc.update([1, 1, 0], [0.1, 0.9, 0.2])
     auc.save(cli.folder / "auc.state")
-    assert cli.metrics("show auc.state") == {"roc_auc": 1}
+    assert cli.metrics("show auc.state") == {"roc_auc": 1, "predictions": 2, "labelled_share": 1}
 
 
 def test_stdin_and_a_closed_pipe(cli):

@@ -87,7 +87,7 @@ def test_expiry_forgets_only_what_is_older_than_wait():
 
 
 def test_a_full_joiner_forgets_joined_ids_and_then_refuses():
-    joiner = se.LabelJoiner(se.R2(), max_ids=10)
+    joiner = se.LabelJoiner(se.R2(), max_ids=10, evict=False)
     for id in range(50):
         joiner.add_predictions(id, 1.0)
         joiner.add_labels(id, 1.0)
@@ -97,11 +97,12 @@ def test_a_full_joiner_forgets_joined_ids_and_then_refuses():
     assert joiner.counts == dict(matched=50, waiting=10, expired=0, repeated=0, conflicting=0)
 
 
-def test_with_evict_the_earliest_make_room():
-    joiner = se.LabelJoiner(se.R2(), max_ids=10, evict=True)
+def test_by_default_the_earliest_make_room_and_it_is_said(caplog):
+    joiner = se.LabelJoiner(se.R2(), max_ids=10)
     joiner.add_predictions(range(13), [1.0] * 13)
     assert (joiner.evicted, joiner.counts["expired"], joiner.counts["waiting"]) == (3, 3, 10)
     assert [joiner.has_prediction(id) for id in "234"] == [False, True, True]
+    assert "3 rows were let go" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -133,3 +134,137 @@ def test_ids_match_as_text_exactly():
     joiner.add_labels(np.array([2**62 + 2, 7]), [1, 2])
     joiner.add_labels(str(2**62 + 1), 1)
     assert joiner.counts["matched"] == 1
+
+
+def cells(joiner):
+    return [joiner.accumulator.result()[cell] for cell in ("tp", "fp", "fn", "tn")]
+
+
+def restarted(joiner):
+    return se.from_bytes(joiner.to_bytes())
+
+
+def test_with_no_wait_no_row_is_dropped_and_joined_ids_go_after_a_week():
+    joiner = se.LabelJoiner(se.BinaryMetrics())
+    joiner.add_predictions(["a", "b"], [0.9, 0.1], time=START)
+    joiner.add_labels(["z"], [1], time=START)
+    joiner.expire(START + 60 * DAY)
+    joiner.add_labels(["a"], [1], time=START + 60 * DAY)
+    joiner.expire(START + 66 * DAY)
+    assert joiner.has_prediction("a")
+    joiner = restarted(joiner)
+    joiner.expire(START + 68 * DAY)
+    assert not joiner.has_prediction("a")
+    assert joiner.counts == dict(matched=1, waiting=2, expired=0, repeated=0, conflicting=0)
+
+
+def test_a_default_label_comes_with_its_labelled_neighbours():
+    joiner = se.LabelJoiner(se.BinaryMetrics(), "2d", default_label=0)
+    joiner.add_predictions(
+        list("abcde"), [0.9, 0.8, 0.1, 0.7, 0.2], time=START + np.r_[0, 0, 0, 9, 9] * DAY
+    )
+    joiner.add_labels("a", 1)
+    joiner.add_labels("e", 1)
+    assert (joiner.accumulator.n, joiner.counts["waiting"]) == (0, 7)
+    joiner = restarted(joiner)
+    joiner.expire(START + 9 * DAY)
+    assert (cells(joiner), joiner.counts["matched"], joiner.counts["waiting"]) == (
+        [1, 1, 0, 1],
+        3,
+        3,
+    )
+    assert joiner.report()["labelled_share"] == 0.6
+    joiner.expire(START + 12 * DAY)
+    assert (cells(joiner), joiner.counts["waiting"]) == ([1, 2, 1, 1], 0)
+
+
+def test_a_full_joiner_does_not_keep_the_positives_alone():
+    joiner = se.LabelJoiner(se.BinaryMetrics(), "2d", default_label=0, max_ids=4)
+    joiner.add_predictions(list("abcd"), [0.9] * 4, time=START)
+    joiner.add_labels(["a", "c"], [1, 1])
+    joiner.add_predictions(list("ef"), [0.1] * 2, time=START)
+    joiner.expire()
+    assert (cells(joiner), joiner.evicted) == ([1, 1, 0, 2], 3)
+
+
+@pytest.mark.parametrize(
+    "options", [dict(default_label=0), dict(default_label="no", wait="1d"), dict(wait="soon")]
+)
+def test_bad_options_are_refused(options):
+    with pytest.raises(se.InputError):
+        se.LabelJoiner(se.BinaryMetrics(), **options)
+
+
+timed_labels = st.tuples(st.integers(0, 5), st.integers(0, 1), st.integers(0, 3))
+
+
+@given(st.lists(st.lists(timed_labels, max_size=6), max_size=5), st.integers(0, 5))
+def test_the_first_of_the_latest_labels_stands(batches, predicted_after):
+    joiner, standing = se.LabelJoiner(se.BinaryMetrics(), "30d"), {}
+    for number, rows in enumerate([*batches, *[[]] * 6][:6]):
+        if number == predicted_after:
+            joiner.add_predictions(range(4), [0.9] * 4, time=START)
+        ids, labels, days = np.array(rows, int).reshape(-1, 3).T
+        joiner.add_labels(ids, labels, label_time=START + days * DAY)
+        joiner = restarted(joiner)
+        for id, label, day in rows:
+            if day > standing.get(id, (-1,))[0]:
+                standing[id] = day, label
+    labels = [label for id, (_, label) in standing.items() if id < 4]
+    expected = [sum(labels), len(labels) - sum(labels), 0, 0]
+    assert cells(joiner) == expected
+    assert sum(joiner.counts_by_side["labels"].values()) == sum(map(len, batches))
+    joiner.expire(START + 31 * DAY)
+    assert cells(joiner) == expected and joiner.accumulator is joiner.closed
+
+
+def test_each_group_has_its_own_predictions_and_share():
+    joiner = se.LabelJoiner(se.Grouped(se.BinaryMetrics(), "shop"))
+    joiner.add_labels([0], [1])
+    joiner.add_predictions(range(4), [0.2, 0.4, 0.6, 0.8], by={"shop": list("aaab")})
+    joiner.add_predictions(3, 0.8, by={"shop": "b"})
+    joiner.add_predictions(4, 0.6, by={"shop": "b"})
+    found = [(r.n, r["predictions"], r["labelled_share"], r["mean_score"]) for r in joiner.report()]
+    assert np.allclose(found, [(1, 3, 1 / 3, 0.4), (0, 2, 0, 0.7)])
+    assert list(joiner.accumulator.result().to_frame()["shop"]) == ["a"]
+    usual = se.Distribution()
+    usual.update([0.2, 0.4, 0.6])
+    assert [r["score_ks"] for r in joiner.report(usual)] == pytest.approx([0, 2 / 3])
+    assert se.drift(usual, joiner.predictions).total()["predictions"] == 5
+
+
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_a_pane_is_kept_while_many_of_its_rows_wait(one_by_one):
+    joiner = se.LabelJoiner(se.Grouped(se.R2(), every="1d", keep="2d"))
+    ids = np.arange(400)
+    for some in ids.tolist() if one_by_one else [ids]:
+        joiner.add_predictions(some, some, time=START + some // 40 * DAY)
+    joiner.add_labels([399], [0])
+    joiner = restarted(joiner)
+    joiner.add_labels(ids[1:120], ids[1:120])
+    joiner.add_labels(ids[120:150], ids[120:150])
+    found = [(r.start and r.start.day, r.n, r["predictions"]) for r in joiner.report()]
+    assert found[:3] == [(None, 119, 120), (4, 30, 40), (5, 0, 40)]
+    joiner.add_labels(ids, np.where(ids == 399, 0, ids))
+    assert [report.n for report in joiner.accumulator.result()] == [320, 40, 40]
+
+
+def test_many_ids_through_growth_forgetting_and_restarts():
+    rng, joiner, waiting = (
+        np.random.default_rng(0),
+        se.LabelJoiner(se.RegressionMetrics(), "3d"),
+        {},
+    )
+    matched = 0
+    for day in range(12):
+        ids = [f"{day}-{i}" for i in range(rng.integers(3000, 9000))]
+        joiner.add_predictions(ids, values := rng.random(len(ids)), time=START + day * DAY)
+        waiting |= {id: (value, day) for id, value in zip(ids, values, strict=True)}
+        chosen = rng.choice(list(waiting), 2500, replace=False).tolist()
+        joiner.add_labels(chosen, [waiting.pop(id)[0] for id in chosen])
+        matched += 2500
+        joiner.expire(START + day * DAY)
+        waiting = {id: row for id, row in waiting.items() if row[1] >= day - 3}
+        joiner = restarted(joiner) if day % 3 else (joiner.to_bytes() and joiner)
+        assert (joiner.counts["matched"], joiner.counts["waiting"]) == (matched, len(waiting))
+    assert joiner.accumulator.result()["max_error"] == 0

@@ -49,6 +49,10 @@ def read(write):
         else:
             label_logs = find_logs([write(labels, "labels")])
             batches = list(read_joined(logs, label_logs, spec, got.account, watcher=watcher))
+        got.unlabelled = [
+            v for rows in batches if rows.label is None for v in listed(rows.prediction)
+        ]
+        batches = [rows for rows in batches if rows.label is not None]
         for role in ("label", "prediction", "second", "weight", "time"):
             setattr(got, role, [v for rows in batches for v in listed(getattr(rows, role))])
         got.by = {name: [v for rows in batches for v in listed(rows.by[name])] for name in spec.by}

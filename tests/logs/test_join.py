@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from streamevals.joining.on_disk import read_joined
 from streamevals.logs import Account, LogSpec, find_logs
 from streamevals.logs.reading import read_rows
 
@@ -67,12 +66,9 @@ def test_either_side_may_be_empty(read):
     assert read("", labels="id,y\na,1\n", id="id").account.unused_labels["no prediction"] == 1
 
 
-def test_predictions_are_counted_by_pane_whether_labelled_or_not(write):
-    logs = find_logs([write("id,p,t\na,1,10\na,1,10\nb,1,20\nc,1,3700\n")])
-    labels, account = find_logs([write("id,y\na,1\n", "labels")]), Account()
-    spec = LogSpec(label="y", score="p", id="id", time="t", time_format="%s", every="1h")
-    list(read_joined(logs, labels, spec, account))
-    assert account.panes == {0: 2, 3600: 1}
+def test_each_prediction_with_no_label_is_given_once(read):
+    got = read("id,p\na,0.1\nb,0.2\nb,0.2\nc,0.3\n", labels="id,y\na,1\n", id="id")
+    assert (got.pairs, sorted(got.unlabelled)) == ([(1, 0.1)], [0.2, 0.3])
 
 
 def test_each_side_alone(write):

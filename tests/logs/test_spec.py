@@ -28,7 +28,7 @@ def test_flags_choose_the_task(flags, kind, prediction_type):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({"label": None}, "--label"),
+        ({"label": None, "id": "id"}, "--label"),
         ({"score": None}, "--probs"),
         ({"pred": "q"}, "only one"),
         ({"task": "regression"}, "--pred"),

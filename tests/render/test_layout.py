@@ -70,5 +70,6 @@ def test_json_and_csv_hold_what_each_report_gives(name, cli, tmp_path):
     lines = [*csv.DictReader(cli.text("show s --format csv").splitlines())]
     for group, line, report in zip(found, lines[1:], groups.result(), strict=True):
         expected = report.to_dict(tables="confusion" in group)
-        assert group == expected
+        assert group["metrics"].pop("predictions") == report.n
+        assert group == expected | {"metrics": group["metrics"] | expected["metrics"]}
         assert {m: float(line[m]) if line[m] else None for m in report} == expected["metrics"]

@@ -110,12 +110,17 @@ def test_slices_and_panes_are_pooled_from_the_groups():
 
 
 def test_panes_stay_in_order_of_time_and_include_those_without_labels():
-    groups = shops().result().worst_first("brier")
-    labelled = {MONDAY: (1, 4), MONDAY + timedelta(4): (0, 9)}
-    data = data_of(render(overview_of(groups, labelled=labelled)))
+    joiner = se.LabelJoiner(se.Grouped(se.BinaryMetrics(), "shop", every="1d"))
+    times = MONDAY.timestamp() + DAY * np.array([0, 0, 0, 0, 1, 4])
+    joiner.add_predictions(range(6), [0.1, 0, 0, 0, 0.9, 0], by={"shop": "a"}, time=times)
+    joiner.add_labels([0, 4], [0, 0])
+    data = data_of(joiner.report().worst_first("brier").to_html())
     panes = data["groups"]["panes"]["rows"]
-    assert [row[0][-2:] for row in panes] == ["04", "05", "06", "07", "08"]
-    assert [row[2][1] for row in panes] == ["25%", "-", "-", "-", "0%"]
+    assert [(row[0][-2:], row[2][1]) for row in panes] == [
+        ("04", "25%"),
+        ("05", "100%"),
+        ("08", "0%"),
+    ]
     assert data["leading"][0] == "brier"
 
 

@@ -92,7 +92,7 @@ def test_every_join_follows_the_same_rules(case, join, cli):
     assert log_loss == pytest.approx(sum(losses) / len(losses))
 
 
-def test_rows_wait_until_they_expire(cli, monkeypatch):
+def test_rows_wait_until_they_expire(cli, monkeypatch, caplog):
     start = time.time()
     cli.write("p.csv", "id,p\na,0.9\nb,0.2\n")
     cli.write("y.csv", "id,y\nz,1\n")
@@ -103,8 +103,13 @@ def test_rows_wait_until_they_expire(cli, monkeypatch):
     assert cli.json(RESUME)["rows"]["skipped"] == {"no label yet": 1}
     monkeypatch.setattr(time, "time", lambda: start + 8 * 86_400)
     assert cli.json(f"{RESUME} --wait 9d")["rows"]["skipped"] == {"no label yet": 1}
-    rows = cli.json(RESUME)["rows"]
+    assert cli.json(RESUME)["rows"]["skipped"] == {"no label yet": 1}
+    (cli.folder / "y.csv").rename(cli.folder / "away")
+    assert cli.json(f"{RESUME} --wait 7d")["rows"]["skipped"] == {"no label yet": 1}
+    (cli.folder / "away").rename(cli.folder / "y.csv")
+    rows = cli.json(f"{RESUME} --wait 7d")["rows"]
     assert (rows["used"], rows["skipped"]) == (1, {"no label": 1})
+    assert "had no label within --wait 7d, and never count: 1." in caplog.text
     assert rows["labels"] == {"read": 2, "no prediction": 1}
 
 
@@ -117,7 +122,11 @@ def test_an_old_log_waits_by_its_own_clock_and_labels_land_in_their_panes(cli):
     cli.append("y.csv", "b,0\n")
     shown = cli.json(line)
     assert shown["rows"]["skipped"] == {"no label": 1, "no label yet": 2, "repeated prediction": 1}
-    assert [group["start"][:10] for group in shown["groups"]] == ["2020-01-02"]
+    assert [(g["start"][8:10], g["n"]) for g in shown["groups"]] == [
+        ("01", 0),
+        ("02", 1),
+        ("04", 0),
+    ]
     assert [pane["labelled_share"] for pane in shown["panes"]] == [0, 0.5, 0]
 
 
@@ -130,11 +139,64 @@ def test_the_latest_label_stands(cli, line):
     assert shown["rows"]["labels"] == {"read": 3, "superseded label": 2}
 
 
-def test_a_full_joiner_stops_a_replay_and_loses_nothing(cli):
-    cli.write("p.csv", "id,p\na,0.9\nb,0.2\nc,0.3\n")
+def test_a_full_joiner_lets_the_oldest_go_once_the_labels_are_read(cli, caplog):
+    cli.write("p.csv", "id,p\na,0.9\nb,0.2\nc,0.3\nd,0.3\n")
     cli.write("y.csv", "id,y\na,1\n")
-    assert "waiting" in cli.refusal(f"{RESUME} --max-ids 2")
-    assert cli.json(RESUME)["rows"]["read"] == 3
+    rows = cli.json(f"{RESUME} --max-ids 2")["rows"]
+    assert (rows["used"], rows["skipped"]) == (1, {"no label": 1, "no label yet": 2})
+    assert "The joiner is full" in caplog.text and "--wait" not in caplog.text
+
+
+def test_a_backlog_larger_than_the_joiner_is_read_in_step(cli, monkeypatch):
+    monkeypatch.setattr("streamevals.logs.formats.text.PIECE_BYTES", 200)
+    cli.write("p.csv", "id,p\n" + "".join(f"{i},0.5\n" for i in range(2000)))
+    cli.write("y.csv", "id,y\n" + "".join(f"{i},1\n" for i in range(2000)))
+    assert cli.json(f"{RESUME} --max-ids 200")["rows"]["used"] == 2000
+
+
+@pytest.mark.parametrize("line", [JOIN, RESUME])
+@pytest.mark.parametrize("words, flags", [("10", ""), (("yes", "no"), "--positive yes")])
+def test_a_default_label_waits_with_its_labelled_neighbours(cli, line, words, flags):
+    cli.write(
+        "p.csv", "id,p,t\na,0.9,2024-03-01\nb,0.8,2024-03-01\nc,0.7,2024-03-09\nd,0,2024-03-09\n"
+    )
+    cli.write("y.csv", f"id,y\na,{words[0]}\nc,{words[0]}\n")
+    line += f" --time t {flags}"
+    assert "--default-label" not in cli.text(f"{JOIN} {flags}")
+    shown = cli.json(f"{line} --default-label {words[1]} --wait 2d")
+    assert shown["rows"] == {
+        "read": 4,
+        "used": 2,
+        "defaulted": 1,
+        "skipped": {"no label yet": 1, "wait not over": 1},
+        "labels": {"read": 2, "wait not over": 1},
+    }
+    assert [shown["overall"]["metrics"][name] for name in ("precision", "predictions")] == [0.5, 4]
+    assert cli.metrics(f"{JOIN} {flags} --default-label {words[1]}")["precision"] == 2 / 3
+
+
+def test_labels_of_one_class_get_a_remark_and_a_default_needs_a_wait(cli):
+    cli.write("p.csv", "id,p\na,0.9\nb,0.8\nc,0.7\n")
+    cli.write("y.csv", "id,y\na,1\n")
+    assert "--default-label" in cli.text(JOIN)
+    assert "needs --wait" in cli.refusal(f"{RESUME} --default-label 0")
+    assert "not among" in cli.refusal(f"{JOIN} --default-label no")
+    cli.write("y.csv", "id,y\nA,1\n")
+    assert "ids are written alike" in cli.refusal(f"{JOIN} --default-label 0")
+
+
+def test_a_correction_stands_in_every_reader_until_the_wait_is_over(cli):
+    line = f"{RESUME} --time t --label-time at --wait 30d"
+    cli.write("p.csv", "id,p,t\na,0.9,2024-03-01\n")
+    cli.write("y.csv", "id,y,at\na,0,2024-03-02\n")
+    assert cli.metrics(line)["fp"] == 1
+    cli.append("y.csv", "a,1,2024-03-20\n")
+    assert cli.json(line)["rows"]["labels"] == {"read": 2, "superseded label": 1}
+    assert se.load("s.state").result()["tp"] == cli.metrics("merge s.state")["tp"] == 1
+    cli.append("p.csv", "b,0.1,2024-05-01\n")
+    cli.json(line)
+    cli.append("y.csv", "a,0,2024-05-01\n")
+    assert [cli.metrics(line)[cell] for cell in ("tp", "fp")] == [1, 0]
 
 
 def test_a_mistyped_year_does_not_end_the_wait_of_other_rows(cli):

@@ -9,7 +9,6 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from streamevals.errors import InputError
 from streamevals.logs.fields import Side
 from streamevals.logs.spec import LogSpec
 from streamevals.tables.arrays import Column, from_texts
@@ -28,9 +27,7 @@ def supply(spec: LogSpec, side: Side, role: str, name: str | None) -> Field | No
         return Field(role, name or _OUTPUT[0], _OUTPUT + _INPUT, partial(_payloads, name))
     if role == "label" and name:
         return Field(role, name, (*_TRUTH, name), partial(_labels, name))
-    if role == "label":
-        if side == "rows":
-            raise InputError("A capture holds no labels. Give the ground truth with --labels.")
+    if role == "label" and side == "labels":  # a capture itself holds none
         return Field(role, _TRUTH[0], _TRUTH, partial(_payloads, None))
     if role == "id" and not name:
         return Field(role, _EVENT_ID, (_INFERENCE_ID, _EVENT_ID), _first_given)

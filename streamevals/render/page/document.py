@@ -6,7 +6,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from streamevals.render import layout
+from streamevals.render import layout, text
 from streamevals.render.page import curves, groups, summary
 from streamevals.render.page.destination import write_page
 from streamevals.render.page.live import Live
@@ -19,7 +19,7 @@ def render(
 ) -> str:
     """The whole page. `metrics` are the ones to lead with, and to give for each group."""
     report = overview.overall
-    leading = list(metrics or layout.headline(report))
+    leading = list(metrics or text.headline(report) or ["predictions"])
     if overview.groups and (order := overview.groups.sorted_by) and order not in ("n", *leading):
         leading.insert(0, order)
     grids = groups.group_grids(overview, leading)
@@ -40,7 +40,7 @@ def render(
         data=data,
         facts=[*summary.facts(overview, grids), *(live.facts if live else ())],
         readings=summary.readings(report, leading),
-        undefined=layout.undefined(report, list(report)),
+        undefined=text.undefined(report, list(report)),
         summary=summary,
         mistakes=layout.mistakes,
         chart_library=chart_library,

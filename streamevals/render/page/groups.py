@@ -9,7 +9,7 @@ from streamevals.metrics import find_metric
 from streamevals.render import layout
 from streamevals.render.page.curves import finite
 from streamevals.render.page.titles import title
-from streamevals.render.text import start_text
+from streamevals.render.text import lacks_labels, rows_of, share_text, start_text
 from streamevals.results.overview import Overview
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
@@ -32,28 +32,16 @@ def group_grids(overview: Overview, metrics: Sequence[str]) -> dict[str, Grid]:
     return {name: _grid(view, overview, metrics) for name, view in views.items()}
 
 
-def _with_unlabelled(panes: Reports, overview: Overview) -> list[Report]:
-    """In order of time, with the panes whose predictions all still wait for a label."""
-    first = panes.span[0] if panes.span else None
-    waiting = [
-        panes.blank.of_group({}, start)
-        for start in overview.labelled.keys() - set(panes.starts.values)
-        if not overview.labelled[start][0] and (first is None or start >= first)
-    ]
-    return sorted([*panes, *waiting], key=lambda pane: (pane.start is not None, pane.start))
-
-
 def _grid(groups: Reports, overview: Overview, metrics: Sequence[str]) -> Grid:
     every = groups.every
-    labelled = bool(overview.labelled and every and not groups.by)
+    labelled = lacks_labels(overview.groups or groups)
     groups.columns(metrics, "values", "intervals")
     rows = []
-    for report in groups if groups.by else _with_unlabelled(groups, overview):
+    for report in groups if groups.by else groups[groups.group_keys.panes.argsort()]:
         row: list[Any] = [start_text(report.start, every)] if every else []
-        row += [*report.key.values(), [report.n, f"{report.n:,}"]]
+        row += [*report.key.values(), [rows_of(report), f"{rows_of(report):,}"]]
         if labelled:
-            share = overview.labelled_share(report.start)
-            row.append([share, "-" if share is None else f"{share:.0%}"])
+            row.append([finite(report["labelled_share"]), share_text(report["labelled_share"])])
         rows.append(row + [_cell(report, name) for name in metrics])
     numbers = [{"name": "n", "title": "Rows"}]
     numbers += [{"name": "labelled", "title": "Labelled"}] * labelled

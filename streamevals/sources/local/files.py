@@ -42,6 +42,13 @@ class LocalFiles:
     problems: Problems
     allow_repeats: bool = False  # count the files that would be refused for their rows
 
+    def absent(self) -> list[str]:
+        return [
+            name
+            for name in self.arguments
+            if name != "-" and not Path(name).exists() and not any(glob.iglob(name, recursive=True))  # noqa: PTH207
+        ]
+
     def preview(
         self, paths: Sequence[str], encoding: str | None
     ) -> Generator[tuple[Log, Block], None, None]:

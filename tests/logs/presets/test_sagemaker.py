@@ -81,8 +81,9 @@ def test_an_output_that_was_not_captured_is_missing(read):
     assert got.skipped == {"missing prediction": 1}
 
 
-def test_a_capture_alone_has_no_labels(refusal):
-    assert "--labels" in refusal([capture("0.5")], **PRESET)
+def test_a_capture_alone_gives_its_predictions(cli):
+    cli.write("capture.jsonl", json.dumps(capture("0.25")))
+    assert cli.metrics("replay capture.jsonl --preset sagemaker")["mean_score"] == 0.25
 
 
 @pytest.mark.parametrize("flags", [{}, {"probs": "[*]"}])

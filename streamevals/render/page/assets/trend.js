@@ -145,10 +145,7 @@ function trendChart(panes, lines, metric) {
     hoversubplots: "axis",
   };
   if (panes.numbers.some(({ name }) => name === "labelled")) {
-    const shares = cells(
-      lines.find(({ grid }) => grid === panes),
-      "labelled",
-    );
+    const shares = cells(bold, "labelled");
     traces.push({ ...series(x, shares, "Labelled", color("soft"), 1.5), yaxis: "y3" });
     layout.yaxis.domain = [0.44, 1];
     layout.yaxis3 = axis("Labelled", {

@@ -1,0 +1,35 @@
+"""Giving an accumulator rows that are in the ledger's columns."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from streamevals.accumulators.accumulator import Accumulator
+from streamevals.columns import Array, Coded
+from streamevals.inputs.categories import as_coded
+from streamevals.inputs.times import Instants
+from streamevals.joining.values import as_spelled
+
+FED = ("prediction", "label", "weight", "slice", "time")
+
+
+def feed(accumulator: Accumulator[Any], rows: Mapping[str, Array], spelled: bool) -> None:
+    """Classes are `spelled` if they came from files. Predictions alone have no "label"."""
+    given = [rows[name] for name in ("label", "prediction") if name in rows]
+    if not len(given[0]):
+        return
+    are_classes = [accumulator.config.task.predicts_classes]
+    are_classes[:0] = [rows["label"].dtype == object] if "label" in rows else []
+    columns: list[Any] = [
+        as_spelled(column) if spelled and is_classes else column
+        for column, is_classes in zip(given, are_classes, strict=True)
+    ]
+    others: dict[str, Any] = {"weight": rows.get("weight")}
+    if accumulator.by:
+        slices = as_coded(rows["slice"], "by")
+        values = zip(accumulator.by, zip(*slices.values, strict=True), strict=True)
+        others["by"] = {name: Coded(own, slices.codes) for name, own in values}
+    if accumulator.timeline.every:
+        others["time"] = Instants(np.floor(rows["time"]).astype(np.int64).view("M8[s]"))
+    accumulator.update(*columns, **others)

@@ -1,0 +1,73 @@
+"""What becomes of each row of a batch, by the rules of the join. Nothing is changed here."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from streamevals.columns import Array
+from streamevals.joining.ledger import JOINED, LABEL, OPEN, Ledger
+
+_COMPARED = {"prediction": ("prediction", "slice", "weight"), "label": ("label",)}
+
+
+@dataclass(frozen=True)
+class Matching:
+    """Indexes into the batch, by what becomes of those rows; and counts of the rest."""
+
+    rows: Array  # for all the batch, its id's row in the ledger or -1
+    new: Array  # with an id that was not known
+    matched: Array  # whose partner was waiting
+    corrected: Array  # labels that take the place of an earlier one
+    conflicting: Array
+    superseded: int  # labels with an earlier label time than another, here or in the ledger
+    repeated: int
+
+
+def match(ledger: Ledger, side: int, batch: Mapping[str, Array]) -> Matching:
+    """`batch` has the ledger's columns for one side."""
+    rows, leaders = ledger.find(batch["id"], batch["hash"]), _leaders(batch)
+    has = ledger.take("has", rows) * (rows >= 0)
+    leads, is_taken = leaders == np.arange(len(rows)), (has & side) > 0
+    corrects = np.zeros(len(rows), bool)
+    if "label_time" in batch:
+        is_later = batch["label_time"] > ledger.take("label_time", rows)
+        corrects = leads & is_later & ((has == LABEL) | (has == JOINED | OPEN))
+    stands = (leads & ~is_taken) | corrects
+    others = (~stands).nonzero()[0]
+    is_superseded, differs = np.zeros((2, len(others)), bool)
+    if len(others):
+        rivals = leaders.take(others)
+
+        def given_and_standing(name: str) -> tuple[Array, Array]:
+            given = batch[name] if name in batch else ledger.unwritten(name, len(rows))
+            known = ledger.take(name, rows.take(others))
+            return given.take(others), np.where(stands.take(rivals), given.take(rivals), known)
+
+        if "label_time" in batch:
+            is_superseded = np.less(*given_and_standing("label_time"))
+        for name in _COMPARED["label" if side == LABEL else "prediction"]:
+            differs |= np.not_equal(*given_and_standing(name))
+    return Matching(
+        rows,
+        new=(stands & (rows < 0)).nonzero()[0],
+        matched=(stands & (rows >= 0) & ~is_taken).nonzero()[0],
+        corrected=corrects.nonzero()[0],
+        conflicting=others[differs & ~is_superseded],
+        superseded=int(corrects.sum() + is_superseded.sum()),
+        repeated=int((~differs & ~is_superseded).sum()),
+    )
+
+
+def _leaders(batch: Mapping[str, Array]) -> Array:
+    """For each row, the first of the batch's rows with its id, among those of the latest time."""
+    hashes, leaders = batch["hash"], np.arange(len(batch["hash"]))
+    ordered = np.sort(hashes)
+    shared = ordered[1:][ordered[1:] == ordered[:-1]]
+    if len(shared):
+        suspects = np.isin(hashes, shared).nonzero()[0]
+        if "label_time" in batch:
+            suspects = suspects.take((-batch["label_time"].take(suspects)).argsort(kind="stable"))
+        first: dict[str, int] = {}
+        leaders[suspects] = list(map(first.setdefault, batch["id"][suspects], suspects.tolist()))
+    return leaders
