@@ -1,18 +1,34 @@
 """Any accumulator as one of river's metrics."""
 
+import math
 from collections.abc import Mapping
-from typing import Any, NoReturn, Self
+from typing import Any, NamedTuple, NoReturn, Self
+from weakref import WeakKeyDictionary
 
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.errors import InputError, suggest
 from streamevals.integrations.extras import needing
-from streamevals.metrics import declared
+from streamevals.metrics import Metric, declared
 from streamevals.results.confusion import Confusion
 from streamevals.results.reports import Reports
 
 with needing("river"):
     from river import metrics
+
+# Stands in for infinity, of which river's ensembles would make NaN as they weigh their members.
+_HUGE = 1e100
+
+
+class _Row(NamedTuple):
+    y_true: Any
+    y_pred: Any
+    given_to: set[int]  # the ids of RiverMetrics
+
+
+# A sum of metrics hands each row to all its members, and river builds some sums without telling
+# them. So the members that share an accumulator recognize the row that it took last.
+_LAST_ROWS: WeakKeyDictionary[Accumulator[Any], _Row] = WeakKeyDictionary()
 
 
 class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
@@ -20,6 +36,13 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
 
     `name` may be left out where there is only one, as with LogLoss.
     """
+
+    def __new__(cls, accumulator: Any = None, name: str | None = None) -> "RiverMetric":
+        # river goes by a metric's base class, to choose what it feeds it and adds it to.
+        if cls is RiverMetric and isinstance(accumulator, Accumulator):
+            is_regression = accumulator.config.task.name == "regression"
+            return object.__new__(_Regression if is_regression else _Classification)
+        return object.__new__(cls)
 
     def __init__(self, accumulator: Accumulator[Any], name: str | None = None) -> None:
         self.accumulator = options.accumulator(accumulator, "RiverMetric")
@@ -37,9 +60,24 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
         if name is None or name not in names:
             raise InputError(f"{config.kind} has no metric {name!r}. {suggest(name or '', names)}")
         self.name = name
+        if last := _LAST_ROWS.get(accumulator):
+            last.given_to.add(id(self))  # a row from before this metric is never one of its own
 
     def update(self, y_true: Any, y_pred: Any, w: float | None = None) -> None:
+        """Add a row, unless the model has no prediction for it yet."""
+        if y_pred is None or (isinstance(y_pred, dict) and not any(y_pred.values())):
+            return
+        last = _LAST_ROWS.get(self.accumulator)
+        if (
+            last
+            and id(self) not in last.given_to
+            and last.y_true is y_true
+            and last.y_pred is y_pred
+        ):
+            last.given_to.add(id(self))
+            return
         self.accumulator.update(y_true, y_pred, w)
+        _LAST_ROWS[self.accumulator] = _Row(y_true, y_pred, {id(self)})
 
     def revert(self, y_true: Any, y_pred: Any, w: float | None = None) -> NoReturn:
         raise InputError(
@@ -48,12 +86,24 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
         )
 
     def get(self) -> float:
+        """The value, or the worst possible where it is undefined, since river sorts by it."""
+        value = self._value()
+        if not math.isnan(value) or self._declaration.better is None:
+            return value
+        lowest, highest = self._declaration.range
+        return float(max(lowest, -_HUGE) if self.bigger_is_better else min(highest, _HUGE))
+
+    def _value(self) -> float:
         result = self.accumulator.result()
         return float(result[self.name] if isinstance(result, Mapping) else result)
 
     @property
+    def _declaration(self) -> Metric:
+        return self.accumulator.config.metrics.get(self.name) or declared(self.name)
+
+    @property
     def bigger_is_better(self) -> bool:
-        better = declared(self.name).better
+        better = self._declaration.better
         if better is None:
             raise InputError(f"{self.name} cannot rank models: neither higher nor lower is better.")
         return better == "higher"
@@ -61,7 +111,8 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
     @property
     def requires_labels(self) -> bool:
         """Whether river is to call `predict_one`, and not `predict_proba_one`."""
-        return self.accumulator.config.options.get("score_type") == "label"
+        config = self.accumulator.config
+        return config.task.name == "regression" or config.options.get("score_type") == "label"
 
     def works_with(self, model: Any) -> bool:
         config = self.accumulator.config
@@ -74,15 +125,30 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
         return bool(like().works_with(model))
 
     def __add__(self, other: Any) -> Any:
-        if getattr(other, "accumulator", None) is self.accumulator:
-            raise InputError("Both would feed one accumulator. Keep one, and read its result().")
-        return metrics.base.Metrics([self, other])
+        members = list(other) if isinstance(other, metrics.base.Metrics) else [other]
+        if any(member is self for member in members):
+            raise InputError(f"{self.name} is in the sum twice, and would count each row twice.")
+        return metrics.base.Metrics([self, *members])
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
-        accumulator = self.accumulator.copy() if include_attributes else self.accumulator.blank()
-        return type(self)(**{"accumulator": accumulator, "name": self.name, **(new_params or {})})
+        # A model that clones itself passes this metric's own accumulator among `new_params`.
+        params = {"accumulator": self.accumulator, "name": self.name, **(new_params or {})}
+        given = options.accumulator(params.pop("accumulator"), "RiverMetric")
+        return type(self)(given.copy() if include_attributes else given.blank(), **params)
 
     def __repr__(self) -> str:
-        return f"{self.name}: {self.get():.6g}"
+        return f"{self.name}: {self._value():.6g}"
+
+
+class _Classification(RiverMetric, metrics.base.ClassificationMetric):  # type: ignore[misc]
+    pass
+
+
+class _Regression(RiverMetric, metrics.base.RegressionMetric):  # type: ignore[misc]
+    pass
+
+
+# The steps of iter_progressive_val_score hold a metric under the name of its class.
+_Classification.__name__ = _Regression.__name__ = "RiverMetric"
