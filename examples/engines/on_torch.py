@@ -10,7 +10,7 @@ from torch import distributed
 from torch.utils.data import DataLoader, TensorDataset
 
 import streamevals as se
-from streamevals.integrations.torch import all_reduce
+from streamevals.integrations.torch import UnpaddedSampler, all_reduce
 
 RANKS = 2
 
@@ -22,7 +22,7 @@ def validate(rank, meeting_place):
     dataset = TensorDataset(features, model(features).sigmoid().bernoulli().detach())
 
     # DistributedSampler would repeat a row, to give both ranks 501.
-    loader = DataLoader(dataset, batch_size=64, sampler=range(rank, len(dataset), RANKS))
+    loader = DataLoader(dataset, batch_size=64, sampler=UnpaddedSampler(dataset))
     metrics = se.BinaryMetrics(score_type="logit")
     for inputs, labels in loader:
         metrics.update(labels, model(inputs))

@@ -10,9 +10,16 @@ from pytest import approx
 from sklearn import metrics as sk
 
 import streamevals as se
-from streamevals.integrations.torch import all_reduce
 
 pytestmark = pytest.mark.heavy
+
+
+@pytest.fixture
+def all_reduce():
+    from streamevals.integrations.torch import all_reduce
+
+    return all_reduce
+
 
 RANK = """
 import pickle, sys
@@ -65,7 +72,7 @@ def test_two_ranks_get_the_whole_and_keep_their_own(rows, tmp_path, listening):
             assert (once.n, local.n) == (len(rows), cases[case][rank].n)
 
 
-def test_outside_a_process_group_it_gives_a_copy():
+def test_outside_a_process_group_it_gives_a_copy(all_reduce):
     auc = se.ROCAUC()
     auc.update(1, 0.5)
     copy = all_reduce(auc)
@@ -73,7 +80,7 @@ def test_outside_a_process_group_it_gives_a_copy():
     assert (auc.n, copy.n) == (1, 2)
 
 
-def test_rolling_is_refused():
+def test_rolling_is_refused(all_reduce):
     with pytest.raises(se.InputError, match="order of rows"):
         all_reduce(se.Rolling(se.ROCAUC(), 5))
 
@@ -89,3 +96,17 @@ def test_update_takes_tensors_as_a_training_loop_has_them(dtype):
     loss.update(labels, logits)
     probabilities = np.asarray(logits.detach().double().softmax(1))
     assert loss.result() == approx(sk.log_loss(labels, probabilities))
+
+
+def test_only_torch_metric_needs_torchmetrics():
+    program = """
+import sys
+sys.modules["torchmetrics"] = None
+import streamevals as se
+from streamevals.integrations.torch import TorchMetric, UnpaddedSampler, all_reduce
+print(all_reduce(se.R2()).n, *UnpaddedSampler("abc"))
+TorchMetric(se.R2())
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert done.stdout == "0 0 1 2\n"
+    assert 'pip install "streamevals[torch]"' in done.stderr
