@@ -26,7 +26,7 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: .venv/.bench
+bench: .venv/.bench .venv-nannyml/.ready
 	$(BIN)/python -m compileall -q streamevals  # as an installed copy has it
 	$(BIN)/python -m benchmarks $(ONLY)
 
@@ -45,4 +45,10 @@ bench: .venv/.bench
 
 .venv/.bench: .venv/.engines
 	$(PIP) --editable ".[bench]"
+	@touch $@
+
+# Apart, since it brings a hundred packages and pins many. It imports statsmodels unasked.
+.venv-nannyml/.ready:
+	$(PYTHON) -m venv .venv-nannyml
+	.venv-nannyml/bin/python -m pip install --quiet --disable-pip-version-check nannyml statsmodels
 	@touch $@

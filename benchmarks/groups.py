@@ -1,4 +1,4 @@
-"""Grouped, Rolling and LabelJoiner, in Python."""
+"""Grouped and Rolling, in Python."""
 
 import math
 import sys
@@ -127,36 +127,6 @@ def rolling():
     return race("`Rolling` of 1,000, read every 100", ours, peers, rows=len(rows))
 
 
-def joined_batches(n):
-    y, p = binary_rows(n)
-    late = np.random.default_rng(1).permutation(n)
-    joiner = se.LabelJoiner(se.BinaryMetrics())
-
-    def join():
-        for ids in np.array_split(np.arange(n), n // 100_000):
-            joiner.add_predictions(ids, p[ids])
-        for ids in np.array_split(late, n // 100_000):
-            joiner.add_labels(ids, y[ids])
-
-    took = seconds(join)
-    assert joiner.accumulator.n == n
-    return Row(f"`LabelJoiner`, {n // 10**6}M ids, labels shuffled", took, rows=n)
-
-
-def joined_rows():
-    rows = [(f"id{number}", y, p) for number, (y, p) in enumerate(python_rows(binary_rows, 50_000))]
-
-    def ours():
-        joiner = se.LabelJoiner(se.BinaryMetrics())
-        for id, _, p in rows:
-            joiner.add_predictions(id, p)
-        for id, y, _ in rows:
-            joiner.add_labels(id, y)
-        assert joiner.accumulator.result().n == len(rows)
-
-    return race("`LabelJoiner`, row by row", ours, {}, rows=len(rows))
-
-
 def run():
     for groups in (100, 10_000, 100_000):
         yield from grouped_batch(groups)
@@ -164,5 +134,3 @@ def run():
     yield a_million_groups()
     yield grouped_rows()
     yield rolling()
-    yield joined_rows()
-    yield from map(joined_batches, (10**6, 10**7))

@@ -129,10 +129,10 @@ class Traffic:
     def blank_report(self, reference: "Traffic | None" = None) -> Report:
         """Of no rows. It tells which metrics can be read."""
         blank, config = self._blank.statistics, self._like.config
-        metrics = {} if config.task.name == PredictionsTask.name else dict(config.metrics)
+        metrics = dict(config.metrics) if config.task.has_labels else {}
         names = ["predictions", "labelled_share", *["mean_score"] * ("arrived_mean" in blank)]
-        if config.task.name == ValuesTask.name and not reference:
-            names = []  # these are no model's
+        if config.task.name == ValuesTask.name and not reference:  # these may be no model's
+            metrics, names = dict(config.metrics), []
         constants = self._constants(reference, {})
         if reference:
             names += self._metrics_against(reference)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import time as clock
 from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -16,6 +17,7 @@ from streamevals.errors import InputError
 from streamevals.formatting import slice_text
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.rules import account_of_join
+from streamevals.logs import Reason
 from streamevals.metrics import Metric as Declared
 from streamevals.results.overview import RowCounts
 from streamevals.results.report import Report
@@ -24,6 +26,12 @@ from streamevals.results.reports import Reports
 PREFIX = "streamevals"
 MAX_SERIES = 20_000
 _TAKEN = {"scope", "window", "alert", "alertname", "job", "instance", "le", "quantile"}
+_REASONS = [why.value for why in Reason if not why.startswith(("no ", "wait"))]
+_OF_LABEL_LOGS = ("label time", "repeated label", "conflicting label", "superseded label")
+_SKIP_REASONS = {
+    "rows": [why for why in _REASONS if not why.endswith(_OF_LABEL_LOGS)],
+    "labels": [why for why in _REASONS if "label" in why or why.endswith((" id", " row"))],
+}
 
 
 class Collector:
@@ -78,13 +86,10 @@ class Collector:
         if self._joiner:
             predictions, labels = self._joiner.outcomes[:2]
             account = account_of_join(predictions, labels)
-            skipped = {why.value: count for why, count in account.skipped.items()}
-            unused = {why.value: count for why, count in account.unused_labels.items()}
-            read, labels_read = sum(predictions), {"read": sum(labels)}
-            rows = RowCounts(read, account.used, skipped, unused | labels_read)
-            yield from row_counters(rows, self._prefix)
+            account.read, account.labels_read = sum(predictions), sum(labels)
+            yield from row_counters(account.row_counts(), True, self._prefix)
         elif not is_rolling:  # whose count stops at its size
-            yield from row_counters(RowCounts(n := accumulator.n, n), self._prefix)
+            yield from row_counters(RowCounts(n := accumulator.n, n), False, self._prefix)
 
 
 class SliceLabels:
@@ -108,7 +113,8 @@ class SliceLabels:
 def gauges(groups: Reports, prefix: str = PREFIX, max_series: int = MAX_SERIES) -> Iterator[Metric]:
     """Over "all" the rows; with panes, also the "current" one and the "previous" that has rows.
 
-    For the metrics that need labels, those are the newest panes that have any.
+    For the metrics that need labels, those are the newest panes that have any. Neither is ever a
+    pane that has yet to begin.
     """
     whole, windows = groups.by_slice(), 1 + min(sum(map(bool, groups.starts.values)), 2)
     room = max(max_series // ((len(groups.metrics) + 1) * windows) - 1, 0)
@@ -121,7 +127,8 @@ def gauges(groups: Reports, prefix: str = PREFIX, max_series: int = MAX_SERIES) 
         if not metrics:
             continue
         starts = (groups[groups.n > 0] if needs_labels else groups).starts.values
-        panes = dict(zip(("current", "previous"), filter(None, starts[::-1]), strict=False))
+        begun = (start for start in starts[::-1] if start and start.timestamp() <= clock.time())
+        panes = dict(zip(("current", "previous"), begun, strict=False))
         for start in panes.values():
             known[start] = known.get(start) or _of_pane(groups, start, given)
         reports = {"all": [overall, *slices[:room]], **{k: known[v] for k, v in panes.items()}}
@@ -165,17 +172,22 @@ def _by_metric(
         yield family
 
 
-def row_counters(rows: RowCounts, prefix: str = PREFIX) -> Iterator[Metric]:
-    """Each prediction that was read is used, skipped, expired or waiting; and so is each label."""
+def row_counters(rows: RowCounts, is_joined: bool, prefix: str = PREFIX) -> Iterator[Metric]:
+    """Each prediction that was read is used, skipped, expired or waiting; and so is each label.
+
+    Every reason is there from the start, since a rate misses the first step of a new series.
+    """
     yield CounterMetricFamily(f"{prefix}_rows_used", "Rows that the metrics are of.", rows.used)
     sides = {"rows": ("Predictions", "label", {"read": rows.read, **rows.skipped})}
-    if rows.labels:
+    if is_joined:
         sides["labels"] = ("Labels from other logs", "prediction", dict(rows.labels))
-    for side, (noun, partner, counts) in sides.items():
+    for side, (noun, partner, given) in sides.items():
         name, alone = f"{prefix}_{side}", f"no {partner}"
-        read, waiting, expired = (counts.pop(why, 0) for why in ("read", f"{alone} yet", alone))
+        counts = dict.fromkeys(_SKIP_REASONS[side], 0) | given
+        read, expired = counts.pop("read", 0), counts.pop(alone, 0)
+        waiting = counts.pop(f"{alone} yet", 0) + counts.pop(Reason.WAIT_NOT_OVER, 0)
         yield CounterMetricFamily(f"{name}_read", f"{noun} that were read.", read)
-        yield GaugeMetricFamily(f"{name}_waiting", f"{noun} with {alone} yet.", waiting)
+        yield GaugeMetricFamily(f"{name}_waiting", f"{noun} that wait to be counted.", waiting)
         yield CounterMetricFamily(f"{name}_expired", f"{noun} that got {alone} in time.", expired)
         meaning = f"{noun} that could not be used."
         yield _labelled(CounterMetricFamily, f"{name}_skipped", meaning, "reason", counts)

@@ -96,7 +96,7 @@ class Buckets:
         return np.array(known, np.int32)[column.codes]
 
     def _split(self, run: list[tuple[Column, Array]]) -> tuple[pa.Schema, list[pa.Buffer]]:
-        ids = concat_ids([_as_integers_if_exact(ids) for ids, _ in run])
+        ids = concat_ids([as_integers_if_exact(ids) for ids, _ in run])
         buckets = (_hashed(ids) % self._count).astype(np.min_scalar_type(self._count))
         order = np.argsort(buckets, kind="stable")
         records = pa.concat_arrays([_as_bytes(records) for _, records in run])
@@ -111,7 +111,7 @@ def concat_ids(parts: list[Column]) -> Column:
     return pa.concat_arrays([pa.nulls(0, kind), *(part.cast(kind) for part in parts)])
 
 
-def _as_integers_if_exact(ids: Column) -> Column:
+def as_integers_if_exact(ids: Column) -> Column:
     integers = cast_all(ids, pa.int64()) if is_text(ids) else None
     return integers if integers is not None and integers.cast(pa.string()) == ids else ids
 

@@ -30,11 +30,12 @@ from streamevals.inputs.arrays import (
 from streamevals.inputs.categories import as_class
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.numbers import as_weights
-from streamevals.inputs.slices import as_ids, as_slice_columns, is_slice, plain_slice, zipped
+from streamevals.inputs.slices import as_slice_columns, is_slice, plain_slice, zipped
 from streamevals.inputs.times import as_seconds, plain_seconds
 from streamevals.joining.feeding import FED, feed
 from streamevals.joining.holding import PaneHolder
-from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION, Ledger, hashes_of
+from streamevals.joining.ids import hashes_of, read_ids
+from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION, Ledger
 from streamevals.joining.matching import Matching, match
 from streamevals.joining.outcomes import Outcomes
 from streamevals.joining.pages import ledger_of, pages_of
@@ -168,10 +169,11 @@ class LabelJoiner(Saveable, saved=True):
         usual = None if reference is None else Traffic.of(options.accumulator(reference, "report"))
         return self.traffic().report(usual)
 
-    def has_prediction(self, id: str) -> bool:
+    def has_prediction(self, id: str | int) -> bool:
         """Whether another prediction with this id would be a repeat or a conflict."""
         with self._lock:
-            row, _ = self._ledger.find_one(id)
+            self._ledger, ids = self._ledger.for_ids(read_ids(flat(as_array(id, "id"), "id")))
+            row, _ = self._ledger.find_one(ids.item())
             return row >= 0 and bool(self._ledger["has"][row] & PREDICTION)
 
     def _rows(self, rows: Array) -> dict[str, Array]:
@@ -185,11 +187,8 @@ class LabelJoiner(Saveable, saved=True):
         """One row or a batch. The row will land in the pane of this `time`, by default now."""
         with self._lock:
             self._finish()
-            if (
-                type(ids) in (str, int)
-                and weight is None
-                and self._predict(str(ids), y_pred, by, time)
-            ):
+            id = self._plain_id(ids)
+            if id is not None and weight is None and self._predict(id, y_pred, by, time):
                 return
             check_aligned(ids, y_pred, weight, by, time)
             id_column, names = as_array(ids, "ids"), self.closed.by
@@ -216,8 +215,8 @@ class LabelJoiner(Saveable, saved=True):
         """
         with self._lock:
             self._finish()
-            is_plain = type(ids) in (str, int) and time is None and label_time is None
-            if is_plain and self._label(str(ids), y_true):
+            id = self._plain_id(ids) if time is None and label_time is None else None
+            if id is not None and self._label(id, y_true):
                 return
             check_aligned(ids, y_true, time, label_time)
             column, zone = flat(as_array(y_true, "y_true"), "y_true"), self.closed.timeline.timezone
@@ -232,7 +231,13 @@ class LabelJoiner(Saveable, saved=True):
 
     # The two commonest calls of a server need no arrays. Each gives False if it is anything else.
 
-    def _predict(self, id: str, y_pred: Any, by: Any, time: Any) -> bool:
+    def _plain_id(self, id: Any) -> str | int | None:
+        """One id, as the ledger holds it."""
+        if self._ledger.has_text:
+            return str(id) if type(id) in (str, int) else None
+        return id if type(id) is int and -(2**63) <= id < 2**63 else None
+
+    def _predict(self, id: str | int, y_pred: Any, by: Any, time: Any) -> bool:
         """A plain prediction with a new id."""
         ledger, closed, score = self._ledger, self.closed, self._task.admit_prediction(y_pred)
         slices, seconds = plain_slice(closed.by, by), closed.timeline.read_plain(time)
@@ -252,7 +257,7 @@ class LabelJoiner(Saveable, saved=True):
         self._tidy(1)
         return True
 
-    def _label(self, id: str, y_true: Any) -> bool:
+    def _label(self, id: str | int, y_true: Any) -> bool:
         """A plain label whose prediction waits, and which is final at once."""
         ledger, columns = self._ledger, self._ledger.columns
         row, slot = ledger.find_one(id)
@@ -277,6 +282,8 @@ class LabelJoiner(Saveable, saved=True):
 
     def _join(self, task: Task, side: int, batch: dict[str, Array], spelled: bool) -> None:
         """Nothing changes until the accumulators have taken their rows."""
+        self._ledger, batch["id"] = self._ledger.for_ids(batch["id"])
+        batch["hash"] = hashes_of(batch["id"])
         found, spelled = self._matching(side, batch), spelled or self._spelled
         ledger, start, partners = self._ledger, self._ledger.size, found.rows.take(found.matched)
 
@@ -310,7 +317,10 @@ class LabelJoiner(Saveable, saved=True):
         new = part(found.new) | {"has": np.full(len(found.new), side, np.uint8)}
         joined["has"] = (JOINED | OPEN * is_open).astype(np.uint8)
         corrections = found.rows.take(found.corrected), part(found.corrected, "label", "label_time")
-        recent = [*self.recent_conflicts, *batch["id"].take(found.conflicting[-_CONFLICTS_KEPT:])]
+        recent = [
+            *self.recent_conflicts,
+            *map(str, batch["id"][found.conflicting[-_CONFLICTS_KEPT:]]),
+        ]
 
         def write() -> None:
             ledger.append(start, new)
@@ -526,8 +536,7 @@ def _with_ids(ids: Column, values: Column, argument: str) -> dict[str, Array]:
     ids = flat(ids, "ids")
     if len(ids) != len(values):
         raise InputError(f"There are {len(ids):,} ids and {len(values):,} rows of {argument}.")
-    texts = as_objects(as_ids(ids))
-    return {"id": texts, "hash": hashes_of(texts)}
+    return {"id": read_ids(ids)}
 
 
 def _is_spelled(column: Column) -> bool:

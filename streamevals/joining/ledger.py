@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamevals.columns import Array
+from streamevals.joining.ids import as_text, hash_of, hashes_of
 
 # What a row has. One with nothing has been forgotten.
 PREDICTION, LABEL = 1, 2
@@ -14,25 +15,19 @@ JOINED = PREDICTION | LABEL
 OPEN = 4  # joined, but not yet given to the accumulator
 
 PAGE_BITS = 12  # of a row's number: so many rows are saved together
-_FEW_IDS = 24  # which are found faster one by one
-_HASH_MASK = 2**32 - 1
+_FEW_IDS = 8  # which are found faster one by one
 # Any other column is made when it is first written. This is what its rows hold until they are.
 _UNWRITTEN: dict[str, Any] = {"weight": 1.0, "label_time": -math.inf}
-
-
-def hashes_of(ids: Array) -> Array:
-    """Python's own, which differ from process to process and so are never saved."""
-    return np.fromiter(map(hash, ids.tolist()), np.int64, len(ids)).astype(np.uint32)
 
 
 class Ledger:
     """Every change can be made again to no effect, so one that was interrupted can be finished."""
 
-    def __init__(self, capacity: int = 64) -> None:
+    def __init__(self, capacity: int = 64, has_text: bool = False) -> None:
         self.size = 0  # rows, the forgotten ones included
-        self.capacity = capacity
+        self.capacity, self.has_text = capacity, has_text
         self.columns: dict[str, Array] = {
-            "id": np.empty(capacity, object),
+            "id": np.empty(capacity, object if has_text else np.int64),
             "hash": np.zeros(capacity, np.uint32),
             "has": np.zeros(capacity, np.uint8),
             "time": np.zeros(capacity),  # of the prediction
@@ -53,11 +48,11 @@ class Ledger:
     def unwritten(name: str, rows: int) -> Array:
         return np.full(rows, _UNWRITTEN.get(name))
 
-    def find_one(self, id: str) -> tuple[int, int]:
+    def find_one(self, id: str | int) -> tuple[int, int]:
         """The id's row or -1, and the slot that holds it or would."""
-        code, mask = hash(id) & _HASH_MASK, len(self._slots) - 1
+        code, mask, has = hash_of(id), len(self._slots) - 1, self.columns["has"].item
         slot, row_in, id_at = code & mask, self._slots.item, self.columns["id"].item
-        while (row := row_in(slot)) >= 0 and id_at(row) != id:
+        while (row := row_in(slot)) >= 0 and not (id_at(row) == id and has(row)):
             slot = (slot + _stride(code)) & mask
         return row, slot
 
@@ -67,14 +62,16 @@ class Ledger:
         pending, slots = np.arange(len(ids)), hashes & mask
         while len(pending) > _FEW_IDS:
             found = self._slots.take(slots)
-            goes_on = found >= 0
-            alike = (goes_on & (self.columns["hash"].take(found) == hashes)).nonzero()[0]
-            own, theirs = pending.take(alike), found.take(alike)
-            is_same = ids.take(own) == self.columns["id"].take(theirs)
-            rows[own[is_same]], goes_on[alike[is_same]] = theirs[is_same], False
-            left = goes_on.nonzero()[0]
+            rows[pending] = found
+            left = ((found >= 0) & (self.columns["hash"].take(found) != hashes)).nonzero()[0]
             pending, hashes = pending.take(left), hashes.take(left)
             slots = (slots.take(left) + _stride(hashes)) & mask
+        # Equal hashes are nearly always of one id.
+        rows[pending] = -1
+        alike = (rows >= 0).nonzero()[0]
+        known = rows.take(alike)
+        is_other = (self.take("has", known) == 0) | (self.take("id", known) != ids.take(alike))
+        pending = np.append(pending, alike[is_other])
         rows[pending] = [self.find_one(id)[0] for id in ids.take(pending).tolist()]
         return rows
 
@@ -109,14 +106,14 @@ class Ledger:
             for page in np.unique(rows >> PAGE_BITS).tolist():
                 self.saved_pages.pop(page, None)
 
-    def write_one(self, id: str, row: int, slot: int, values: Mapping[str, Any]) -> None:
+    def write_one(self, id: str | int, row: int, slot: int, values: Mapping[str, Any]) -> None:
         """To columns that exist. The row is a new one if it is the next."""
         columns = self.columns
         for name, value in values.items():
             columns[name][row] = value
         self.saved_pages.pop(row >> PAGE_BITS, None)
         if row == self.size:
-            columns["id"][row], columns["hash"][row] = id, hash(id) & _HASH_MASK
+            columns["id"][row], columns["hash"][row] = id, hash_of(id)
             self._slots[slot], self.size = row, row + 1
 
     def census(self, rows: Array | None = None) -> list[int]:
@@ -127,7 +124,10 @@ class Ledger:
 
     def forget(self, rows: Array) -> None:
         objects = [name for name, column in self.columns.items() if column.dtype == object]
-        self.write(rows, {"has": np.zeros((), np.uint8), **dict.fromkeys(objects, np.array(None))})
+        nothing = dict.fromkeys(("has", "hash"), np.array(0)) | dict.fromkeys(
+            objects, np.array(None)
+        )
+        self.write(rows, nothing)
 
     def _column(self, name: str, kind: Any) -> Array:
         if name not in self.columns:
@@ -135,11 +135,21 @@ class Ledger:
             self.columns[name] = np.full(self.capacity, unwritten, kind)
         return self.columns[name]
 
+    def for_ids(self, ids: Array) -> tuple["Ledger", Array]:
+        """This ledger and those ids, both of text if either is."""
+        if self.has_text or not ids.dtype.hasobject:
+            return self, as_text(ids) if self.has_text else ids
+        rows, ledger = self["has"].nonzero()[0], Ledger(self.capacity, has_text=True)
+        columns = {name: self.take(name, rows) for name in self.columns}
+        columns["id"] = as_text(columns["id"])
+        ledger.append(0, columns | {"hash": hashes_of(columns["id"])})
+        return ledger, ids
+
     def with_room(self, more: int) -> "Ledger":
         """A ledger of the rows that are not forgotten, with room for more."""
         kept: Any = self["has"].nonzero()[0]
         size = len(kept)
-        ledger = Ledger(max(size + more, size * 3 // 2, 64))
+        ledger = Ledger(max(size + more, size * 3 // 2, 64), self.has_text)
         if size == self.size:
             kept = slice(size)
         for name, column in self.columns.items():

@@ -68,6 +68,7 @@ def _leaders(batch: Mapping[str, Array]) -> Array:
         suspects = np.isin(hashes, shared).nonzero()[0]
         if "label_time" in batch:
             suspects = suspects.take((-batch["label_time"].take(suspects)).argsort(kind="stable"))
-        first: dict[str, int] = {}
-        leaders[suspects] = list(map(first.setdefault, batch["id"][suspects], suspects.tolist()))
+        first: dict[object, int] = {}
+        ids = batch["id"].take(suspects).tolist()
+        leaders[suspects] = list(map(first.setdefault, ids, suspects.tolist()))
     return leaders

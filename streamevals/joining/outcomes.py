@@ -1,9 +1,12 @@
 """What has become of each row that a join was given."""
 
 from collections.abc import Mapping, Sequence
+from operator import add
 from typing import Any, NamedTuple
 
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION
+
+_NO_CHANGE = (0,) * 8
 
 
 class Side(NamedTuple):
@@ -20,7 +23,7 @@ class Side(NamedTuple):
 
     def plus(self, *changes: int) -> "Side":
         """In the order of the fields."""
-        return Side(*map(int.__add__, self, changes), *self[len(changes) :])
+        return tuple.__new__(Side, map(add, self, changes + _NO_CHANGE))
 
     def in_brief(self) -> dict[str, int]:
         return {
@@ -71,8 +74,8 @@ class Outcomes(NamedTuple):
         own = own.plus(counted, new, 0, repeated, conflicting, held, 0, superseded)
         if matched:
             other = other.plus(counted, -matched, 0, 0, 0, held)
-        predictions, labels = (own, other) if side == PREDICTION else (other, own)
-        return Outcomes(predictions, labels, *self[2:4], self.ids + new, self.open + opened)
+        sides = (own, other) if side == PREDICTION else (other, own)
+        return tuple.__new__(Outcomes, (*sides, *self[2:4], self.ids + new, self.open + opened))
 
     # The next two take how many rows go, by what those have.
 

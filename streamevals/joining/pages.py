@@ -7,7 +7,8 @@ import numpy as np
 
 from streamevals.columns import Array, Coded
 from streamevals.inputs.categories import as_coded
-from streamevals.joining.ledger import JOINED, LABEL, OPEN, PAGE_BITS, PREDICTION, Ledger, hashes_of
+from streamevals.joining.ids import hashes_of
+from streamevals.joining.ledger import JOINED, LABEL, OPEN, PAGE_BITS, PREDICTION, Ledger
 from streamevals.joining.values import as_objects
 from streamevals.state.sections import Section
 
@@ -25,13 +26,13 @@ def pages_of(ledger: Ledger) -> list[Section]:
 
 def _saved(ledger: Ledger, rows: Array) -> dict[str, Any]:
     has, arrivals = ledger.take("has", rows), ledger.take("label_arrival", rows)
-    is_predicted = (has & PREDICTION) > 0
+    ids, is_predicted = ledger.take("id", rows), (has & PREDICTION) > 0
     details = as_coded(ledger.take("slice", rows), "by").map(lambda values: (None, *(values or ())))
     if "weight" in ledger.columns:
         pairs = zip(ledger.take("weight", rows).tolist(), details.tolist(), strict=True)
         details = as_coded(as_objects([(weight, *rest[1:]) for weight, rest in pairs]), "weight")
     page = {
-        "ids": ledger.take("id", rows).tolist(),
+        "ids": ids.tolist() if ledger.has_text else ids,
         "predictions": _saved_values(ledger.take("prediction", rows), is_predicted),
         "labels": _saved_values(ledger.take("label", rows), (has & LABEL) > 0),
         "times": np.where(is_predicted, ledger.take("time", rows), arrivals),
@@ -62,7 +63,8 @@ def ledger_of(
     ledger = Ledger()
     for page in pages:
         columns = _opened(page.open(), are_numbers)
-        ids, hashes = columns["id"], columns["hash"]
+        ledger, ids = ledger.for_ids(columns["id"])
+        columns["id"], columns["hash"] = ids, (hashes := hashes_of(ids))
         if len(set(ids.tolist())) < len(ids) or (ledger.find(ids, hashes) >= 0).any():
             raise ValueError("an id is there twice")
         check(columns)
@@ -78,10 +80,12 @@ def ledger_of(
 
 
 def _opened(page: dict[str, Any], are_numbers: Mapping[str, bool]) -> dict[str, Array]:
-    ids, times = as_objects(page["ids"]), page["times"].astype(np.float64)
-    if len(ids) > _PAGE_IDS or set(map(type, page["ids"])) != {str}:
+    ids, times = page["ids"], page["times"].astype(np.float64)
+    if isinstance(ids, list) and set(map(type, ids)) == {str}:
+        ids = as_objects(ids)
+    if not 0 < len(ids) <= _PAGE_IDS or ids.dtype.kind not in "Oi":
         raise ValueError("a page of ids is impossible")
-    columns = {"id": ids, "hash": hashes_of(ids), "time": times}
+    columns = {"id": ids, "time": times}
     columns["has"] = has = np.zeros(len(ids), np.uint8)
     for name, side in (("prediction", PREDICTION), ("label", LABEL)):
         values, is_there = _opened_values(page[f"{name}s"], are_numbers[name])

@@ -38,8 +38,8 @@ def read_rows(
 ) -> Iterator[Rows]:
     """The usable rows of logs. Once all have been read, the caller runs `account.verify`.
 
-    The "predictions" of a join have `ids` and no label, and what is `used` of them is the join's
-    to count. Its "labels" have only `ids`, `label` and perhaps `label_time`.
+    The "predictions" of a join have an `id` and no label, and what is `used` of them is the join's
+    to count. Its "labels" have only `id`, `label` and perhaps `label_time`.
     """
     if side != "labels":
         spec = infer_classes(partial(preview, logs), spec)

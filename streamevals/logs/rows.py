@@ -27,15 +27,10 @@ class Rows:
     by: dict[str, Coded] | None = None
     time: Array | None = None
     label_time: Array | None = None
-    id: Any = None  # an Arrow array of text or integers; see `ids`
+    id: Any = None  # an Arrow array of text or integers
 
     def __len__(self) -> int:
         return self.size
-
-    @property
-    def ids(self) -> list[str]:
-        ids: list[str] = self.id.cast("string").to_pylist()
-        return ids
 
 
 @dataclass(frozen=True)

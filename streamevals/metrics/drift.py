@@ -18,6 +18,7 @@ from streamevals.statistics.moments import Moments, Total
 from streamevals.statistics.sorting import sort_order
 from streamevals.statistics.values import Value, as_value
 
+Edges = tuple[Array, Array]  # the least and the greatest value of each cell
 NO_PREDICTIONS = "there are no predictions"
 _LEAST_SHARE = 1e-4
 
@@ -69,14 +70,23 @@ def class_shares(arrived_classes: AnyCounts | None, baselines: Baselines) -> Arr
     return shares
 
 
-def _distance(scores: Histogram, label: Label | None, baselines: Baselines) -> Value:
-    """The widest gap between cumulative shares that is certain, whatever the cells hide."""
-    by, weights, (low, high) = scores.tally.by, cell_weights(scores), scores.edges
+@derived
+def arrived_edges(arrived_scores: Histogram | None) -> Edges | None:
+    return None if arrived_scores is None else arrived_scores.edges
 
-    def from_here(edges: Array) -> tuple[Array, Array]:
-        order, _ = sort_order(by.ids if by.size > 1 else None, keys_of(edges))
-        shares = by.sum_from_here(weights.take(order)) / by.broadcast(by.sum(weights))
-        return edges.take(order), shares
+
+def _distance(scores: Histogram, edges: Edges, label: Label | None, baselines: Baselines) -> Value:
+    """The widest gap between cumulative shares that is certain, whatever the cells hide."""
+    by, weights = scores.tally.by, scores.tally.weights.sum(axis=0)  # counts add up faster
+    totals = by.broadcast(by.sum(weights))
+
+    def in_order(edges: Array) -> tuple[Array, Array, Array]:
+        """The edges, and the share of each one's own cell and of those from it on."""
+        own = weights
+        if ((edges[1:] < edges[:-1]) & (by.ids[1:] == by.ids[:-1])).any():  # cells inside others
+            order, _ = sort_order(by.ids if by.size > 1 else None, keys_of(edges))
+            edges, own = edges.take(order), weights.take(order)
+        return edges, own / totals, by.sum_from_here(own) / totals
 
     def possibly_from(baseline: Baseline, values: Array) -> Value:
         usual = baseline.cumulative(label)
@@ -86,9 +96,9 @@ def _distance(scores: Histogram, label: Label | None, baselines: Baselines) -> V
         usual = baseline.cumulative(label)
         return usual.possibly_up_to(values) if usual else 1
 
-    (low, surely_from), (mirrored, surely_up_to) = from_here(low), from_here(-high)
-    higher = surely_from - baselines.for_cells(scores, low, possibly_from)
-    lower = surely_up_to - baselines.for_cells(scores, -mirrored, possibly_up_to)
+    (low, _, from_low), (high, own, from_high) = map(in_order, edges)
+    higher = from_low - baselines.for_cells(scores, low, possibly_from)
+    lower = 1 - from_high + own - baselines.for_cells(scores, high, possibly_up_to)
     return by.max(np.maximum(higher, lower).round(12))
 
 
@@ -97,6 +107,7 @@ def _distance(scores: Histogram, label: Label | None, baselines: Baselines) -> V
 def score_ks(
     arrived_rows: Total,
     arrived_scores: Histogram | None,
+    arrived_edges: Edges,
     arrived_class_scores: ClassHistograms | None,
     class_shares: Array,
     baselines: Baselines,
@@ -105,15 +116,15 @@ def score_ks(
     require_predictions(arrived_rows)
     if arrived_scores is not None:
         require(arrived_scores.tally.by.lengths, NO_PREDICTIONS)
-        return _distance(arrived_scores, None, baselines)
+        return _distance(arrived_scores, arrived_edges, None, baselines)
     require(as_value(class_shares[0].sum(axis=0)), NO_PREDICTIONS)
     if arrived_class_scores is None:
         return as_value(abs(class_shares[0] - class_shares[1]).max(axis=0))
     by_class = arrived_class_scores.by_class.items()
-    return np.max([_distance(scores, label, baselines) for label, scores in by_class], axis=0)
+    return np.max([_distance(one, one.edges, label, baselines) for label, one in by_class], axis=0)
 
 
-def _decile_shares(scores: Histogram, baselines: Baselines) -> Array:
+def _decile_shares(scores: Histogram, low: Array, baselines: Baselines) -> Array:
     """The shares in the baselines' deciles, now and in the baselines: (2, 10, groups)."""
 
     def decile(baseline: Baseline, values: Array) -> Value:
@@ -121,7 +132,7 @@ def _decile_shares(scores: Histogram, baselines: Baselines) -> Array:
         return usual and usual.deciles.searchsorted(values)
 
     by, weights = scores.tally.by, cell_weights(scores)
-    deciles = baselines.for_cells(scores, scores.edges[0], decile).astype(np.intp)
+    deciles = baselines.for_cells(scores, low, decile).astype(np.intp)
     shares = np.zeros((2, 10, by.size))
     shares[0] = np.nan_to_num(by.sum_by(deciles, 10, weights).T / by.sum(weights))
     for baseline, groups in baselines:
@@ -135,6 +146,7 @@ def _decile_shares(scores: Histogram, baselines: Baselines) -> Array:
 def score_psi(
     arrived_rows: Total,
     arrived_scores: Histogram | None,
+    arrived_edges: Edges,
     class_shares: Array,
     baselines: Baselines,
 ) -> Value:
@@ -142,7 +154,7 @@ def score_psi(
     require_predictions(arrived_rows)
     shares = class_shares
     if arrived_scores is not None:
-        shares = _decile_shares(arrived_scores, baselines)
+        shares = _decile_shares(arrived_scores, arrived_edges[0], baselines)
     require(as_value(shares[0].sum(axis=0)), NO_PREDICTIONS)
     now, usual = shares.clip(_LEAST_SHARE)
     return as_value(((now - usual) * np.log(now / usual)).sum(axis=0))

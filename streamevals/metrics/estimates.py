@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from streamevals.columns import Label
+from streamevals.columns import Array, Label
 from streamevals.metrics.classification import ManyMargins, Outcomes
 from streamevals.metrics.declaration import METRICS, PREDICTIONS, Metric, Statistics, derived
-from streamevals.metrics.drift import require_predictions
+from streamevals.metrics.drift import Edges, require_predictions
 from streamevals.metrics.reference import (
     Baselines,
     cell_weights,
@@ -31,18 +31,23 @@ OF_COUNTS = ("accuracy", "precision", "recall", "f1")
 OF_CLASSES = ("roc_auc_macro", "accuracy", "precision_macro", "recall_macro", "f1_macro")
 
 
-def _split(scores: Histogram, label: Label | None, baselines: Baselines) -> ScoreHistogram:
+def _split(
+    scores: Histogram, middles: Array, label: Label | None, baselines: Baselines
+) -> ScoreHistogram:
     """The same cells, each with the weight that is expected to be negative, and positive."""
-    chances = baselines.for_cells(scores, scores.middles, lambda b, v: b.chances(label, v))
+    chances = baselines.for_cells(scores, middles, lambda b, v: b.chances(label, v))
     layers = cell_weights(scores) * np.array([1 - chances, chances])
     return ScoreHistogram(scores.max_bins, replace(scores.tally, weights=layers, squares=layers))
 
 
-def _of_two_classes(scores: Histogram, baselines: Baselines, threshold: float | None) -> Statistics:
-    split = _split(scores, None, baselines)
+def _of_two_classes(
+    scores: Histogram, edges: Edges, baselines: Baselines, threshold: float | None
+) -> Statistics:
+    middles = edges[0] / 2 + edges[1] / 2
+    split = _split(scores, middles, None, baselines)
     if threshold is None:
         return Statistics(scores=split)
-    is_flagged = (scores.middles >= threshold).astype(np.intp)
+    is_flagged = (middles >= threshold).astype(np.intp)
     cells = np.hstack([split.tally.by.sum_by(is_flagged, 2, one) for one in split.tally.weights])
     return Statistics(scores=split, counts=BinaryCounts(*map(as_value, cells.T)))
 
@@ -52,7 +57,9 @@ def _of_many_classes(scores: ClassHistograms, counts: Counts, baselines: Baselin
 
     Each class's hits are then scaled by how far that is off in the reference.
     """
-    splits = {label: _split(one, label, baselines) for label, one in scores.by_class.items()}
+    splits = {
+        label: _split(one, one.middles, label, baselines) for label, one in scores.by_class.items()
+    }
     of_class, groups = predicted_classes(counts), scores.groups
     hits, actual, predicted = np.zeros((3, len(splits), groups))
     for row, (label, split) in enumerate(splits.items()):
@@ -79,6 +86,7 @@ def _of_many_classes(scores: ClassHistograms, counts: Counts, baselines: Baselin
 @np.errstate(all="ignore")
 def expected(
     arrived_scores: Histogram | None,
+    arrived_edges: Edges,
     arrived_class_scores: ClassHistograms,
     arrived_classes: Counts,
     baselines: Baselines,
@@ -86,7 +94,7 @@ def expected(
 ) -> Statistics:
     """The statistics that labels are expected to give."""
     if arrived_scores is not None:
-        return _of_two_classes(arrived_scores, baselines, threshold)
+        return _of_two_classes(arrived_scores, arrived_edges, baselines, threshold)
     return _of_many_classes(arrived_class_scores, arrived_classes, baselines)
 
 

@@ -38,7 +38,13 @@ def of_metrics(snapshot: Snapshot) -> bytes:
 
 
 def of_status(status: Status, by: Sequence[str]) -> bytes:
-    return _text([*row_counters(status.rows), _alerts(status, by), *_upkeep(status)])
+    return _text(
+        [
+            *row_counters(status.rows, bool(status.rows.labels)),
+            _alerts(status, by),
+            *_upkeep(status),
+        ]
+    )
 
 
 def _alerts(status: Status, by: Sequence[str]) -> Metric:

@@ -9,13 +9,16 @@ from typing import Any
 import numpy as np
 
 from streamevals.inputs.times import Instants
+from streamevals.joining.buckets import as_integers_if_exact
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.rules import Role
+from streamevals.joining.values import as_objects
 from streamevals.logs import Rows
 from streamevals.replay.job import Waiting
 from streamevals.replay.run import Run
 from streamevals.sources.problems import note
 from streamevals.sources.source import Tables
+from streamevals.tables.arrays import is_text, to_numpy
 
 _SECONDS_BETWEEN_NOTES = 60
 
@@ -53,11 +56,11 @@ class LateLabels:
         if rows.prediction is None:
             label_time = None if rows.label_time is None else Instants(rows.label_time)
             now = _instant(self._clock.now())
-            self.joiner.add_labels(rows.ids, rows.label, time=now, label_time=label_time)
+            self.joiner.add_labels(_ids(rows), rows.label, time=now, label_time=label_time)
         else:
             time = _instant(self._clock.now()) if rows.time is None else Instants(rows.time)
             self.joiner.add_predictions(
-                rows.ids, rows.prediction, rows.weight, by=rows.by, time=time
+                _ids(rows), rows.prediction, rows.weight, by=rows.by, time=time
             )
 
     def conflicts(self) -> list[str]:
@@ -87,3 +90,8 @@ class LateLabels:
 
 def _instant(seconds: float) -> Instants:
     return Instants(np.array(int(seconds * 1e6), "M8[us]"))
+
+
+def _ids(rows: Rows) -> Any:
+    ids = as_integers_if_exact(rows.id)
+    return as_objects(ids.to_pylist()) if is_text(ids) else to_numpy(ids)

@@ -78,7 +78,7 @@ def test_each_side_alone(write):
     [labels] = read_rows(
         find_logs([write({"id": [5, 6], "y": [1, None]})]), spec, account, side="labels"
     )
-    assert (predictions.ids, labels.ids) == (["7_0", "8_0", "8_1"], ["5"])
+    assert (predictions.id.to_pylist(), labels.id.to_pylist()) == (["7_0", "8_0", "8_1"], [5])
     assert (account.read, account.used, account.labels_read) == (3, 0, 2)
     assert account.unused_labels == {"missing label": 1}
 
