@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -11,11 +12,40 @@ import streamevals as se
 from benchmarks.harness import Row
 from streamevals.monitor.alert_rules import AlertRules
 from streamevals.monitor.alerts import Alerts
-from streamevals.monitor.windows import Windows
+from streamevals.monitor.judge import Delays, Judge
 from streamevals.replay.notes import MonitorNotes
 from streamevals.replay.run import Run
 
 WINDOWS_A_REFERENCE = 50  # a reference's own noise is shared by all the windows held against it
+FALLING = [35, 50, 75, 99]
+
+
+class Watch:
+    """The monitor's judge, given an hour of rows at a time. It may keep `only` one alert."""
+
+    def __init__(
+        self, rules=(), reference=None, by=(), drops=(), metrics=None, keep="9h", only=None
+    ):
+        template = metrics or se.BinaryMetrics(max_bins=1024)
+        self.run, notes = Run(se.Grouped(template, by, every="1h", keep=keep)), MonitorNotes()
+        self.rules = AlertRules.of(self.run, rules, reference and Run(reference), drops)
+        checks = [check for check in self.rules.checks if only in (None, check.alert)]
+        self.alerts, self.hours, every = Alerts(notes), 0, self.run.accumulator.timeline.every
+        self.judge = Judge(replace(self.rules, checks=checks), self.alerts, notes, every, Delays())
+
+    def hour(self, labels, scores, **by):
+        """The events that it brings."""
+        self.run.accumulator.update(labels, scores, by=by, time=self.hours * 3600)
+        self.hours += 1
+        self.judge.judge(self.run.traffic().reports(self.rules.reference), self.hours * 3600)
+        return self.alerts.news(after=-1)
+
+    def alarms(self, labels, scores, **by):
+        """Whether the hour makes an alert fire, whatever came before."""
+        for incident in self.alerts.firing:
+            self.alerts.resolve(incident, 0, "")
+        self.alerts.incidents.clear()
+        return bool(self.hour(labels, scores, **by))
 
 
 class Stream(NamedTuple):
@@ -29,29 +59,54 @@ class Stream(NamedTuple):
         shape = f"{self.rows:,} rows in {self.slices} slice(s), {self.prevalence:.0%} positive"
         return f"AUC {self.auc}, {shape}"
 
-    def feed(self, groups: se.Grouped, rng: np.random.Generator, hour: int = 0) -> se.Grouped:
+    def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         apart, odds = 2**0.5 * NormalDist().inv_cdf(self.auc), 1 / self.prevalence - 1
         labels = rng.random(self.rows) < self.prevalence
         logits = apart * (rng.normal(size=self.rows) + apart * (labels - 0.5))
-        by = dict.fromkeys(groups.by, np.arange(self.rows) % self.slices)
-        groups.update(labels, 1 / (1 + np.exp(-logits) * odds), by=by, time=hour * 3600)
-        return groups
+        return labels, 1 / (1 + np.exp(-logits) * odds)
+
+    @property
+    def by(self) -> dict[str, np.ndarray]:
+        return {"slice": np.arange(self.rows) % self.slices} if self.slices > 1 else {}
 
 
 def alarms(stream: Stream, rules: list[str]) -> int:
     """With no rules, against references with an AUC of 0.8 and of 5,000 rows a slice."""
-    rng, by, count = np.random.default_rng(0), ["slice"] * (stream.slices > 1), 0
+    rng, count = np.random.default_rng(0), 0
     usual = stream._replace(auc=0.8, rows=5000 * stream.slices)
     for _ in range(stream.windows // WINDOWS_A_REFERENCE):
-        groups = se.Grouped(se.BinaryMetrics(max_bins=1024), by, every="1h", keep="3h")
-        reference = None if rules else Run(usual.feed(se.Grouped(se.BinaryMetrics(), by), rng))
-        alerts = Alerts(MonitorNotes())
-        windows = Windows(AlertRules.of(groups, rules, reference), alerts, MonitorNotes())
-        for hour in range(WINDOWS_A_REFERENCE):
-            windows.test_until(stream.feed(groups, rng, hour), hour + 1)
-            count += bool(alerts.firing)
-            alerts.firing.clear()
+        reference = se.Grouped(se.BinaryMetrics(), list(usual.by))
+        reference.update(*usual.draw(rng), by=usual.by)
+        watch = Watch(rules, None if rules else reference, list(stream.by), keep="3h")
+        count += sum(
+            watch.alarms(*stream.draw(rng), **stream.by) for _ in range(WINDOWS_A_REFERENCE)
+        )
     return count
+
+
+def low_volume(weekend: float, fall: float, days: int = 42, slices: int = 100) -> str:
+    """Slices of 0.1 to 1,000 rows in an average hour, ten times as busy by day as by night.
+
+    Each slice's rate also strays by 10% from hour to hour, and the whole by 10% from day to day.
+    """
+    rng, watch = np.random.default_rng(0), Watch(by=["slice"], keep="7d", metrics=se.R2())
+    rates, alarmed, caught = np.geomspace(0.1, 1000, slices), [], {}
+    levels = rng.lognormal(0, 0.1, days)
+    for hour in range(24 * days):
+        rhythm = (1 + 0.82 * np.sin(hour / 24 * 2 * np.pi)) * (weekend if hour // 24 % 7 > 4 else 1)
+        now = rates * levels[hour // 24] * rhythm * rng.lognormal(0, 0.1, slices)
+        if (fallen := hour - 24 * (days - 5)) >= 0:
+            now[FALLING] *= fall
+        ids = np.arange(slices).repeat(rng.poisson(now))
+        news = [e for e in watch.hour(ids * 1.0, ids * 1.0, slice=ids) if e["status"] == "firing"]
+        if fallen < 0:
+            alarmed.append(bool(news))
+        for event in news if fallen >= 0 else ():
+            caught.setdefault(int(event["slice"].get("slice", -1)), fallen + 1)
+    hours = ", ".join(f"{rates[i]:.0f} rows an hour: {caught.get(i, 'never')}" for i in FALLING)
+    first, later = sum(alarmed[:168]), sum(alarmed[168:])
+    false = f"{first} hours of the first week and {later} of {len(alarmed) - 168} after"
+    return f"false alarms in {false}; hours to catch {hours}"
 
 
 def run() -> Iterator[Row]:
@@ -69,3 +124,7 @@ def run() -> Iterator[Row]:
         rule, reference = (alarms(stream, r) / stream.windows for r in (["roc_auc >= 0.8"], []))
         note = f"of {stream.windows:,} windows, {rule:.2%} break the rule and {reference:.2%} the "
         yield Row(str(stream), time.perf_counter() - start, note=f"{note}reference")
+    for weekend, fall in ((1, 0), (1, 0.2), (0.3, 0)):
+        start, note = time.perf_counter(), low_volume(weekend, fall)
+        work = f"Volume, weekends at {weekend:.0%}, slices falling to {fall:.0%}"
+        yield Row(work, time.perf_counter() - start, note=note)

@@ -123,7 +123,9 @@ class Traffic:
         return rollup.reports(table, constants, blank, self._retention)
 
     def _constants(self, reference: "Traffic | None", where: Mapping[str, Any]) -> dict[str, Any]:
-        constants = self._like.config.constants
+        constants = self._like.config.constants | {
+            "score_type": getattr(self._model, "score_type", None)
+        }
         return constants | self._constants_against(reference, where) if reference else constants
 
     def blank_report(self, reference: "Traffic | None" = None) -> Report:
@@ -198,6 +200,12 @@ class Traffic:
             return None
         return next(name for name in DISTRIBUTIONS if name in kept)
 
+    @property
+    def keeps_predictions(self) -> bool:
+        """Whether it has their distribution, which an older state of a regression does not."""
+        blocks = self._with_distributions.blocks
+        return self._kind is not None and all(self._kind in one.statistics for one in blocks)
+
     def _metrics_against(self, reference: "Traffic") -> list[str]:
         model, total = reference._model, self._slices_of(reference, {}).total
         estimated: tuple[str, ...] = ()
@@ -247,8 +255,7 @@ def _refuse_unlike(traffic: Traffic, reference: Traffic) -> None:
     ours, theirs = traffic._model, reference._model
     if traffic._kind is None:
         raise InputError("These metrics keep no distribution of predictions. Leave out metrics=.")
-    blocks = reference._with_distributions.blocks
-    if reference._kind is None or any(reference._kind not in one.statistics for one in blocks):
+    if reference._kind is None or not reference.keeps_predictions:
         raise InputError(
             "The reference keeps no distribution of its predictions. Make it again with this "
             "release, and with the default metrics."

@@ -15,9 +15,11 @@ from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.joining.joiner import MAX_IDS, MEMORY
 from streamevals.replay.guard import saved_run, writing_state
+from streamevals.replay.job import Waiting
 from streamevals.replay.run import Run
 
 if TYPE_CHECKING:
+    from streamevals.monitor.judge import Delays
     from streamevals.monitor.loop import Monitor
 
 Texts = list[str] | None
@@ -26,7 +28,9 @@ Texts = list[str] | None
 @dataclass(frozen=True)
 class Following:
     save: Annotated[Path, flag("STATE", "Keep the state here, and go on from it.")]
-    wait: Annotated[Text, flag("7d", "How long a row waits for its label.")] = None
+    wait: Annotated[
+        Text, flag("30d", "How long a row waits for its label; by default for good.")
+    ] = None
     max_ids: Annotated[int, flag("N", "The most ids remembered; the oldest go first.")] = MAX_IDS
     allow_repeats: AllowRepeats = False
 
@@ -34,21 +38,25 @@ class Following:
 @dataclass(frozen=True)
 class Alerting:
     alert: Annotated[Texts, flag("RULE", 'What must hold: "roc_auc >= 0.85". Repeatable.')] = None
-    reference: Annotated[Path | None, flag("STATE", "Alert on a drop from this state.")] = None
+    reference: Annotated[
+        Path | None, flag("STATE", "Alert on drift, and on a drop, from this state.")
+    ] = None
     min_drop: Annotated[
         Texts, flag("[METRIC=]SIZE", "The least drop that matters; 0.01 of AUC. Repeatable.")
     ] = None
     settle: Annotated[
-        Text, flag("2h", "Test a pane this long after its end; --wait with --labels, else 0.")
+        Text, flag("2h", "Judge a pane this long after its end, not when its labels are in.")
     ] = None
     silence: Annotated[Text, flag("2h", "Alert after so long with no row; two panes.")] = None
-    label_silence: Annotated[Text, flag("1d", "Alert after so long with no label; --wait.")] = None
+    label_silence: Annotated[
+        Text, flag("1d", "Alert after so long with no label; --wait, or 7d.")
+    ] = None
     max_invalid: Annotated[
         float, flag("SHARE", "Alert when more of the rows are unusable; 0.05.")
     ] = 0.05
     webhook: Annotated[
         Text,
-        typer.Option(metavar="URL", envvar="STREAMEVALS_WEBHOOK", help="Post each alert, as JSON."),
+        typer.Option(metavar="URL", envvar="STREAMEVALS_WEBHOOK", help="Post each alert here."),
     ] = None
 
 
@@ -114,7 +122,8 @@ def monitor_of(
         saved = None  # it holds nothing, so a mistyped flag may still be put right
     before = (saved.flags if saved else None) or {}
     waiting = waiting_of(reading, following.wait, following.max_ids, follows=True)
-    settle = _settle(alerting, (waiting.wait or MEMORY) if waiting else None)
+    delays = _delays(alerting.settle, waiting)
+    settle = 0 if delays.is_early else delays.labels  # otherwise the joiner keeps waiting panes
 
     max_bins = before.get("max_bins") if reading.max_bins is None else reading.max_bins
     reading = replace(reading, skip_invalid=True, max_bins=max_bins)
@@ -127,7 +136,7 @@ def monitor_of(
 
     reference = Run.load(alerting.reference) if alerting.reference else None
     rules, drops = alerting.alert or (), alerting.min_drop or ()
-    alert_rules = AlertRules.of(follower.run.accumulator, rules, reference, drops)
+    alert_rules = AlertRules.of(follower.run, rules, reference, drops)
     two_panes = 2 * Duration.parse(every, "--every").seconds  # a delivery for each may be late
     silence = Duration.parse(alerting.silence or two_panes, "--silence")
     label_silence = alerting.label_silence or str((waiting.wait or MEMORY) if waiting else silence)
@@ -135,7 +144,7 @@ def monitor_of(
         silence, Duration.parse(label_silence, "--label-silence"), alerting.max_invalid
     )
     settings = Settings(
-        logs, labels, following.save, tolerances, alert_rules, settle, following.allow_repeats
+        logs, labels, following.save, tolerances, alert_rules, delays, following.allow_repeats
     )
     return Monitor(follower, settings, Webhook(alerting.webhook) if alerting.webhook else None)
 
@@ -151,12 +160,14 @@ def _refuse_conflicts(
         raise InputError(f"--max-invalid is {alerting.max_invalid:g}. Give a share, such as 0.05.")
 
 
-def _settle(alerting: Alerting, wait: Duration | None) -> int:
-    """In seconds."""
-    if alerting.settle in ("0", "0s", "0m", "0h", "0d"):
-        return 0
-    settle = Duration.parse(alerting.settle, "--settle") if alerting.settle else wait
-    return settle.seconds if settle and (alerting.alert or alerting.reference) else 0
+def _delays(settle: str | None, waiting: Waiting | None) -> "Delays":
+    from streamevals.monitor.judge import Delays
+
+    if settle is None:
+        return Delays(0, (waiting.wait or MEMORY).seconds, is_early=True) if waiting else Delays()
+    is_none = settle in ("0", "0s", "0m", "0h", "0d")
+    seconds = 0 if is_none else Duration.parse(settle, "--settle").seconds
+    return Delays(0 if waiting else seconds, seconds)
 
 
 def _start_logging() -> logging.Logger:

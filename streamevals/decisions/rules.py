@@ -5,6 +5,7 @@ import operator
 import re
 from dataclasses import dataclass
 
+from streamevals.decisions.judgement import Verdict, certain_span, judge
 from streamevals.errors import InputError, suggest
 from streamevals.metrics import METRICS, find_metric
 from streamevals.results.report import Report
@@ -28,8 +29,8 @@ class Rule:
     limit: float
 
     @staticmethod
-    def parse(text: str, known: Report | None = None) -> "Rule":
-        """The metric must be one that `known` can give, or "n"."""
+    def split(text: str) -> "Rule":
+        """Whatever its metric."""
         parts = _RULE.fullmatch(text)
         try:
             limit = float(parts[3]) if parts else math.nan
@@ -40,17 +41,22 @@ class Rule:
                 f"{text[:80]!r} is not a rule. Write a metric, one of >= <= > <, and a number, "
                 'all in quotes: "roc_auc >= 0.9".'
             )
-        rule = Rule(parts[1].lower(), parts[2], limit)
+        return Rule(parts[1].lower(), parts[2], limit)
+
+    @staticmethod
+    def parse(text: str, known: Report | None = None) -> "Rule":
+        """The metric must be one that `known` can give, or "n"."""
+        rule = Rule.split(text)
         if rule.metric == ROWS:
             return rule
         if not (metric := (find_metric if known is None else known.find)(rule.metric)):
             hint = suggest(rule.metric, [*(METRICS if known is None else known), ROWS])
             raise InputError(
-                f"There is no metric {parts[1]!r} here. {_lack(rule.metric, known) or hint}"
+                f"There is no metric {rule.metric!r} here. {_lack(rule.metric, known) or hint}"
             )
         low, high = metric.range
         # "fpr <= 5", meant as a percentage, would always pass.
-        if limit > high and not rule.is_floor:
+        if rule.limit > high and not rule.is_floor:
             raise InputError(
                 f"{rule} always holds, since {rule.metric} lies between {low:g} and {high:g}. "
                 "Give a limit in that range."
@@ -65,6 +71,14 @@ class Rule:
     def holds(self, value: float) -> bool:
         """False for an undefined value."""
         return bool(_SIGNS[self.sign](value, self.limit))
+
+    def value_in(self, report: Report) -> float:
+        return report.n if self.metric == ROWS else report[self.metric]
+
+    def judge(self, report: Report) -> Verdict:
+        """It cannot tell where the metric is undefined, or the limit lies inside its bounds."""
+        span = (report.n, report.n) if self.metric == ROWS else certain_span(report, self.metric)
+        return judge(_SIGNS[self.sign], span, (self.limit, self.limit))
 
     def __str__(self) -> str:
         return f"{self.metric} {self.sign} {repr(self.limit).removesuffix('.0')}"

@@ -1,5 +1,6 @@
 """Keeping a pane out of the remainder for as long as many of its rows wait for their labels."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,35 +21,42 @@ class PaneHolder:
     def __init__(self, every: Duration, predictions: Grouped) -> None:
         contents = predictions.flushed()
         self._every, self._newest = every, contents.table.keys.newest
-        self._held = contents.retention.held if contents.retention else None
-        self._news = 0
+        self.held = contents.retention.held if contents.retention else None
+        self._kept = contents.retention.panes if contents.retention else 0
+        self._news = math.inf
+        self._pinned: int | None = None
+
+    def pin(self, is_pinned: bool) -> None:
+        """While it is, the panes that are held now stay, though their labels come."""
+        self._pinned = self.held if is_pinned else None
 
     def before_adding(self, groups: Sequence[Grouped], earliest: float, latest: float) -> None:
         """Of predictions with times in this range."""
         first, last = self._every.pane(earliest), self._every.pane(latest)
-        if self._held is None or first < self._held:
+        if self.held is None or first < self.held:
             self._hold(groups, first)
         self._newest = last if self._newest is None else max(last, self._newest)
 
     def is_due(self, changed: int, ids: int, waiting: int) -> bool:
         """Whether it is worth a `release`, now that so many more ids have changed."""
         self._news += changed
-        if self._held is None or self._newest is None or self._held >= self._newest:
+        if self.held is None or self._newest is None or self.held >= self._newest:
             return False
         return not waiting or self._news * _SHARE_OF_NEWS > ids
 
     def release(self, groups: Sequence[Grouped], waiting_times: Array) -> None:
-        """Let the panes before the first with many waiting rows be folded."""
+        """From now on, `keep` counts back from the first pane with many waiting rows."""
         table, self._news = groups[0].flushed().table, 0
         panes, counts = np.unique(self._every.panes(waiting_times), return_counts=True)
         ends = (table.keys.panes.searchsorted(panes, side) for side in ("left", "right"))
         before, through = map(np.append(0, table.n.cumsum()).take, ends)
         is_held = (through > before) & (counts > _MANY * (through - before))
         if (newest := table.keys.newest) is not None:
-            oldest_with_room = int(table.keys.panes[-_MOST_GROUPS_HELD:][0])
-            self._hold(groups, max(int(panes[is_held].min(initial=newest)), oldest_with_room))
+            first = int(panes[is_held][0]) - self._kept + 1 if is_held.any() else newest
+            first = first if self._pinned is None else min(first, self._pinned)
+            self._hold(groups, max(first, int(table.keys.panes[-_MOST_GROUPS_HELD:][0])))
 
     def _hold(self, groups: Sequence[Grouped], pane: int) -> None:
         held = groups[0].hold(pane)
         groups[1].hold(held)
-        self._held = held
+        self.held = held

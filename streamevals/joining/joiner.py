@@ -394,6 +394,20 @@ class LabelJoiner(Saveable, saved=True):
             if self.outcomes.ids > self.max_ids:
                 self._make_room()
 
+    def pin_panes(self) -> bool:
+        """Until the next call, fold no pane that is held now, so that it can be judged.
+
+        Gives whether any that the last call pinned have been let go.
+        """
+        with self._lock:
+            if not (holder := self._holder):
+                return False
+            held = holder.held
+            holder.pin(False)
+            self._tidy(0)
+            holder.pin(True)
+            return holder.held != held
+
     def _make_room(self) -> None:
         def earliest(is_chosen: Array) -> Array:
             excess = self._outcomes.ids - self.max_ids + self.max_ids // _SPARE

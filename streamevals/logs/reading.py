@@ -119,6 +119,8 @@ def read_blocks(
             if watcher.on_hashes:
                 for log, of_log in hashes:
                     watcher.on_hashes(log, of_log)
+            if watcher.on_columns:
+                watcher.on_columns([(log, len(own)) for log, own in hashes], batch)
             if watcher.on_progress:
                 watcher.on_progress(batch.block.stored)
             yield from filter(len, (rows, unlabelled))

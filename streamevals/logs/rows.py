@@ -43,3 +43,5 @@ class Watcher:
     on_invalid: Callable[[str], object] | None = None
     # Given a log, and a hash for each of some of its rows, usable or not.
     on_hashes: Callable[[Log, Array], object] | None = None
+    # With `on_hashes`: given some logs with how many rows of each follow, and the parsed block.
+    on_columns: Callable[[list[tuple[Log, int]], Any], object] | None = None

@@ -1,93 +1,130 @@
 """What the model is held to: fixed rules, and a reference."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
-from streamevals.accumulators.accumulator import Accumulator
-from streamevals.accumulators.grouped import Grouped
+from streamevals.accumulators.traffic import Traffic
 from streamevals.decisions.difference import FEWEST_ROWS, has_enough_rows
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.errors import InputError, suggest
 from streamevals.inputs.slices import Slice
-from streamevals.metrics import METRICS
-from streamevals.monitor.degradation import Shortfall, against_reference, against_rule
-from streamevals.replay.overviews import overview_of
+from streamevals.metrics import estimates
+from streamevals.monitor import degradation
+from streamevals.monitor.degradation import Finding
 from streamevals.replay.run import Run
 from streamevals.results.report import Report
 from streamevals.sources.problems import logger
 
-REFERENCE = "reference"
+REFERENCE, DRIFT, ESTIMATE = "reference", "score_drift", "estimate"
 _COMPARED = ("roc_auc", "log_loss", "accuracy", "mae", "rmse")  # the first two that there are
-_TOTALS = {ROWS, *(name for name, metric in METRICS.items() if metric.is_total)}
+_FACTS = (ROWS, "labelled_share")  # beside the totals, which also need no test
+
+
+@dataclass(frozen=True)
+class Check:
+    """One metric, held to one thing. Several may make one alert."""
+
+    alert: str
+    metric: str
+    needs_labels: bool
+    test: Callable[[Slice, Report], Finding | None]  # None where it does not apply to the slice
+    is_fact: bool = False  # so it is of a single pane, however few its rows
+    covers_slices: bool = True
 
 
 @dataclass(frozen=True)
 class AlertRules:
-    rules: Sequence[Rule] = ()
-    reference: Mapping[Slice, Report] = field(default_factory=dict)  # () is for all the rows
-    compared: Sequence[str] = ()  # the metrics to hold against the reference
-    drops: Mapping[str, float] = field(default_factory=dict)  # that matter; "" is for any metric
+    checks: Sequence[Check] = ()
+    reference: Traffic | None = field(default=None, repr=False)  # for drift, where that can be had
 
     @staticmethod
     def of(
-        watched: Accumulator[object],
+        watched: Run,
         rules: Sequence[str] = (),
         reference: Run | None = None,
         drops: Sequence[str] = (),
     ) -> "AlertRules":
-        known = watched.config.blank_report
-        parsed = list(dict.fromkeys(Rule.parse(rule, known) for rule in rules))
+        usual = reference.traffic() if reference else None
+        for_drift = usual if usual and usual.keeps_predictions else None
+        known = watched.blank_report(for_drift)
+        if usual and not for_drift:
+            logger.warning(
+                "The reference is too old to give drift. Replay its logs again for that."
+            )
         chosen = dict(_drop(text, known) for text in drops)
-        if reference is None:
-            return AlertRules(parsed, drops=chosen)
-        reports = _reports(reference, watched)
-        compared = [name for name in _COMPARED if name in known and name in reports[()]][:2]
-        if not compared or reference.accumulator.config.task.name != watched.config.task.name:
-            raise InputError("The --reference is of another task. Replay it with the same flags.")
-        theirs, ours = reference.accumulator.config.constants, watched.config.constants
-        for option in ["positive", *["threshold"] * ("accuracy" in compared)]:
-            if theirs.get(option) != ours.get(option):
-                raise InputError(
-                    f"The --reference has another --{option}. Replay it with this one."
-                )
-        return AlertRules(parsed, reports, compared, chosen)
+        parsed = dict.fromkeys(Rule.parse(rule, known) for rule in rules)
+        checks = [_of_rule(rule, known, chosen) for rule in parsed]
+        if reference and usual:
+            _refuse_other_options(watched, reference)
+            checks += _of_reference(known, usual, for_drift, watched.accumulator.by, chosen)
+        return AlertRules(checks, for_drift)
 
     @property
     def names(self) -> list[str]:
         """Of the alerts."""
-        return [*map(str, self.rules), *[REFERENCE] * bool(self.reference)]
-
-    def of_totals(self, pane: Report) -> Iterator[tuple[str, str | None]]:
-        """For each rule about a count, what is wrong with a whole pane, if anything."""
-        for rule in (rule for rule in self.rules if rule.metric in _TOTALS):
-            value = pane.n if rule.metric == ROWS else pane[rule.metric]
-            text = f"{rule.metric} is {value:,.10g}, against the rule {rule}"
-            yield str(rule), None if rule.holds(value) else text
-
-    def tests(self, values: Slice, window: Report) -> Iterator[tuple[str, Shortfall | None]]:
-        """An alert's name and the outcome, for each test that this window allows."""
-        for rule in self.rules:
-            if rule.metric not in _TOTALS and not math.isnan(window[rule.metric]):
-                yield str(rule), against_rule(rule, window, self.drops)
-            elif rule.metric == "precision" and rule.is_floor:  # a model that has gone silent
-                yield str(rule), Shortfall(f"precision is undefined, against the rule {rule}", None)
-        for metric in self.compared if values in self.reference else ():
-            yield REFERENCE, against_reference(metric, self.reference[values], window, self.drops)
+        return list(dict.fromkeys(check.alert for check in self.checks))
 
 
-def _reports(reference: Run, watched: Accumulator[object]) -> dict[Slice, Report]:
-    """A slice is compared only with its own past, since some are always harder than others."""
-    reports: dict[Slice, Report] = {(): overview_of(reference).overall}
-    if not has_enough_rows(reports[()]):
+def _of_rule(rule: Rule, known: Report, drops: Mapping[str, float]) -> Check:
+    name = rule.metric
+    if name in _FACTS or known.metric(name).is_total:
+        return Check(
+            str(rule),
+            name,
+            needs_labels=name != "predictions",
+            test=lambda _, window: degradation.against_count(rule, window),
+            is_fact=True,
+            covers_slices=name in ("predictions", "labelled_share"),
+        )
+    test = partial(degradation.against_rule, rule, drops=drops)
+    return Check(str(rule), name, known.metric(name).needs_labels, lambda _, window: test(window))
+
+
+def _refuse_other_options(watched: Run, reference: Run) -> None:
+    ours, theirs = watched.accumulator.config, reference.accumulator.config
+    if not theirs.task.has_labels:  # numbers, which any model's scores may be set against
+        return
+    if theirs.constants["task"] != ours.constants["task"]:
+        raise InputError("The --reference is of another task. Replay it with the same flags.")
+    for option in ["positive", *["threshold"] * ("roc_auc" not in ours.metrics)]:
+        if theirs.constants.get(option) != ours.constants.get(option):
+            raise InputError(f"The --reference has another --{option}. Replay it with this one.")
+
+
+def _of_reference(
+    known: Report,
+    usual: Traffic,
+    for_drift: Traffic | None,
+    by: tuple[str, ...],
+    drops: Mapping[str, float],
+) -> list[Check]:
+    """Labelled metrics compare a slice only with its own past, since some are always harder."""
+    whole = usual.reports(for_drift, by=()).total()
+    compared = [name for name in _COMPARED if name in known and name in whole][:2]
+    if whole.rows_for("predictions") < FEWEST_ROWS or (compared and not has_enough_rows(whole)):
         raise InputError(f"The --reference is too small: it needs {FEWEST_ROWS} rows of a class.")
-    groups = reference.accumulator
-    if watched.by and isinstance(groups, Grouped) and set(watched.by) <= set(groups.by):
-        slices = filter(has_enough_rows, groups.result(by=watched.by))
+    if not (compared or for_drift):
+        raise InputError("The --reference has nothing to compare. Replay it with the same flags.")
+    reports: dict[Slice, Report] = {(): whole}
+    if by and set(by) <= set(usual.by):
+        slices = filter(has_enough_rows, usual.reports(for_drift, by=by))
         reports |= {tuple(report.key.values()): report for report in slices}
-    elif watched.by:
-        logger.warning("The reference lacks these slices, so only the total is compared with it.")
-    return reports
+    elif by and compared:
+        logger.warning("The reference lacks these slices: of labelled metrics it covers the total.")
+
+    def test(name: str, values: Slice, window: Report) -> Finding | None:
+        past = reports.get(values)
+        return None if past is None else degradation.against_reference(name, past, window, drops)
+
+    checks = [Check(REFERENCE, name, True, partial(test, name)) for name in compared]
+    if for_drift:
+        checks.append(
+            Check(DRIFT, "score_ks", False, lambda _, w: degradation.against_drift(w, drops))
+        )
+    estimated = [name for name in known if name.startswith(estimates.PREFIX)]
+    return checks + [Check(ESTIMATE, name, False, partial(test, name)) for name in estimated[:1]]
 
 
 def _drop(text: str, known: Report) -> tuple[str, float]:

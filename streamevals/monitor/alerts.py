@@ -1,55 +1,141 @@
-"""The alerts that are firing. Each fires once and resolves once, across restarts too."""
+"""Incidents: each alert from its start to its end, across restarts too."""
 
 import time as clock
+import uuid
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from streamevals.decisions.judgement import Verdict
+from streamevals.decisions.rules import Rule
+from streamevals.errors import InputError
 from streamevals.formatting import slice_text, timestamp
 from streamevals.inputs.times import as_datetime
-from streamevals.replay.notes import Event, MonitorNotes
+from streamevals.monitor.degradation import Finding
+from streamevals.replay.notes import Event, Incident, MonitorNotes
 
-_RESOLVED_KEPT = 20
+_RESOLVED_KEPT = 1000
+Where = Mapping[str, str | None]
+
+
+def placed(where: Where, text: str) -> str:
+    """A sentence that begins with the slice that it is about."""
+    place = ", ".join(f"{name}={slice_text(value)}" for name, value in where.items())
+    return f"{place}{': ' * bool(place)}{text.removesuffix('.')}."
 
 
 class Alerts:
     """An alert is known by its name and its slice."""
 
     def __init__(self, notes: MonitorNotes) -> None:
-        self.firing, self.resolved = notes.firing, notes.resolved
-        self.news: list[Event] = []  # not yet announced
+        self.incidents = notes.incidents
+        self._firing = {_key(i.alert, i.slice): i for i in self.incidents if i.until is None}
 
-    def _find(self, name: str, where: Mapping[str, Any]) -> Event | None:
-        return next((e for e in self.firing if (e["alert"], e["slice"]) == (name, where)), None)
+    @property
+    def firing(self) -> list[Incident]:
+        return list(self._firing.values())
 
-    def fire(self, name: str, where: Mapping[str, Any], why: str) -> None:
-        if self._find(name, where) is None:
-            self.firing.append(self._event("firing", name, where, why))
-
-    def resolve(self, name: str, where: Mapping[str, Any], why: str) -> None:
-        if event := self._find(name, where):
-            self.firing.remove(event)
-            self.resolved.append(self._event("resolved", name, where, why))
-            del self.resolved[:-_RESOLVED_KEPT]
+    def is_firing(self, *names: str) -> bool:
+        """Whether any of these is, for all the rows."""
+        return any(_key(name, {}) in self._firing for name in names)
 
     def set(self, name: str, fault: str | None) -> None:
-        """An alert about all the rows fires while there is a fault."""
+        """An alert about the stream fires while there is a fault."""
+        now = clock.time()
         if fault:
-            self.fire(name, {}, fault)
+            self._fire(name, {}, now, now).message = placed({}, fault)
+        elif incident := self._firing.get(_key(name, {})):
+            self.resolve(incident, now, f"{name} has cleared")
+
+    def record(
+        self, name: str, where: Where, found: Finding, span: tuple[float, float], is_latest: bool
+    ) -> None:
+        """What a window showed. Unless it `is_latest`, later ones have been judged already."""
+        (start, end), firing = span, self._firing.get(_key(name, where))
+        if found.verdict is Verdict.HOLDS and firing and end >= firing.seen_until:
+            self.resolve(firing, max(start, firing.since), found.text)
+        if found.verdict is not Verdict.FAILS:
+            return
+        if firing and end >= firing.since:
+            incident = firing
+        elif covering := self._covering(name, where, end):
+            incident = covering
+        elif is_latest and not firing:
+            incident = self._fire(name, where, start, end)
         else:
-            self.resolve(name, {}, f"{name} has cleared")
+            incident = self._open(name, where, start, end)
+            incident.until = end
+        if end >= incident.seen_until and (incident.until is None or not incident.message):
+            incident.message, incident.seen_until = placed(where, found.text), end
+        if incident.metric != found.metric or found.is_worse_than(incident.worst):
+            incident.metric, incident.worst = found.metric, found.finite_value
+
+    def _covering(self, name: str, where: Where, end: float) -> Incident | None:
+        """The resolved incident that a window with this end was a part of."""
+        own = (i for i in self.incidents if (i.alert, i.slice) == (name, where))
+        return next((i for i in own if i.until is not None and i.since < end <= i.until), None)
+
+    def _open(self, name: str, where: Where, start: float, end: float) -> Incident:
+        self.incidents.append(Incident(uuid.uuid4().hex[:16], name, dict(where), "", start, end))
+        return self.incidents[-1]
+
+    def _fire(self, name: str, where: Where, start: float, end: float) -> Incident:
+        if _key(name, where) not in self._firing:
+            self._firing[_key(name, where)] = self._open(name, where, start, end)
+        return self._firing[_key(name, where)]
+
+    def resolve(self, incident: Incident, time: float, why: str) -> None:
+        del self._firing[_key(incident.alert, incident.slice)]
+        incident.until = max(time, incident.since)
+        incident.message = f"{incident.message} Resolved: {why.removesuffix('.')}."
 
     def keep_only(self, names: Collection[str]) -> None:
-        for event in [event for event in self.firing if event["alert"] not in names]:
-            self.resolve(event["alert"], event["slice"], f"{event['alert']} is no longer watched")
+        """An alert whose rule was edited goes on under the new one, until that is seen to hold."""
+        heirs = {_subject(name): name for name in names}
+        for incident in [each for each in self.firing if each.alert not in names]:
+            heir = heirs.get(_subject(incident.alert))
+            if heir is None or _key(heir, incident.slice) in self._firing:
+                self.resolve(incident, clock.time(), f"{incident.alert} is no longer watched")
+            else:
+                del self._firing[_key(incident.alert, incident.slice)]
+                incident.alert, self._firing[_key(heir, incident.slice)] = heir, incident
 
-    def _event(self, status: str, name: str, where: Mapping[str, Any], why: str) -> Event:
-        place = ", ".join(f"{k}={slice_text(v)}" for k, v in where.items())
-        event: Event = {
-            "status": status,
-            "alert": name,
-            "slice": dict(where),
-            "message": f"{place}{': ' * bool(place)}{why.removesuffix('.')}.",
-            "time": timestamp(as_datetime(clock.time())),
-        }
-        self.news.append(event)
-        return event
+    def news(self, after: float) -> list[Event]:
+        """What has not been announced, but for incidents that were over by then."""
+        events = []
+        for incident in self.incidents:
+            if incident.told is None and (incident.until is None or incident.until > after):
+                events.append(event_of(incident, "firing"))
+                incident.told = "firing"
+            if incident.told == "firing" and incident.until is not None:
+                events.append(event_of(incident, "resolved"))
+            incident.told = incident.status
+        resolved = [id(incident) for incident in self.incidents if incident.until is not None]
+        if forgotten := set(resolved[:-_RESOLVED_KEPT]):
+            self.incidents[:] = [each for each in self.incidents if id(each) not in forgotten]
+        return events
+
+
+def event_of(incident: Incident, status: str) -> Event:
+    return {
+        "id": f"{incident.id}-{status}",
+        "incident": incident.id,
+        "status": status,
+        "alert": incident.alert,
+        "slice": incident.slice,
+        "message": incident.message,
+        "time": timestamp(as_datetime(clock.time())),
+        "since": timestamp(as_datetime(incident.since)),
+    }
+
+
+def _key(name: str, where: Where) -> tuple[Any, ...]:
+    return name, *where.values()
+
+
+def _subject(name: str) -> object:
+    """What a rule is about, whatever its limit."""
+    try:
+        rule = Rule.split(name)
+    except InputError:
+        return name
+    return rule.metric, rule.is_floor

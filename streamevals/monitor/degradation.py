@@ -6,75 +6,183 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamevals.columns import Array
 from streamevals.decisions.difference import from_limit, p_value, unpaired
+from streamevals.decisions.judgement import Verdict, certain_span
 from streamevals.decisions.rules import Rule
 from streamevals.formatting import number
-from streamevals.metrics import declared
+from streamevals.metrics import Metric, estimates
+from streamevals.metrics.reference import effective_predictions
 from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
 
 AUC_DROP = 0.01
+DRIFT = 0.1  # the Kolmogorov-Smirnov distance that matters
 _SHARE_THAT_MATTERS = 0.05  # for an AUC of 0.8 this too gives 0.01
 _R2 = ("r2", "adjusted_r2", "explained_variance")
 _TARGET_SPREAD = 4  # the relative error of a variance, times root n, at a kurtosis of 17
 
 
-class Shortfall(NamedTuple):
+class Finding(NamedTuple):
+    """One that FAILS does so by enough to matter, though perhaps only by chance."""
+
+    verdict: Verdict
     text: str
-    chance: float | None  # of one this large where nothing is wrong; None if that is unknown
+    metric: str
+    value: float
+    is_floor: bool  # whether it is low values that are bad
+    chance: float | None = 0.0  # of such a failure where nothing is wrong; None if unknown
+    is_doubtful: bool = False  # it HOLDS only since it is past its limit by too little to matter
+
+    @property
+    def finite_value(self) -> float | None:
+        return self.value if math.isfinite(self.value) else None
+
+    def is_worse_than(self, other: float | None) -> bool:
+        return other is None or (self.value < other if self.is_floor else self.value > other)
 
 
-def least_drop(metric: str, limit: float, chosen: Mapping[str, float]) -> float:
+def least_drop(metric: Metric, limit: float, chosen: Mapping[str, float]) -> float:
     """How far past the limit is far enough to matter."""
-    if metric in chosen or "" in chosen:
-        return chosen[metric if metric in chosen else ""]
-    if metric.startswith("roc_auc"):
+    if metric.name in chosen or "" in chosen:
+        return chosen[metric.name if metric.name in chosen else ""]
+    if metric.name.removeprefix(estimates.PREFIX).startswith("roc_auc"):
         return AUC_DROP
-    room = min(abs(limit - end) for end in declared(metric).range)
+    room = min(abs(limit - end) for end in metric.range)
     return _SHARE_THAT_MATTERS * (room if math.isfinite(room) else abs(limit))
 
 
-def against_rule(rule: Rule, window: Report, drops: Mapping[str, float]) -> Shortfall | None:
-    metric, limit = rule.metric, rule.limit
-    gap = _gap(metric, limit, rule.is_floor, window)
-    if not gap > least_drop(metric, limit, drops):
-        return None
-    two_sided = from_limit(metric, limit, window).p_value
-    chance = _rough_chance(rule, gap, window) if two_sided is None else two_sided / 2
-    return Shortfall(f"{metric} is {number(window[metric])}, against the rule {rule}", chance)
+def against_count(rule: Rule, window: Report) -> Finding:
+    """For what is a fact about a pane, and no estimate."""
+    value, verdict = rule.value_in(window), rule.judge(window)
+    text = f"{rule.metric} is {value:,.10g}, {_BY[verdict]} the rule {rule}"
+    return Finding(verdict, text, rule.metric, value, rule.is_floor)
+
+
+_BY = {Verdict.HOLDS: "within", Verdict.FAILS: "against", Verdict.CANNOT_TELL: "for"}
+
+
+def against_rule(rule: Rule, window: Report, drops: Mapping[str, float]) -> Finding:
+    name, value, verdict = rule.metric, window[rule.metric], rule.judge(window)
+    text = f"{name} is {number(value)}, {_BY[verdict]} the rule {rule}"
+    found = Finding(verdict, text, name, value, rule.is_floor)
+    if math.isnan(value):
+        found = found._replace(text=f"{name} is undefined, since {window.reason(name)}")
+        has_gone_silent = name.removeprefix(estimates.PREFIX) == "precision" and rule.is_floor
+        return found._replace(verdict=Verdict.FAILS, chance=None) if has_gone_silent else found
+    if verdict is Verdict.HOLDS:
+        return found
+    gap = _gap(name, rule.limit, rule.is_floor, window)
+    if not gap > least_drop(window.metric(name), rule.limit, drops):
+        text = f"{name} is {number(value)}, too near the rule {rule} to alert"
+        return found._replace(verdict=Verdict.HOLDS, text=text, is_doubtful=True)
+    two_sided = from_limit(name, rule.limit, window).p_value
+    return found._replace(
+        chance=_rough_chance(rule, gap, window) if two_sided is None else two_sided / 2
+    )
 
 
 def against_reference(
-    metric: str, reference: Report, window: Report, drops: Mapping[str, float]
-) -> Shortfall | None:
-    usual = reference[metric]
-    gap = _gap(metric, usual, declared(metric).better == "higher", window)
-    if not gap > least_drop(metric, usual, drops):
-        return None
-    two_sided = unpaired(metric, reference, window).p_value
-    text = f"{metric} is {number(window[metric])}, against {number(usual)} in the reference"
-    return Shortfall(text, None if two_sided is None else two_sided / 2)
+    name: str, reference: Report, window: Report, drops: Mapping[str, float]
+) -> Finding:
+    value, usual, is_floor = window[name], reference[name], window.better(name) == "higher"
+    text = f"{name} is {number(value)}, against {number(usual)} in the reference"
+    found = Finding(Verdict.HOLDS, text, name, value, is_floor)
+    if math.isnan(value - usual):
+        return found._replace(verdict=Verdict.CANNOT_TELL)
+    gap = _gap(name, usual, is_floor, window)
+    if not gap > least_drop(window.metric(name), usual, drops):
+        return found
+    if window.metric(name).needs_labels:
+        two_sided = unpaired(name, reference, window).p_value
+        return found._replace(
+            verdict=Verdict.FAILS, chance=None if two_sided is None else two_sided / 2
+        )
+    # An estimate varies less than the metric itself would on as many rows.
+    chance = _hoeffding(name, gap, window)
+    if around := reference.interval(name.removeprefix(estimates.PREFIX)):
+        error = around.standard_error * math.sqrt(1 + reference.n / _rows(window))
+        chance = p_value(gap, error) / 2
+    return found._replace(
+        verdict=Verdict.FAILS, text=f"{text}, going by the scores alone", chance=chance
+    )
+
+
+def against_drift(window: Report, drops: Mapping[str, float]) -> Finding:
+    distance, limit = window["score_ks"], drops.get("score_ks", DRIFT)
+    text = f"the scores are {number(distance)} from the reference's (score_ks)"
+    found = Finding(Verdict.HOLDS, text, "score_ks", distance, is_floor=False)
+    if math.isnan(distance):
+        return found._replace(verdict=Verdict.CANNOT_TELL)
+    if distance <= limit:
+        return found
+    return found._replace(
+        verdict=Verdict.FAILS, chance=_chance_of_distance(distance - limit, window)
+    )
 
 
 def _gap(metric: str, limit: float, is_floor: bool, window: Report) -> float:
     """How far on the wrong side the value is at the least, whatever the histogram's bins hide."""
-    low, high = window.bounds_of(metric) or (window[metric], window[metric])
+    low, high = certain_span(window, metric)
     return limit - high if is_floor else low - limit
+
+
+def _rows(window: Report) -> float:
+    """As many unweighted predictions as the window's are worth."""
+    return effective_predictions(window.statistics) or window.rows_for("predictions")
+
+
+def _rows_of_both(window: Report) -> float:
+    """What the window and its baseline are worth together, for a difference between them."""
+    (baseline,) = window.statistics["baselines"].each
+    return 1 / (1 / _rows(window) + 1 / (effective_predictions(baseline.statistics) or math.inf))
+
+
+def _classes(window: Report) -> int:
+    shares = window.statistics["class_shares"]
+    return 0 if shares is None else len(shares[0])
+
+
+def _chance_of_distance(gap: float, window: Report) -> float:
+    """By the inequality of Dvoretzky, Kiefer and Wolfowitz, for each class."""
+    return 2 * max(_classes(window), 1) * math.exp(-2 * _rows_of_both(window) * gap * gap)
 
 
 def _rough_chance(rule: Rule, gap: float, window: Report) -> float | None:
     """A cautious figure for a metric with no standard error."""
-    low, high = declared(rule.metric).range
-    if rule.metric in _R2 and (around := window.interval("mse")):
-        unexplained, allowed = 1 - window[rule.metric], 1 - rule.limit
+    name = rule.metric
+    if name in _R2 and (around := window.interval("mse")):
+        unexplained, allowed = 1 - window[name], 1 - rule.limit
         if min(unexplained, allowed, window["mse"]) > 0:
             errors = around.standard_error / window["mse"], _TARGET_SPREAD / math.sqrt(window.n)
             return p_value(math.log(unexplained / allowed), math.hypot(*errors)) / 2
-    if math.isfinite(high - low):  # Hoeffding's bound, with the rows of the rarest class
-        statistics = window.statistics
-        counts = class_counts(statistics, "counts" if "counts" in statistics else "labels")
-        actual = np.bincount(counts.cell_classes[0], counts.tally.weights[0]).tolist()
-        weights = [weight for weight in actual if weight]
-        rows = window.n * min(weights) / sum(weights)
-        return math.exp(-2 * rows * (gap / (high - low)) ** 2)
-    return None
+    if name == "score_ks":
+        return _chance_of_distance(gap, window)
+    if name == "score_psi" and not rule.is_floor:
+        # Its root is the length of a vector with a normal error in each bin. Empty bins, whose
+        # shares are floored, stray further than that, so the rows count half.
+        rows, bins = _rows_of_both(window) / 2, _classes(window) or 10
+        beyond = math.sqrt(rows) * (math.sqrt(window[name]) - math.sqrt(max(rule.limit, 0)))
+        return math.exp(-(max(beyond - math.sqrt(bins), 0) ** 2) / 2)
+    if name == "mean_score" and window.statistics.get("score_type") == "probability":
+        return math.exp(-2 * _rows(window) * gap * gap)
+    low, high = window.metric(name).range
+    return _hoeffding(name, gap / (high - low), window) if math.isfinite(high - low) else None
+
+
+def _hoeffding(name: str, gap: float, window: Report) -> float:
+    """Hoeffding's bound for a metric from 0 to 1, with the rows of the rarest class."""
+    statistics, rows = window.statistics, float(window.n)
+    weights: Array = np.ones(1)
+    if name.startswith(estimates.PREFIX):
+        expected, rows = statistics["expected"], _rows(window)
+        is_binary = "scores" in expected
+        weights = (
+            expected["scores"].tally.weights.sum(axis=1)
+            if is_binary
+            else expected["margins"].actual
+        )
+    elif counted := next((name for name in ("counts", "labels") if name in statistics), None):
+        counts = class_counts(statistics, counted)
+        weights = np.bincount(counts.cell_classes[0], counts.tally.weights[0])
+    return math.exp(-2 * rows * weights[weights > 0].min() / weights.sum() * gap * gap)

@@ -9,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from streamevals.integrations.prometheus import PREFIX, SliceLabels, gauges, row_counters
 from streamevals.monitor.published import Snapshot, Status
 
+_RESOLVED_GIVEN = 20
 _TIMES = {
     "newest_row": "The time of the newest prediction.",
     "last_row": "When a prediction was last read.",
@@ -38,20 +39,16 @@ def of_metrics(snapshot: Snapshot) -> bytes:
 
 
 def of_status(status: Status, by: Sequence[str]) -> bytes:
-    return _text(
-        [
-            *row_counters(status.rows, bool(status.rows.labels)),
-            _alerts(status, by),
-            *_upkeep(status),
-        ]
-    )
+    # After a crash the counters would step back, until the logs have been read again.
+    rows = row_counters(status.rows, status.is_joined) if status.times["last_cycle"] else ()
+    return _text([*rows, _alerts(status, by), *_upkeep(status)])
 
 
 def _alerts(status: Status, by: Sequence[str]) -> Metric:
     labels = SliceLabels(by)
-    states = {(name, *labels.of({})): 0 for name in status.watched}
-    for event in (*status.resolved, *status.firing):
-        states[event["alert"], *labels.of(event["slice"])] = event["status"] == "firing"
+    states = {(name, *labels.of({})): 0 for name in (*status.rules, *status.built_in)}
+    for incident in (*status.incidents[-_RESOLVED_GIVEN:], *status.firing):
+        states[incident.alert, *labels.of(incident.slice)] = incident.until is None
     family = GaugeMetricFamily(
         f"{PREFIX}_alert_firing", "1 while an alert fires.", labels=["alert", *labels.names]
     )
@@ -61,9 +58,14 @@ def _alerts(status: Status, by: Sequence[str]) -> Metric:
 
 
 def _upkeep(status: Status) -> Iterator[Metric]:
+    family = GaugeMetricFamily(f"{PREFIX}_status", "1 for the monitor's state.", labels=["state"])
+    for state in ("ok", "alerting", "unknown"):
+        family.add_metric([state], state == status.state.state)
+    yield family
     for name, seconds in status.times.items():
         if seconds is not None:
             yield GaugeMetricFamily(f"{PREFIX}_{name}_timestamp_seconds", _TIMES[name], seconds)
-    yield CounterMetricFamily(
-        f"{PREFIX}_webhook_failures", "Alerts that the webhook never took.", status.undelivered
-    )
+    meaning = "Alerts that the webhook has not taken yet."
+    yield GaugeMetricFamily(f"{PREFIX}_alerts_undelivered", meaning, status.undelivered)
+    meaning = "Posts to the webhook that failed."
+    yield CounterMetricFamily(f"{PREFIX}_webhook_failures", meaning, status.failed_posts)

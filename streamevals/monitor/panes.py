@@ -39,21 +39,21 @@ class PanedJob(Job):
 
 
 def paned(job: Job, every: str, keep: str | None, settle: int, has_times: bool) -> PanedJob:
-    """The job with a monitor's defaults. Panes must last until they are tested, at `settle`."""
+    """The job with a monitor's defaults. Panes must last until they are judged, at `settle`."""
     width = Duration.parse(every, "--every")
     unsettled = width.panes_to_cover(Duration(settle, "s")) + 1
     keep = keep or f"{max(DEFAULT_PANES, unsettled + _SPARE_PANES) * width.count}{width.unit}"
     kept = width.panes_to_cover(Duration.parse(keep, "--keep"))
     if settle and kept <= unsettled:
         raise InputError(
-            f"--keep {keep} would fold each pane away before its labels have settled and it is "
-            "tested. Give a longer --keep, or a shorter --settle (which is --wait by default)."
+            f"--keep {keep} would fold each pane away before it is judged. "
+            "Give a longer --keep, or a shorter --settle."
         )
     if kept + 1 > MOST_GROUPS // (2 if job.spec.by else 1):
         raise InputError(f"Keeping {keep} takes {kept:,} panes. Use a wider --every.")
     spec = job.spec
     if has_times:
-        spec = replace(spec, every=str(width), keep=keep)
+        spec = replace(spec, every=str(width), keep=None)  # RowLimits sees to times that are ahead
     usual = _BINS_FOR_MANY if spec.by or spec.probs else _BINS_FOR_FEW_HISTOGRAMS
     max_bins = usual if job.max_bins is None else job.max_bins
     return PanedJob(spec, job.threshold, job.n_features, max_bins, str(width), keep)

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from threading import Lock
 
-from streamevals.replay.notes import Event
+from streamevals.accumulators.traffic import Traffic
+from streamevals.monitor.judge import State
+from streamevals.replay.notes import Incident
 from streamevals.replay.overviews import overview_with
 from streamevals.replay.run import Run
 from streamevals.results.overview import Overview, RowCounts
@@ -14,15 +16,15 @@ from streamevals.results.reports import Reports
 class Snapshot:
     """The metrics at the end of a cycle. It shares their arrays, so it is cheap to make."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run.settled()
+    def __init__(self, run: Run, reference: Traffic | None) -> None:
+        self.run, self._reference = run.settled(), reference
         self._lock = Lock()
         self._groups: Reports | None = None
 
     def groups(self) -> Reports:
         with self._lock:
             if self._groups is None:
-                self._groups = self.run.traffic().reports()
+                self._groups = self.run.traffic().reports(self._reference)
             return self._groups
 
     def overview(self) -> Overview:
@@ -33,11 +35,20 @@ class Snapshot:
 class Status:
     """Times are in seconds since the epoch, and None until they first happen."""
 
+    state: State
     rows: RowCounts
-    watched: Sequence[str]  # the names of the alerts
-    firing: Sequence[Event]
-    resolved: Sequence[Event]
+    is_joined: bool
+    rules: Sequence[str]  # the names of the alerts that were asked for
+    metrics: Sequence[str]  # that those are about
+    built_in: Sequence[str]  # the names of the others
+    incidents: Sequence[Incident]  # the oldest first
     unread: Sequence[str]  # why, for each log that cannot be read
     save_error: str | None
-    undelivered: int  # alerts that the webhook did not take
+    undelivered: int  # alerts that the webhook has not taken yet
+    delivery_error: str | None  # of the last try
+    failed_posts: int
     times: Mapping[str, float | None]  # newest_row, last_row, last_label, last_cycle, ...
+
+    @property
+    def firing(self) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.until is None]

@@ -3,7 +3,6 @@
 import json
 import time as clock
 from collections.abc import Callable
-from datetime import datetime
 from threading import Lock
 from typing import Any
 
@@ -53,13 +52,16 @@ class Views:
 
     def page(self) -> bytes:
         status = self._monitor.status
-        alerts = [Alert(e["message"], datetime.fromisoformat(e["time"])) for e in status.firing]
+        alerts = [Alert(each.message, as_datetime(each.since)) for each in status.firing]
         return self._page(
             self._monitor.snapshot, Live(self._refresh, alerts, _facts(status), LIBRARY)
         )
 
     def report(self) -> bytes:
-        return self._report(self._monitor.snapshot)
+        status, rest = self._monitor.status, self._report(self._monitor.snapshot)
+        alerts = [incident.to_dict() for incident in status.incidents]
+        own = json.dumps({"status": status.state._asdict(), "alerts": alerts})
+        return f"{own[:-1]},\n ".encode() + rest[1:]
 
     def metrics(self) -> bytes:
         status, snapshot = self._monitor.status, self._monitor.snapshot
@@ -89,7 +91,7 @@ def _facts(status: Status) -> list[tuple[str, str]]:
     if not status.rows.read:
         facts.append(("Rows", "none yet"))
     facts += [("Not read", why) for why in status.unread[:3]]
-    return facts + [(f"Resolved at {e['time']}", e["message"]) for e in status.resolved[:-4:-1]]
+    return facts
 
 
 def _when(seconds: float) -> str:

@@ -1,132 +1,241 @@
-"""Testing each window once, when it has closed. docs/alerts.md explains the method."""
+"""Judging each pane when it is ready, and again if it gains rows. docs/alerts.md has the method."""
 
 import json
-from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from streamevals.accumulators.grouped import Grouped
-from streamevals.decisions.difference import has_enough_rows
-from streamevals.formatting import timestamp
-from streamevals.groups.keys import NO_PANE
-from streamevals.inputs.durations import Duration
+from streamevals.columns import Array
+from streamevals.decisions.difference import FEWEST_ROWS, has_enough_rows
+from streamevals.decisions.judgement import Verdict
 from streamevals.inputs.slices import Slice
-from streamevals.monitor.alert_rules import REFERENCE, AlertRules
-from streamevals.monitor.alerts import Alerts
-from streamevals.monitor.degradation import Shortfall
-from streamevals.replay.notes import MonitorNotes
+from streamevals.monitor.alert_rules import Check
+from streamevals.monitor.alerts import Alerts, placed
+from streamevals.monitor.degradation import Finding
+from streamevals.monitor.grid import Grid
+from streamevals.replay.notes import MonitorNotes, Streak
 from streamevals.results.report import Report
-from streamevals.results.reports import Reports
-from streamevals.sources.problems import logger
 
-FALSE_ALARMS = 0.002  # the chance of any in a window, shared among its tests
+NEARLY_ALL = 0.95  # of a pane's labels
 _MOST_PANES_POOLED = 168
+_SECOND_LOOKS = 4  # a pane that is judged again has this part of the first look's budget
+_SUSPICIOUS = 25  # a shortfall within this many times the budget is not called fine
+_WORST_FIRST = Verdict.FAILS, Verdict.CANNOT_TELL, Verdict.HOLDS
+
+
+class Ready(NamedTuple):
+    """The panes before `open` have ended. Those before `due` wait for no more labels."""
+
+    open: int
+    due: int
+    is_early: bool = False  # whether a pane may be judged sooner, once nearly all labels are in
+
+    def of(self, panes: Array, labelled: Array, predictions: Array) -> Array:
+        is_full = (labelled >= NEARLY_ALL * predictions) & (labelled > 0) & self.is_early
+        is_ready: Array = (panes < self.due) | ((panes < self.open) & is_full)
+        return is_ready
+
+
+class Window(NamedTuple):
+    report: Report
+    first: int  # pane
 
 
 class Windows:
-    """A window is a pane; for a slice with too few rows, as many panes as give it enough."""
+    """Of the checks that need labels, or of those that do not.
 
-    def __init__(self, alert_rules: AlertRules, alerts: Alerts, notes: MonitorNotes) -> None:
-        self._alert_rules, self._alerts = alert_rules, alerts
-        self._notes = notes.windows
+    A window is a pane; for a slice with too few rows, as many up to that one as give it enough.
+    `false_alarms` is the chance of any in a pane, and is shared among its tests.
+    """
 
-    @property
-    def tested(self) -> int | None:
-        return self._notes.tested
+    def __init__(
+        self, checks: Sequence[Check], alerts: Alerts, notes: MonitorNotes, false_alarms: float
+    ) -> None:
+        self.checks, self._alerts, self._notes = checks, alerts, notes
+        self._needs_labels, self._false_alarms = checks[0].needs_labels, false_alarms
+        self._marks = notes.judged.setdefault("labels" if self._needs_labels else "predictions", {})
+        self.judged: int | None = None  # the newest pane that has been, in all its slices
+        self.doubts: list[str] = []  # about that pane
 
-    def test_until(self, accumulator: Grouped, first_open: int) -> None:
-        """Test the panes before this one that have rows and come after the last one tested."""
-        groups, every = accumulator.result(), accumulator.timeline.every
-        assert every is not None
-        series = _series(groups)
-        self._note_late_rows(groups)
-        fresh: dict[int, set[Slice]] = defaultdict(set)
-        for values, (panes, _) in series.items():
-            first = 0 if self.tested is None else bisect_right(panes, self.tested)
-            for pane in panes[first : bisect_left(panes, first_open)]:
-                fresh[pane].add(values)
-        for pane in sorted(fresh):
-            slices = sorted(fresh[pane], key=lambda values: (len(values), str(values)))
-            self._test(groups, {values: series[values] for values in slices}, pane, every)
-            self._notes.tested = pane
-        self._notes.rows = self._rows_in_tested_panes(groups)
-        for alert in list(self._alerts.firing):
-            values = tuple(alert["slice"].values())
-            if values and values not in series:
-                self._alerts.resolve(alert["alert"], alert["slice"], "the slice has no recent rows")
-
-    def _rows_in_tested_panes(self, groups: Reports) -> int:
-        if self.tested is None:
-            return 0
-        return int(groups.n[groups.group_keys.panes <= self.tested].sum())
-
-    def _note_late_rows(self, groups: Reports) -> None:
-        rows = self._rows_in_tested_panes(groups)
-        if self._notes.rows is not None and (late := rows - self._notes.rows) > 0:
-            logger.warning(
-                "%s rows came after their window had been tested, so no alert covers them. "
-                "Raise --settle to wait for such rows.",
-                f"{late:,}",
+    def judge(self, grid: Grid, ready: Ready) -> None:
+        panes, own = np.unique(grid.panes, return_inverse=True)
+        sums = [np.bincount(own, rows, len(panes)) for rows in (grid.n, grid.predictions)]
+        is_whole_ready = ready.of(panes, *sums)
+        is_ready = ready.of(grid.panes, grid.n, grid.predictions)
+        rows = grid.predictions + grid.n * self._needs_labels
+        marks = 2 * np.bincount(own, rows * is_ready, len(panes)).astype(np.int64) + is_whole_ready
+        now = {
+            pane: mark for pane, mark in zip(panes.tolist(), marks.tolist(), strict=True) if mark
+        }
+        if (through := self._notes.judged_through) is not None:
+            self._marks |= {pane: mark for pane, mark in now.items() if pane <= through}
+        changed = {pane for pane, mark in now.items() if self._marks.get(pane) != mark}
+        complete = panes[is_whole_ready & (np.bincount(own, ~is_ready, len(panes)) == 0)]
+        newest = int(complete[-1]) if len(complete) else None
+        if newest is not None and newest != self.judged:  # as after a start, with other rules
+            changed.add(newest)
+        self.judged = newest
+        is_settled = is_ready & ~np.isin(grid.panes, list(changed))
+        last_settled = np.full(len(grid.slices), -np.inf)
+        np.maximum.at(last_settled, grid.slice_ids[is_settled], grid.panes[is_settled])
+        latest = dict(zip(grid.slices, last_settled.tolist(), strict=True))
+        latest[()] = max((p for p in now.keys() - changed if now[p] % 2), default=-np.inf)
+        pooled_until: dict[Slice, int] = {}
+        for pane in sorted(changed):
+            look = _Look(grid, pane, is_ready, bool(now[pane] % 2), self._needs_labels)
+            is_second = self._marks.get(pane, now[pane]) != now[pane] and self._marks[pane] % 2
+            budget = self._false_alarms / (_SECOND_LOOKS if is_second else 1)
+            doubts = self._judge_pane(
+                look, budget, latest, {} if pane >= (newest or pane) else pooled_until
             )
+            self.doubts = doubts if pane == newest else self.doubts
+        self._marks.clear()
+        self._marks |= now
 
-    def _test(
-        self, groups: Reports, series: dict[Slice, "_Series"], pane: int, every: Duration
-    ) -> None:
-        def pooled(values: Slice, first: int) -> Report:
-            panes, indexes = series[values]
-            members = indexes[bisect_left(panes, first) : bisect_right(panes, pane)]
-            return groups[members[0]] if len(members) == 1 else groups[np.array(members)].total()
+    def _judge_pane(
+        self,
+        look: "_Look",
+        budget: float,
+        latest: dict[Slice, float],
+        pooled_until: dict[Slice, int],
+    ) -> list[str]:
+        """Gives what it leaves in doubt. `pooled_until` spares a backlog overlapping windows."""
+        grid, pane, doubts = look.grid, look.pane, []
+        findings: dict[tuple[str, Slice], list[tuple[Finding, Window]]] = defaultdict(list)
+        facts = [check for check in self.checks if check.is_fact]
+        tests = [check for check in self.checks if not check.is_fact]
+        windows = dict(look.windows(pooled_until)) if tests else {}
+        for checks, each in ((facts, dict(look.panes(facts))), (tests, windows)):
+            for values, window in each.items():
+                if window is None:
+                    doubts.append(
+                        placed(grid.where(values), f"too few rows to judge {checks[0].metric}")
+                    )
+                    continue
+                for check in (check for check in checks if check.covers_slices or not values):
+                    if found := check.test(values, window.report):
+                        findings[check.alert, values].append((found, window))
+        budget /= max(sum(map(len, findings.values())), 1)
+        for (name, values), own in findings.items():
+            weighed = [
+                self._weighed(found, window, look, (name, values), budget) for found, window in own
+            ]
+            found = min(
+                weighed, key=lambda one: (_WORST_FIRST.index(one.verdict), not one.is_doubtful)
+            )
+            window, where = own[0][1], grid.where(values)
+            rows = window.report.n if self._needs_labels else window.report.rows_for("predictions")
+            found = found._replace(
+                text=f"{found.text}, in {rows:,} rows {grid.span(window.first, pane)}"
+            )
+            first = window.first if found.verdict is Verdict.FAILS else pane
+            self._alerts.record(
+                name, where, found, grid.seconds(first, pane), pane > latest[values]
+            )
+            if found.is_doubtful:
+                doubts.append(placed(where, found.text))
+        return doubts
 
-        def described(window: Report, first: int) -> str:
-            start, end = (timestamp(every.start(number)) for number in (first, pane + 1))
-            return f"{window.n:,} rows from {start} to {end}"
+    def _weighed(
+        self, found: Finding, window: Window, look: "_Look", key: tuple[str, Slice], budget: float
+    ) -> Finding:
+        """It fails only if chance does not explain that."""
+        name, streaks, chance = json.dumps([*key, found.metric]), self._notes.streaks, found.chance
+        if found.verdict is not Verdict.FAILS:
+            streaks.pop(name, None)
+            return found._replace(
+                is_doubtful=found.is_doubtful or found.verdict is Verdict.CANNOT_TELL
+            )
+        if chance is None:  # at the limit, a window falls short half of the time at most
+            streak = streaks.setdefault(name, Streak())
+            if streak.last_pane is None or window.first > streak.last_pane:
+                streak.windows, streak.last_pane = streak.windows + 1, look.pane
+            chance = 0.5**streak.windows
+        if chance <= budget:
+            return found
+        # Half of all sound windows are below their reference, so only a rule is always in doubt.
+        is_doubtful = chance <= _SUSPICIOUS * budget or key[0].startswith(f"{found.metric} ")
+        text = f"{found.text}, which may be chance"
+        return found._replace(verdict=Verdict.CANNOT_TELL, text=text, is_doubtful=is_doubtful)
 
-        whole = pooled((), pane)
-        for name, fault in self._alert_rules.of_totals(whole):
-            self._alerts.set(name, fault and f"{fault}, in {described(whole, pane)}")
-        outcomes: dict[tuple[str, Slice], list[Shortfall | None]] = defaultdict(list)
-        spans, since = {}, self._notes.since
-        for values in series:
-            first = max(since.pop(key := json.dumps(values), pane), pane - _MOST_PANES_POOLED)
-            window = whole if (values, first) == ((), pane) else pooled(values, first)
-            if has_enough_rows(window):
-                spans[values] = described(window, first)
-                for name, outcome in self._alert_rules.tests(values, window):
-                    outcomes[name, values].append(outcome)
+
+class _Look:
+    """At the groups of one pane that are ready, and if the pane as a whole is, at their total."""
+
+    def __init__(self, grid: Grid, pane: int, is_ready: Array, has_total: bool, needs_labels: bool):
+        self.grid, self.pane, self._has_total = grid, pane, has_total
+        self._is_ready, self._needs_labels = is_ready, needs_labels
+        self._own = grid.in_panes(pane, pane)
+        self._members = self._own[is_ready[self._own]] if grid.groups.by else self._own[:0]
+        self._total = grid.groups[self._own].total() if has_total else None
+
+    def panes(self, facts: Sequence[Check]) -> Iterator[tuple[Slice, Window]]:
+        """The pane alone: of the total and of each slice, also of one that has gone silent."""
+        if facts and self._total is not None:
+            yield (), Window(self._total, self.pane)
+        if any(check.covers_slices for check in facts) and self.grid.groups.by:
+            grid = self.grid
+            for report in grid.groups[self._members]:
+                yield tuple(report.key.values()), Window(report, self.pane)
+            if self._has_total and not self._needs_labels:
+                earlier = grid.slice_ids[: self._own[0]]
+                for absent in np.setdiff1d(earlier, grid.slice_ids[self._own]).tolist():
+                    yield grid.slices[absent], Window(grid.groups.blank, self.pane)
+
+    def _has_enough(self, report: Report) -> bool:
+        return (
+            has_enough_rows(report)
+            if self._needs_labels
+            else report.rows_for("predictions") >= FEWEST_ROWS
+        )
+
+    def windows(self, pooled_until: dict[Slice, int]) -> Iterator[tuple[Slice, Window | None]]:
+        """None for a slice that has too few rows, however many panes are taken."""
+        grid, rows = self.grid, self.grid.n if self._needs_labels else self.grid.predictions
+        recent = grid.in_panes(self.pane - _MOST_PANES_POOLED + 1, self.pane)[::-1]
+        small: dict[Slice, Array] = {}  # each one's groups, the newest first
+        if self._total is not None and self._has_enough(self._total):
+            yield (), Window(self._total, self.pane)
+        elif self._total is not None:
+            small[()] = recent
+        recent = recent[self._is_ready[recent]]
+        for group, report in zip(self._members.tolist(), grid.groups[self._members], strict=True):
+            values = grid.slices[grid.slice_ids[group]]
+            if self._has_enough(report):
+                yield values, Window(report, self.pane)
             else:
-                since[key] = first
-        tests = sum(map(len, outcomes.values()))
-        for (name, values), found in outcomes.items():
-            where = dict(zip(groups.by, values, strict=False))
-            self._judge(name, where, list(filter(None, found)), tests, spans[values])
+                small[values] = recent[grid.slice_ids[recent] == grid.slice_ids[group]]
+        wanted = FEWEST_ROWS * (
+            1 + ("baseline_accuracy" in grid.groups.blank and self._needs_labels)
+        )
+        for values in pooled_until.keys() & small.keys():
+            small[values] = small[values][grid.panes[small[values]] > pooled_until[values]]
+        while small:
+            taken = {}
+            for values, own in small.items():
+                enough = own[min(int(rows[own].cumsum().searchsorted(wanted)), len(own) - 1)]
+                taken[values] = own[grid.panes[own] >= grid.panes[enough]]
+            reports = self._pooled(
+                {k: own for k, own in taken.items() if rows[own].sum() >= FEWEST_ROWS}
+            )
+            for values, own in taken.items():
+                if values in reports and self._has_enough(reports[values]):
+                    pooled_until[values] = self.pane
+                    yield values, Window(reports[values], int(grid.panes[own[-1]]))
+                elif len(own) == len(small[values]):
+                    yield values, None
+                else:
+                    continue
+                del small[values]
+            wanted *= 2
 
-    def _judge(
-        self, name: str, where: dict[str, Any], shortfalls: list[Shortfall], tests: int, span: str
-    ) -> None:
-        streaks, key = self._notes.streaks, json.dumps([name, where])
-        streak = streaks.pop(key, 0) + 1
-        if not shortfalls:
-            standard = "the reference" if name == REFERENCE else f"the rule {name}"
-            self._alerts.resolve(name, where, f"Back in line with {standard}, in {span}")
-        for text, chance in shortfalls:
-            if chance is None:  # at the limit, a window falls short half of the time at most
-                streaks[key], chance = streak, 0.5**streak
-            if chance <= FALSE_ALARMS / tests:
-                self._alerts.fire(name, where, f"{text}, in {span}")
-
-
-_Series = tuple[list[int], list[int]]  # pane numbers in order, and the index of each one's group
-
-
-def _series(groups: Reports) -> dict[Slice, _Series]:
-    """Of each slice; and under (), of them all."""
-    series: dict[Slice, _Series] = defaultdict(lambda: ([], []))
-    panes = groups.group_keys.panes.tolist()
-    for index, (pane, key) in enumerate(zip(panes, groups.slices, strict=True)):
-        if pane != NO_PANE:
-            for values in {(), tuple(key.values())}:
-                series[values][0].append(pane)
-                series[values][1].append(index)
-    return series
+    def _pooled(self, groups: dict[Slice, Array]) -> dict[Slice, Report]:
+        reports: dict[Slice, Report] = {}
+        if () in groups:
+            reports[()] = self.grid.groups[np.sort(groups.pop(()))].total()
+        if groups:
+            slices = self.grid.groups[np.sort(np.concatenate(list(groups.values())))].by_slice()
+            reports |= {tuple(report.key.values()): report for report in slices}
+        return reports

@@ -9,8 +9,10 @@ from typing import Any, TypedDict
 import numpy as np
 
 from streamevals.accumulators.accumulator import Accumulator
+from streamevals.formatting import timestamp
 from streamevals.inputs.times import FURTHEST_AHEAD, as_datetime
 from streamevals.logs import Rows
+from streamevals.state.records import from_tree
 
 
 @dataclass
@@ -44,11 +46,47 @@ class LogClock:
 class Event(TypedDict):
     """An alert that fired or resolved, as it is posted to the webhook."""
 
+    id: str  # the same whenever this event is posted
+    incident: str  # the same for its firing and its resolving
     status: str
     alert: str
     slice: dict[str, str | None]
     message: str
     time: str
+    since: str
+
+
+@dataclass
+class Incident:
+    """An alert from its start to its end. Times are in seconds: of the rows, where it has any."""
+
+    id: str
+    alert: str
+    slice: dict[str, str | None]
+    message: str
+    since: float
+    seen_until: float  # the end of the newest window that showed it
+    until: float | None = None
+    metric: str | None = None
+    worst: float | None = None
+    told: str | None = None  # the status that was last announced
+
+    @property
+    def status(self) -> str:
+        return "firing" if self.until is None else "resolved"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "alert": self.alert,
+            "slice": self.slice,
+            "status": self.status,
+            "message": self.message,
+            "since": timestamp(as_datetime(self.since)),
+            "until": None if self.until is None else timestamp(as_datetime(self.until)),
+            "metric": self.metric,
+            "worst": self.worst,
+        }
 
 
 @dataclass
@@ -58,36 +96,62 @@ class Growth:
 
 
 @dataclass
-class TestedWindows:
-    tested: int | None = None  # the last pane that was
-    rows: int | None = None  # in the panes up to that one
-    # By slice, the first pane that had too few rows to be tested alone.
-    since: dict[str, int] = field(default_factory=dict)
-    # By alert and slice, the windows in a row that fell short by an amount of unknown chance.
-    streaks: dict[str, int] = field(default_factory=dict)
+class Tally:
+    """Of rows that could each have gone wrong in one way."""
+
+    rows: int = 0
+    bad: int = 0
+
+
+@dataclass
+class Streak:
+    """Windows in a row that fell short, by an amount whose chance is unknown."""
+
+    windows: int = 0
+    last_pane: int | None = None
 
 
 @dataclass
 class MonitorNotes:
-    firing: list[Event] = field(default_factory=list)
-    resolved: list[Event] = field(default_factory=list)  # the latest few
-    windows: TestedWindows = field(default_factory=TestedWindows)
+    incidents: list[Incident] = field(default_factory=list)
+    outbox: list[Event] = field(default_factory=list)  # not yet taken by the webhook
+    failed_posts: int = 0
+    # By kind of check and then by pane, a mark of the rows that it had when it was judged.
+    judged: dict[str, dict[int, int]] = field(default_factory=dict)
+    judged_through: int | None = None  # panes up to here were judged by a release with no marks
+    streaks: dict[str, Streak] = field(default_factory=dict)  # by alert and slice
     grown: dict[str, Growth] = field(default_factory=dict)  # by what is counted
-    slices: list[tuple[str | None, ...]] = field(default_factory=list)  # that have a group
+    usual: dict[str, Tally] = field(default_factory=dict)  # by what is counted, in calm times
+    logs_seen: list[str] = field(default_factory=list)  # of those that were named
     rows_in_other_slices: int = 0
     rows_dated_ahead: int = 0
 
+    @staticmethod
+    def from_state(tree: dict[str, Any]) -> "MonitorNotes":
+        """An earlier release kept the events that were last posted, and one tested pane."""
+        tree = dict(tree)
+        tree.pop("slices", None)
+        if "windows" in tree:
+            tree["judged_through"] = tree.pop("windows").get("tested")
+        events = [*tree.pop("resolved", ()), *tree.pop("firing", ())]
+        notes = from_tree(MonitorNotes, tree)
+        for number, event in enumerate(events):
+            time = datetime.fromisoformat(event["time"]).timestamp()
+            known = {name: event[name] for name in ("alert", "slice", "message")}
+            known |= {"id": f"{time:.0f}-{number}", "since": time, "seen_until": 0}
+            known |= {"until": time if event["status"] == "resolved" else None}
+            notes.incidents.append(from_tree(Incident, known | {"told": event["status"]}))
+        return notes
+
     def check(self, accumulator: Accumulator[Any]) -> None:
         """Raises unless these notes, out of a saved state, could be about this accumulator."""
-        windows, every = self.windows, accumulator.timeline.every
-        for event in (*self.firing, *self.resolved):
-            datetime.fromisoformat(event["time"])
-            if event["slice"] and tuple(event["slice"]) != tuple(accumulator.by):
+        for incident in self.incidents:
+            incident.to_dict(), as_datetime(incident.seen_until)
+            if incident.slice and tuple(incident.slice) != tuple(accumulator.by):
                 raise ValueError("an alert is about no slice of this state")
         for growth in self.grown.values():
             as_datetime(growth.time)
-        for pane in (windows.tested, *windows.since.values()):
-            if every and pane is not None:
-                every.start(pane + 1)
-        if not all(0 < streak < 2**63 for streak in windows.streaks.values()):
+        if not all(0 <= streak.windows < 2**63 for streak in self.streaks.values()):
             raise ValueError("a count of windows is impossible")
+        if not all(0 <= tally.bad <= tally.rows < 2**63 for tally in self.usual.values()):
+            raise ValueError("a count of rows is impossible")

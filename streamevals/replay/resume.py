@@ -15,7 +15,7 @@ from streamevals.replay.late_labels import LateLabels
 from streamevals.replay.run import Run
 from streamevals.sources.local.cursor import FileCursor
 from streamevals.sources.problems import Problems, named, note
-from streamevals.sources.source import Request, Source
+from streamevals.sources.source import ColumnFaults, Request, Source
 
 _MOST_STRAYS = 10  # more rows than this are not given up for other classes
 
@@ -44,6 +44,10 @@ class Follower:
         self._changes = 0
         self._outvoted: object = None  # classes that were inferred, tried and not taken
         self.admit: Callable[[Rows], Rows] = lambda rows: rows  # may amend each batch on its way in
+        # Of the last poll: what each column's rows were like, and the logs that were not there.
+        self.faults: list[ColumnFaults] = []
+        self.absent: list[str] = []
+        self._absent_labels: list[str] = []
         self._begin(job, saved or Run(job.accumulator(), flags=job.flags()))
 
     def _begin(self, job: Job, run: Run) -> None:
@@ -61,7 +65,8 @@ class Follower:
     ) -> None:
         """Count what is new. Nothing is, until the first predictions have named their classes."""
         count = partial(self._count, logs, labels, watcher or Watcher())
-        account = self.run.account
+        account, self.faults, self._absent_labels = self.run.account, [], labels.absent()
+        self.absent = [*logs.absent(), *self._absent_labels]
         if (min(account.read, account.labels_read) if self._late else account.used) < ENOUGH_ROWS:
             self._revise_classes(logs, labels, count)
         if not lacks_classes(self.job.spec):
@@ -69,7 +74,7 @@ class Follower:
         self.problems.end_poll()
         if self._late:
             # A label that cannot be read just now has not failed to come.
-            absent = labels.absent()
+            absent = self._absent_labels
             if absent and self._late.joiner.wait and not self.problems.tolerant:
                 note(f"There is no log at {named(absent)}, so no row's wait ends.")
             self._late.end_poll(may_expire=not (absent or self.problems.failures))
@@ -119,13 +124,17 @@ class Follower:
         request = Request(self.job.spec, "predictions" if late else "rows", run.account, watcher)
         tables, cursor = logs.read(run.cursor, request)
         batches: Iterator[tuple[Role, Rows]] = (("prediction", rows) for rows in tables.rows)
-        label_cursor = run.label_cursor
+        label_cursor, faults = run.label_cursor, list(tables.faults)
         if late:
             known = Account().merge(run.account).merge(tables.account)
             request = replace(request, side="labels", so_far=known)
             label_tables, label_cursor = labels.read(label_cursor, request)
+            if self.problems.tolerant:
+                self._changes += late.joiner.pin_panes()
             batches = late.batches(tables, label_tables)
             tables.account.merge(label_tables.account)
+            faults += label_tables.faults
+        self.faults = faults or self.faults
         run.account.merge(tables.account)
         for role, rows in batches:
             if role == "prediction":

@@ -212,7 +212,7 @@ class Run:
                 FileCursor.from_state(replay["label_cursor"]),
                 joiner,
                 from_tree(LogClock, replay["clock"]),
-                from_tree(MonitorNotes, replay["monitor"]),
+                MonitorNotes.from_state(replay["monitor"]),
             )
             run._check_restored()
             lacked_labels = any(run.account.skipped[why] for why in _FOR_WANT_OF_A_LABEL)

@@ -15,12 +15,21 @@ _RETRY_SECONDS = 30
 logger = logging.getLogger("streamevals")
 
 
-class UnknownColumnError(InputError):
+class MissingColumnError(InputError):
+    """A table lacks one of the columns named."""
+
+    def __init__(self, message: str, column: str) -> None:
+        super().__init__(message)
+        self.column = column
+
+
+class UnknownColumnError(MissingColumnError):
     """No log so far has had one of the columns named."""
 
 
 @dataclass(frozen=True)
 class Failure:
+    name: str  # of the log
     error: Exception
     stamp: tuple[int, int, int]
     since: float
@@ -58,7 +67,9 @@ class Problems:
             note(f"{error} It is left unread, and will be tried again.")
         # All are tried at the same poll, since the files of a compaction add up only together.
         retry = (now // _RETRY_SECONDS + 1) * _RETRY_SECONDS
-        self.failures[log.path] = Failure(error, log.stamp, before.since if before else now, retry)
+        self.failures[log.path] = Failure(
+            log.name, error, log.stamp, before.since if before else now, retry
+        )
         self._standing.add(log.path)
 
     def record_at(self, place: str, error: Exception) -> None:

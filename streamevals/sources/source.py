@@ -21,12 +21,26 @@ class Request:
     watcher: Watcher
 
 
+@dataclass
+class ColumnFaults:
+    """What one column's newest rows were like."""
+
+    name: str
+    is_of_labels: bool  # in logs of their own
+    may_be_missing: bool  # with no harm to the row's prediction
+    rows: int = 0
+    missing: int = 0
+    invalid: int = 0
+    log: str = ""  # the last with a fault in this column, or else the last of all
+
+
 @dataclass(frozen=True)
 class Tables:
     """Checked rows, and the account of all that was read for them."""
 
     rows: Iterator[Rows]
     account: Account
+    faults: Sequence[ColumnFaults] = ()  # kept only for a tolerant reader
 
 
 class Source(Protocol[Cursor]):

@@ -244,7 +244,7 @@ def test_a_pane_is_kept_while_many_of_its_rows_wait(one_by_one):
     joiner.add_labels(ids[1:120], ids[1:120])
     joiner.add_labels(ids[120:150], ids[120:150])
     found = [(r.start and r.start.day, r.n, r["predictions"]) for r in joiner.report()]
-    assert found[:3] == [(None, 119, 120), (4, 30, 40), (5, 0, 40)]
+    assert found[:4] == [(None, 79, 80), (3, 40, 40), (4, 30, 40), (5, 0, 40)]
     joiner.add_labels(ids, np.where(ids == 399, 0, ids))
     assert [report.n for report in joiner.accumulator.result()] == [320, 40, 40]
 

@@ -16,6 +16,8 @@ import pytest
 from streamevals.cli.flags import Grouping, Predictions, Reading
 from streamevals.cli.monitor import Alerting, Following, monitor_of
 
+HOUR = 3600
+
 
 @pytest.fixture
 def clock(monkeypatch):

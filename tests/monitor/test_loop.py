@@ -16,7 +16,7 @@ JOINED = {"labels": ["labels.csv"], "id": "id"}
 
 def firing(monitor):
     monitor.cycle()
-    return [event["alert"] for event in monitor.status.firing]
+    return [incident.alert for incident in monitor.status.firing]
 
 
 def rows_of(monitor):
@@ -96,6 +96,12 @@ def test_slices_past_the_limit_count_as_one(cli, make_monitor, monkeypatch, cloc
     assert firing(monitor) == ["too_many_slices"]
     slices = monitor.follower.run.accumulator.result(by="c")
     assert {report.key["c"]: report.n for report in slices} == {"c0": 4, "c1": 4, "(other)": 32}
+    for id, name in ((40, "c0"), (41, "new")):  # by then c1 has no row in a pane that is kept
+        clock.now += 9 * 3600
+        cli.append("logs/a.csv", f"{id},0.5,{name},{clock.now}\n")
+        cli.append("labels.csv", f"{id},1\n")
+        monitor.cycle(), monitor.cycle()
+    assert {"c": "new"} in monitor.snapshot.groups().slices
 
 
 def test_a_time_far_ahead_ages_out_no_pane(cli, make_monitor, clock):
@@ -103,6 +109,26 @@ def test_a_time_far_ahead_ages_out_no_pane(cli, make_monitor, clock):
     monitor = make_monitor(time="t", every="1m")
     assert firing(monitor) == ["times_ahead"]
     assert [(r.start.timestamp(), r.n) for r in monitor.snapshot.groups()] == [(clock.now, 2)]
+
+
+def test_a_clock_that_leaps_ages_out_no_pane(cli, make_monitor, clock):
+    cli.write("logs/a.csv", "y,p\n1,0.9\n")
+    monitor, start = make_monitor(), clock.now
+    monitor.cycle()
+    clock.now += 400 * 86_400
+    cli.append("logs/a.csv", "0,0.2\n")
+    assert firing(monitor) == ["times_ahead"]
+    assert [(r.start.timestamp(), r.n) for r in monitor.snapshot.groups()] == [(start, 2)]
+
+
+def test_counters_wait_for_the_logs_to_be_read_again_and_reasons_start_at_0(cli, make_monitor):
+    cli.write("logs/a.csv", "y,p\n1,0.9\n")
+    monitor = make_monitor()
+    assert ("streamevals_rows_read_total",) not in samples(monitor)
+    monitor.cycle()
+    found = samples(monitor)
+    assert found["streamevals_rows_read_total",] == found["streamevals_status", "unknown"] == 1
+    assert found["streamevals_rows_skipped_total", "invalid prediction"] == 0
 
 
 def test_a_full_joiner_drops_the_oldest_and_says_so(cli, make_monitor, clock):
@@ -139,7 +165,7 @@ def test_invalid_predictions_alert_only_when_clearly_frequent(cli, make_monitor)
     assert firing(monitor) == ["invalid_predictions"]
     cli.append("logs/a.csv", "1,0.5\n" * 10)
     assert firing(monitor) == ["invalid_predictions"]
-    cli.append("logs/a.csv", "1,0.5\n" * 300)
+    cli.append("logs/a.csv", "1,0.5\n" * 5000)
     assert firing(monitor) == []
 
 
@@ -263,17 +289,6 @@ def test_a_restart_keeps_the_rows_of_logs_that_were_deleted_long_ago(cli, make_m
     assert rows_of(make_monitor()).used == 2
 
 
-def test_rows_too_late_to_be_tested_are_mentioned(cli, make_monitor, clock, caplog):
-    start = int(clock.now)
-    cli.write("logs/a.csv", f"y,p,t\n1,0.9,{start}\n")
-    monitor = make_monitor(time="t", every="1h", alert=["roc_auc >= 0.8"])
-    for hour in (1, 2, 3):
-        clock.now = start + hour * 3600 + 60
-        cli.append("logs/a.csv", f"0,0.1,{start}\n0,0.1,{int(clock.now)}\n")
-        rows_of(monitor)
-    assert "came after their window had been tested" in caplog.text
-
-
 def test_a_stray_first_label_is_outvoted_by_later_rows(cli, make_monitor):
     monitor = make_monitor(positive="fraud")
     cli.write("logs/a.csv", "y,p\ntest,0.5\n")
@@ -295,4 +310,4 @@ def test_a_local_day_is_tested_when_it_ends(cli, make_monitor, clock):
     clock.now += 2
     assert "accuracy >= 0.9" in firing(monitor)
     span = "400 rows from 2024-03-01T00:00:00+09:00 to 2024-03-02T00:00:00+09:00"
-    assert span in monitor.status.firing[-1]["message"]
+    assert span in monitor.status.firing[-1].message

@@ -27,10 +27,11 @@ def test_what_is_served(cli, start_monitor):
     assert "Another process" in cli.refusal(f"replay {PLAIN} --resume")
     monitor.process.terminate()
     assert monitor.process.wait(30) == 0
+    assert served.pop("status")["state"] == "unknown" and served.pop("alerts") == []
     assert cli.json("show s.state") == served
 
 
-def test_kills_lose_and_repeat_no_row_and_no_alert(cli, start_monitor, sample, endpoint):
+def test_kills_lose_no_row_and_no_alert(cli, start_monitor, sample, endpoint):
     line = "logs --score p --labels y.csv --id id --label y --time t --save s.state --settle 0"
     flags = "--alert", "roc_auc >= 0.9", "--webhook", endpoint.url
     labels, scores = sample(1500, 0.6)
@@ -50,7 +51,8 @@ def test_kills_lose_and_repeat_no_row_and_no_alert(cli, start_monitor, sample, e
         assert monitor.log.count("FIRING") == (step == 0)
     assert report["rows"] == {"read": 1500, "used": 1500, "skipped": {}, "labels": {"read": 1500}}
     assert report["overall"]["metrics"]["roc_auc"] == pytest.approx(roc_auc_score(labels, scores))
-    assert [(post["status"], post["alert"]) for post in endpoint.posts] == [("firing", flags[1])]
+    posts = {(post["id"], post["status"], post["alert"]) for post in endpoint.posts}
+    assert [post[1:] for post in posts] == [("firing", flags[1])]
 
 
 def test_replicas_merge_by_their_urls(cli, start_monitor):

@@ -2,39 +2,16 @@ import numpy as np
 import pytest
 
 import streamevals as se
-from streamevals.monitor.alert_rules import AlertRules
-from streamevals.monitor.alerts import Alerts
-from streamevals.monitor.windows import Windows
-from streamevals.replay.notes import MonitorNotes
-from streamevals.replay.run import Run
-
-HOUR = 3600
+from benchmarks.alerts import Watch as Judged
+from tests.monitor.conftest import HOUR
 
 
-class Watch:
-    """Windows of an hour, each tested as it closes."""
-
-    def __init__(self, rules=(), reference=None, by=(), drops=(), metrics=None):
-        self.groups = se.Grouped(
-            metrics or se.BinaryMetrics(max_bins=1024), by, every="1h", keep="9h"
-        )
-        self.alerts, self.hour = Alerts(MonitorNotes()), 0
-        alert_rules = AlertRules.of(self.groups, rules, reference and Run(reference), drops)
-        self.windows = Windows(alert_rules, self.alerts, MonitorNotes())
-
+class Watch(Judged):
     def window(self, labels, scores, **by):
-        """The news that it brings."""
-        self.groups.update(labels, scores, by=by, time=self.hour * HOUR)
-        self.hour += 1
-        self.windows.test_until(self.groups, self.hour)
-        news = [(e["status"], *e["slice"].values()) for e in self.alerts.news]
-        self.alerts.news.clear()
-        return news
-
-    def alarms(self, *rows, **by):
-        """Whether it fires, whatever came before."""
-        self.alerts.firing.clear()
-        return bool(self.window(*rows, **by))
+        """The news that an hour of these rows brings."""
+        return [
+            (event["status"], *event["slice"].values()) for event in self.hour(labels, scores, **by)
+        ]
 
 
 def filled(rows, **by):
@@ -50,14 +27,18 @@ def test_a_steady_stream_at_the_limit_alarms_in_under_one_window_in_100(
     reference = filled(sample(50_000, 0.8, prevalence), c=np.arange(50_000) % slices)
     watch = Watch(["roc_auc >= 0.8"], reference, ["c"])
     alarms = [
-        watch.alarms(*sample(rows, 0.8, prevalence), c=np.arange(rows) % slices) for _ in range(400)
+        watch.alarms(*sample(rows, 0.8, prevalence), c=np.arange(rows) % slices) for _ in range(200)
     ]
     assert np.mean(alarms) < 0.01
 
 
 @pytest.mark.parametrize("against", ["rule", "reference"])
 def test_a_drop_from_80_to_75_is_caught_in_nine_windows_of_ten(sample, against):
-    watch = Watch(["roc_auc >= 0.8"]) if against == "rule" else Watch((), filled(sample(5000, 0.8)))
+    watch = (
+        Watch(["roc_auc >= 0.8"])
+        if against == "rule"
+        else Watch((), filled(sample(5000, 0.8)), only="reference")
+    )
     assert np.mean([watch.alarms(*sample(5000, 0.75)) for _ in range(100)]) >= 0.9
 
 
@@ -68,7 +49,7 @@ def test_a_certain_drop_that_is_too_small_to_matter(sample):
 
 
 def test_an_alert_fires_once_and_resolves_once(sample):
-    watch = Watch(reference=filled(sample(20_000, 0.9)))
+    watch = Watch(["roc_auc >= 0.9"])
     news = [watch.window(*sample(4000, auc)) for auc in (0.9, 0.7, 0.6, 0.7, 0.92, 0.9)]
     assert news == [[], [("firing",)], [], [], [("resolved",)], []]
 
@@ -78,7 +59,7 @@ def test_a_slice_is_compared_with_its_own_past(sample):
         return np.hstack([sample(20_000, easy), sample(500, hard)])
 
     c = ["easy"] * 20_000 + ["hard"] * 500
-    watch = Watch(reference=filled(mixed(0.9, 0.75), c=c), by=["c"])
+    watch = Watch(reference=filled(mixed(0.9, 0.75), c=c), by=["c"], only="reference")
     assert watch.window(*mixed(0.9, 0.75), c=c) == []
     assert watch.window(*mixed(0.9, 0.52), c=c) == [("firing", "hard")]
     later = [watch.window(*sample(20_000, 0.91), c="easy") for _ in range(9)]
@@ -89,7 +70,27 @@ def test_small_windows_are_pooled_until_they_can_be_tested():
     watch = Watch(["roc_auc >= 0.8"])
     labels, scores = [0, 1] * 10, np.linspace(0.1, 0.9, 20)
     assert [watch.window(labels, scores) for _ in range(3)] == [[], [], [("firing",)]]
-    assert "in 60 rows from 1970-01-01T00:00:00Z to" in watch.alerts.firing[0]["message"]
+    assert "in 60 rows from 1970-01-01T00:00:00Z to" in watch.alerts.firing[0].message
+
+
+def test_rules_that_need_no_labels(sample):
+    rules = [
+        "score_psi < 0.05",
+        "score_ks < 0.05",
+        "mean_score >= 0.5",
+        "estimated_accuracy >= 0.72",
+    ]
+    watch = Watch(rules, filled(sample(20_000, 0.8)))
+    assert not any(watch.alarms(*sample(100, 0.8)) for _ in range(100))
+    labels, scores = sample(5000, 0.8)
+    watch.hour(labels, 0.3 + scores / 4)
+    assert {i.alert for i in watch.alerts.firing} >= {*rules, "score_drift", "estimate"}
+
+
+def test_a_rule_on_predictions_covers_a_slice_that_is_absent(sample):
+    watch = Watch(["predictions >= 5"], by=["c"])
+    assert watch.window(*sample(10, 0.8), c=list("ababababab")) == []
+    assert watch.window(*sample(10, 0.8), c="a") == [("firing", "b")]
 
 
 def test_counts_are_taken_at_face_value(sample):
@@ -116,7 +117,7 @@ def test_regression_rules():
     assert not any(watch.alarms(*rows(0.5)) for _ in range(100))
     assert len(watch.window(*rows(0.7))) == 2
     watch = Watch(["p90_absolute_error <= 0.9"], metrics=se.RegressionMetrics())
-    assert [watch.alarms(*rows(0.7)) for _ in range(9)] == [False] * 8 + [True]
+    assert [watch.alarms(*rows(0.7)) for _ in range(10)] == [False] * 9 + [True]
 
 
 def test_a_reference_must_be_of_the_task_and_large_enough(sample):
@@ -128,31 +129,6 @@ def test_a_reference_must_be_of_the_task_and_large_enough(sample):
         Watch(reference=filled(sample(20, 0.8)))
 
 
-def test_a_window_is_tested_once_when_its_labels_have_settled(cli, make_monitor, clock, sample):
-    flags = {"labels": ["y.csv"], "id": "id", "time": "t", "wait": "2h", "alert": ["roc_auc>=0.8"]}
-
-    def firing():
-        monitor = make_monitor(**flags)  # as after a kill
-        monitor.cycle()
-        return [e["time"] for e in monitor.status.firing if e["alert"].startswith("roc_auc")]
-
-    labels, scores = sample(2000, 0.6)
-    cli.write(
-        "logs/p.csv", "id,p,t\n" + "".join(f"{i},{p},{clock.now}\n" for i, p in enumerate(scores))
-    )
-    cli.write("y.csv", "id,y\n" + "".join(f"{i},{y}\n" for i, y in enumerate(labels)))
-    assert firing() == []
-    clock.now += 3 * HOUR - 1
-    cli.append("logs/p.csv", f"a,0.5,{clock.now}\n")
-    assert firing() == []
-    for id in "bc":
-        clock.now += 1
-        cli.append("logs/p.csv", f"{id},0.5,{clock.now}\n")
-        assert firing() == ["2024-03-01T03:00:00Z"]
-    flags["alert"] = ["roc_auc >= 0.9"]  # which the pane would break, were it tested again
-    assert firing() == []
-
-
 def test_a_log_that_lags_closes_its_windows_by_its_own_clock(cli, make_monitor, clock, sample):
     monitor, start = make_monitor(time="t", alert=["roc_auc >= 0.8"]), clock.now - 5 * HOUR
     cli.write("logs/p.csv", "y,p,t\n")
@@ -161,7 +137,7 @@ def test_a_log_that_lags_closes_its_windows_by_its_own_clock(cli, make_monitor, 
         rows = zip(*sample(500, 0.6), strict=True)
         cli.append("logs/p.csv", "".join(f"{y},{p},{start + 60 * minutes}\n" for y, p in rows))
         monitor.cycle()
-    assert "in 1,000 rows" in monitor.status.firing[0]["message"]
+    assert "in 1,000 rows" in monitor.status.firing[0].message
 
 
 @pytest.mark.parametrize("joined", [False, True])
@@ -179,4 +155,4 @@ def test_a_backlog_that_comes_after_the_start_is_tested_at_once(
         assert not monitor.status.firing
         cli.write(name, log)
         monitor.cycle()
-    assert "in 499 rows" in monitor.status.firing[0]["message"]
+    assert "in 499 rows" in monitor.status.firing[0].message

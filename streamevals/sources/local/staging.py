@@ -4,17 +4,22 @@ import pickle
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import IO
+
+import numpy as np
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.logs import Account, Log, LogMovedError, Rows
+from streamevals.logs.fields import Side
+from streamevals.logs.parsing import ParsedBlock
 from streamevals.logs.reading import read_rows
 from streamevals.sources.local.rotation import Unread
-from streamevals.sources.problems import Problems, UnknownColumnError, note
+from streamevals.sources.problems import MissingColumnError, Problems, UnknownColumnError, note
 from streamevals.sources.sketch import CountedRows, NewRows
-from streamevals.sources.source import Request, Tables
+from streamevals.sources.source import ColumnFaults, Request, Tables
 
 _COMPLAINTS_A_READ = 100
 
@@ -26,10 +31,32 @@ class _Noting(Account):
     misses: dict[str, str] = field(default_factory=dict)
     complaints: list[str] = field(default_factory=list)
     further_complaints: int = 0
+    faults: dict[str, ColumnFaults] = field(default_factory=dict)
 
     def note_columns(self, hints: Mapping[str, str | None]) -> None:
         super().note_columns(hints)
         self.misses |= {name: hint for name, hint in hints.items() if hint}
+
+    def note_faults(self, side: Side, logs: list[tuple[Log, int]], batch: ParsedBlock) -> None:
+        ends = np.cumsum([rows for _, rows in logs])
+        for role, name, parsed in ((f.role, f.name, batch.parsed[f]) for f in batch.raw.columns):
+            is_optional = role in ("by", "label")
+            own = self.faults.setdefault(name, ColumnFaults(name, side == "labels", is_optional))
+            invalid = np.zeros_like(parsed.missing)
+            for rows, _ in parsed.faults:
+                invalid |= rows
+            is_bad = invalid | parsed.missing
+            if role == "by":
+                is_bad |= np.array([v is None for v in parsed.values.values], bool)[
+                    parsed.values.codes
+                ]
+            if is_bad.any():
+                own.log = logs[ends.searchsorted(is_bad.nonzero()[0][-1], "right")][0].name
+            elif not own.missing + own.invalid:
+                own.log = logs[-1][0].name
+            own.rows += len(is_bad)
+            own.invalid += int(invalid.sum())
+            own.missing += int(is_bad.sum() - invalid.sum())
 
     def complain(self, message: str) -> None:
         if len(self.complaints) < _COMPLAINTS_A_READ:
@@ -93,7 +120,8 @@ class Staging:
                 note(f"Skipped {message}")
             if staged.account.further_complaints:
                 note(f"Skipped {staged.account.further_complaints:,} more such rows.")
-        return Tables(self._rows(), account)
+        faults = [one for staged in self._accepted for one in staged.account.faults.values()]
+        return Tables(self._rows(), account, faults)
 
     def _rows(self) -> Iterator[Rows]:
         with self._spool:
@@ -114,7 +142,8 @@ class Staging:
 
         watcher = replace(request.watcher, on_hashes=observe)
         if self._problems.tolerant:
-            watcher = replace(watcher, on_invalid=account.complain)
+            on_columns = partial(account.note_faults, request.side)
+            watcher = replace(watcher, on_invalid=account.complain, on_columns=on_columns)
         logs, offsets = [part.log for part in parts], []
         for part in parts:
             part.file.counted()  # so that no file need be opened once it has been read
@@ -135,8 +164,11 @@ class Staging:
         try:
             Account(columns=account.columns).verify(spec)
         except InputError as error:
-            raise UnknownColumnError(str(error)) from None
+            name = next(name for name, hint in account.columns.items() if hint is not None)
+            raise UnknownColumnError(str(error), name) from None
         for name, hint in account.misses.items():
             for part in parts:
                 if name not in spec.by and part.file.format in ("csv", "parquet"):
-                    raise InputError(f'{part.log.name} has no column "{name}". {hint}')
+                    raise MissingColumnError(
+                        f'{part.log.name} has no column "{name}". {hint}', name
+                    )

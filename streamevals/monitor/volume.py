@@ -1,0 +1,159 @@
+"""Predictions that stop or collapse, judged against the same hours of earlier days."""
+
+import math
+
+import numpy as np
+
+from streamevals.columns import Array
+from streamevals.decisions.judgement import Verdict
+from streamevals.inputs.zones import DAY
+from streamevals.monitor.alerts import Alerts
+from streamevals.monitor.degradation import Finding
+from streamevals.monitor.grid import Grid
+from streamevals.replay.notes import MonitorNotes
+
+VOLUME = "low_volume"
+_COLLAPSE = 0.5  # of the quietest earlier day
+_FEWEST_DAYS, _MOST_DAYS = 2, 7
+_ENOUGH_ROWS = 40  # that are usual in a window, for their silence to be beyond chance
+
+
+class Volume:
+    """`false_alarms` is the chance of any in a pane."""
+
+    def __init__(self, alerts: Alerts, notes: MonitorNotes, false_alarms: float) -> None:
+        self._alerts, self._false_alarms = alerts, false_alarms
+        self._marks = notes.judged.setdefault("volume", {})
+
+    def judge(self, grid: Grid, first_open: int, is_explained: bool) -> None:
+        """If the input is broken, that `is_explained` and no alert starts."""
+        if grid.newest is None or (last := min(first_open - 1, grid.newest)) < grid.panes[0]:
+            return
+        day = max(round(DAY / grid.every.seconds), 1)
+        mark = 2 * int(grid.predictions[grid.in_panes(last, last)].sum()) + (grid.newest > last)
+        if self._marks.get(last) == mark:
+            return
+        first = max(int(grid.panes[0]), min(self._marks, default=last - _MOST_DAYS * day))
+        counts = _Counts(grid, min(first, last) - (_MOST_DAYS + 1) * day, last, day)
+        for incident in (each for each in self._alerts.incidents if each.alert == VOLUME):
+            counts.leave_out(tuple(incident.slice.values()), incident.since, incident.until)
+        for pane in range(min(first, last), last + 1):
+            self._judge_pane(grid, counts, pane, is_explained)
+        self._marks.clear()
+        self._marks[last] = mark
+
+    def _judge_pane(self, grid: Grid, counts: "_Counts", pane: int, is_explained: bool) -> None:
+        rows, usual, width = counts.windows(pane)
+        budget = self._false_alarms / max(int(np.count_nonzero(width)), 1)
+        firing = {tuple(i.slice.values()) for i in self._alerts.firing if i.alert == VOLUME}
+        is_low = rows < _COLLAPSE * usual
+        # The total's rows may still be on their way, until some have come for a later pane.
+        is_judged = (width > 0) & (np.arange(len(rows)) > 0 if pane == grid.newest else True)
+        for index, values in enumerate(counts.slices):
+            if not (is_judged[index] and (is_low[index] or values in firing)):
+                continue
+            first = pane + 1 - int(width[index])
+            text = f"{rows[index]:,.0f} predictions came {grid.span(first, pane)}"
+            text += f", where earlier days lead one to expect {usual[index]:,.0f} or more"
+            found = Finding(Verdict.HOLDS, text, "predictions", float(rows[index]), is_floor=True)
+            if is_low[index]:
+                is_sure = _chance(rows[index], usual[index]) <= budget
+                is_news = not is_explained and not counts.was_low_last_week(index, pane)
+                fails = is_sure and (is_news or values in firing)
+                found = found._replace(verdict=Verdict.FAILS if fails else Verdict.CANNOT_TELL)
+            span = grid.seconds(first if is_low[index] else pane, pane)
+            self._alerts.record(VOLUME, grid.where(values), found, span, is_latest=True)
+            if found.verdict is Verdict.FAILS and values not in firing:
+                counts.leave_out(values, span[0], None)
+            elif found.verdict is Verdict.HOLDS:
+                counts.take_in(index, pane)
+        for incident in (i for i in self._alerts.firing if i.alert == VOLUME):
+            own = counts.index.get(tuple(incident.slice.values()))
+            is_old = grid.seconds(pane, pane)[0] - incident.seen_until > _MOST_DAYS * DAY / 2
+            if own is not None and is_old and counts.rows_in(own, pane):
+                why = "no earlier day is left to compare with, and this is taken as the new level"
+                self._alerts.resolve(incident, grid.seconds(pane, pane)[0], why)
+                counts.take_in(own, pane)
+
+
+def _chance(rows: float, usual: float) -> float:
+    """Chernoff's bound on so few of both windows' rows falling in one, at just the collapse."""
+    share, both = _COLLAPSE / (1 + _COLLAPSE), rows + usual
+    sides = (rows, share * both), (usual, (1 - share) * both)
+    return math.exp(-sum(count * math.log(count / expected) for count, expected in sides if count))
+
+
+class _Counts:
+    """Predictions by slice and by pane. The first row is the total's."""
+
+    def __init__(self, grid: Grid, first: int, last: int, day: int) -> None:
+        self._first, self._every, self._day = max(first, int(grid.panes[0])), grid.every, day
+        own, sliced = grid.in_panes(self._first, last), bool(grid.groups.by)
+        used, ids = np.unique(grid.slice_ids[own], return_inverse=True)
+        self.slices = [(), *(grid.slices[each] for each in used.tolist() if sliced)]
+        self.index = {values: index for index, values in enumerate(self.slices)}
+        rows = np.zeros((1 + len(used), last + 1 - self._first))
+        rows[1 + ids, grid.panes[own] - self._first] = grid.predictions[own]
+        rows[0] = rows.sum(axis=0)
+        self._rows = rows = rows[: len(self.slices)]
+        self._reached = np.pad(rows.cumsum(axis=1), ((0, 0), (1, 0)))
+        # A slice says nothing of what is usual until after its first pane, which may be partial.
+        has_past = np.append(grid.has_past.any(), grid.has_past[used])[: len(rows), None]
+        self._is_unknown = (self._reached[:, :-1] == 0) & ~has_past
+        self._is_incident = np.zeros(rows.shape, bool)
+        self._incidents: dict[int, list[tuple[int, float]]] = {}
+
+    def rows_in(self, index: int, pane: int) -> float:
+        return float(self._rows[index, pane - self._first])
+
+    def leave_out(self, values: tuple[str | None, ...], since: float, until: float | None) -> None:
+        """The panes of an incident, so that it does not become what is usual."""
+        if (index := self.index.get(values)) is not None:
+            first, stop = (
+                self._every.pane(since),
+                None if until is None else self._every.pane(until),
+            )
+            columns = (None if p is None else max(p - self._first, 0) for p in (first, stop))
+            self._is_incident[index, slice(*columns)] = True
+            self._incidents.setdefault(index, []).append(
+                (first, -math.inf if stop is None else stop)
+            )
+
+    def take_in(self, index: int, pane: int) -> None:
+        self._is_incident[index, pane - self._first :] = False
+
+    def was_low_last_week(self, index: int, pane: int) -> bool:
+        """Then it is a weekly rhythm, which shows in a week's panes only once it is let in."""
+        then = pane - 7 * self._day
+        return any(first <= then < stop for first, stop in self._incidents.get(index, ()))
+
+    def windows(self, pane: int) -> tuple[Array, Array, Array]:
+        """For each slice, the shortest window up to this pane that usually has enough rows.
+
+        Gives its rows, the usual rows, and its panes; which are 0 where there is no such window.
+        """
+        found = np.zeros((3, len(self.slices)))
+        stop, is_odd = pane + 1 - self._first, self._is_unknown | self._is_incident
+        for width in sorted(
+            {min(2**power, self._day) for power in range(self._day.bit_length() + 1)}
+        ):
+            ends = stop - self._day * np.arange(_MOST_DAYS + 1)
+            ends = ends[ends >= width]
+            if len(ends) <= _FEWEST_DAYS or found[2].all():
+                break
+            sums = self._reached[:, ends] - self._reached[:, ends - width]
+            is_usable = np.stack([~is_odd[:, end - width : end].any(axis=1) for end in ends[1:]], 1)
+            usual = sums[:, 1:].min(axis=1, where=is_usable, initial=np.inf)
+            # Where the other slices have fallen as well, that is the total's alert and not theirs.
+            others = sums[0] - sums
+            others_usual = others[:, 1:].min(axis=1, where=is_usable, initial=np.inf)
+            with np.errstate(all="ignore"):
+                scale = np.nan_to_num(others[:, 0] / others_usual, nan=1).clip(max=1)
+            scale[1:] *= len(self.slices) > 2
+            is_new = (
+                (found[2] == 0) & (is_usable.sum(axis=1) >= _FEWEST_DAYS) & (usual >= _ENOUGH_ROWS)
+            )
+            found[:2, is_new] = sums[is_new, 0], usual[is_new] * scale[is_new]
+            found[2, is_new] = width
+        found[2, found[1] < 1] = 0
+        return found[0], found[1], found[2]

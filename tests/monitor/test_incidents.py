@@ -1,0 +1,264 @@
+"""What the monitor says, as an engineer on call would meet it."""
+
+import json
+import shutil
+from itertools import count
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import streamevals as se
+from benchmarks.alerts import Watch
+from streamevals.monitor.views import Views
+from streamevals.replay.notes import MonitorNotes
+from tests.monitor.conftest import HOUR, eventually
+
+RULE = "roc_auc >= 0.7"
+WATCH = {"time": "t", "by": ["c"], "alert": [RULE]}
+JOINED = WATCH | {"labels": ["labels"], "id": "id"}
+
+
+@pytest.fixture
+def hour(clock, sample):
+    ids = count()
+
+    def rows(ago, country="de", auc=0.85, n=1000):
+        y, p = sample(n, auc)
+        p = p if auc >= 0.5 else 1 - p
+        id = [f"id-{next(ids)}" for _ in range(n)]
+        return pd.DataFrame({"id": id, "y": y, "p": p, "c": country, "t": clock.now - ago * HOUR})
+
+    return rows
+
+
+@pytest.fixture
+def deliver(cli):
+    names = count()
+
+    def write(*frames, to="logs", as_json=False):
+        frame = pd.concat(frames)
+        text = frame.to_json(orient="records", lines=True) if as_json else frame.to_csv(index=False)
+        cli.write(f"{to}/{next(names)}.{'jsonl' if as_json else 'csv'}", text)
+
+    return write
+
+
+def look(monitor):
+    monitor.cycle(), monitor.cycle()
+    report = json.loads(Views(monitor, 1).report())
+    alerts = [(a["status"], a["alert"], *a["slice"].values()) for a in report["alerts"]]
+    return report["status"]["state"], report["status"]["reason"], alerts
+
+
+def test_it_is_ok_only_while_the_newest_pane_is_judged_and_holds(
+    make_monitor, hour, deliver, clock
+):
+    monitor = make_monitor(**WATCH)
+    assert look(monitor)[:2] == ("unknown", "Waiting for rows at logs.")
+    deliver(hour(0))
+    assert "has ended yet" in look(monitor)[1]
+    clock.now += HOUR
+    assert look(monitor)[0] == look(make_monitor(**WATCH))[0] == "ok"
+    assert look(make_monitor(time="t", by=["c"]))[1].startswith("No metric is watched")
+    deliver(hour(1, "br", n=20))
+    assert look(monitor)[:2] == ("unknown", "c=br: too few rows to judge roc_auc.")
+    deliver(hour(1, "br", auc=0.6, n=100))
+    assert "may be chance" in look(monitor)[1]
+    clock.now += HOUR
+    assert "There are no rows from" in look(monitor)[1]
+
+
+def test_a_pane_is_judged_when_its_labels_are_in_or_the_wait_is_over(
+    make_monitor, hour, deliver, clock
+):
+    rows, monitor = (
+        [hour(2), hour(1, auc=0.5), hour(1, "br", auc=0.5)],
+        make_monitor(**JOINED, wait="2d"),
+    )
+    deliver(*rows), deliver(rows[0], rows[1][:240], to="labels")
+    state, reason, _ = look(monitor)
+    assert (state, reason) == (
+        "unknown",
+        "roc_auc is judged up to 2024-02-29T23:00:00Z; 12% of later rows have labels.",
+    )
+    deliver(rows[2], to="labels")
+    assert look(monitor)[2] == [("firing", RULE, "br")]
+    clock.now += 48 * HOUR
+    deliver(hour(0))
+    assert {alert[2:] for alert in look(monitor)[2] if alert[1] == RULE} == {("br",), ("de",), ()}
+
+
+def test_labels_two_months_late_are_judged_before_their_pane_is_folded(
+    make_monitor, hour, deliver, clock
+):
+    monitor, rows = (
+        make_monitor(**JOINED, keep="3h", silence="90d", label_silence="90d"),
+        [hour(0, auc=0.5)],
+    )
+    for _ in range(6):
+        deliver(rows[-1]), monitor.cycle()
+        clock.now += 240 * HOUR
+        rows.append(hour(0))
+    deliver(*rows[:6], to="labels")
+    assert ("resolved", RULE, "de") in look(monitor)[2]
+    assert monitor.snapshot.groups().n.tolist() == [5000, 1000]
+
+
+def test_late_rows_are_judged_and_do_not_undo_what_later_panes_showed(make_monitor, hour, deliver):
+    monitor = make_monitor(**WATCH)
+    deliver(hour(3), hour(2), hour(1))
+    assert look(monitor)[0] == "ok"
+    for _ in range(2):
+        deliver(hour(2, auc=0.3, n=3000))
+        assert look(monitor)[::2] == ("ok", [("resolved", RULE), ("resolved", RULE, "de")])
+    deliver(hour(1, auc=0.3, n=3000)), look(monitor), deliver(hour(3))
+    assert look(monitor)[0] == "alerting"
+
+
+def test_an_incident_has_its_start_end_and_worst_value_across_restarts(make_monitor, hour, deliver):
+    deliver(hour(5), hour(4, auc=0.6), hour(3, auc=0.4), hour(2, auc=0.6))
+    look(make_monitor(**WATCH)), deliver(hour(1)), look(make_monitor(**WATCH))
+    found = json.loads(Views(make_monitor(**WATCH), 1).report())["alerts"][0]
+    assert (found["since"], found["until"]) == ("2024-02-29T20:00:00Z", "2024-02-29T23:00:00Z")
+    assert (found["metric"], found["worst"]) == ("roc_auc", pytest.approx(0.4, abs=0.04))
+
+
+def test_an_edited_rule_applies_at_once_and_resolves_nothing_broken(make_monitor, hour, deliver):
+    def under(limit):
+        return look(make_monitor(time="t", alert=[f"roc_auc >= {limit}"]))[2]
+
+    deliver(hour(1, auc=0.7))
+    assert under(0.6) == []
+    assert under(0.8) == [("firing", "roc_auc >= 0.8")]
+    assert under(0.9) == [("firing", "roc_auc >= 0.9")]
+    assert under(0.6) == [("resolved", "roc_auc >= 0.6")]
+
+
+def test_drift_is_judged_with_no_wait_for_labels(make_monitor, hour, deliver):
+    usual, reference = pd.concat([hour(9), hour(9, "br")]), se.Grouped(se.BinaryMetrics(), "c")
+    reference.update(usual.y, usual.p, by=usual)
+    reference.save("usual.state")
+    deliver(hour(2), hour(2, "br"))
+    deliver(hour(1), hour(1, "br").eval("p = 0.3 * p"))
+    alerts = look(make_monitor(**JOINED, reference="usual.state"))[2]
+    assert {alert[1:] for alert in alerts if alert[2:]} == {
+        ("score_drift", "br"),
+        ("estimate", "br"),
+    }
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.parametrize("column", "ypct")
+def test_a_renamed_column_is_one_alert_that_names_it(
+    make_monitor, hour, deliver, clock, column, as_json
+):
+    monitor = make_monitor(**WATCH, silence="1m")
+    deliver(hour(0), as_json=as_json), look(monitor)
+    for _ in range(3):
+        clock.now += 100
+        deliver(hour(0).rename(columns={column: "other"}), as_json=as_json), look(monitor)
+    (incident,) = monitor.status.incidents
+    assert incident.until is None and f'"{column}"' in incident.message
+    assert "logs/" in incident.message and "id-" not in incident.message
+
+
+def test_bursts_of_bad_rows_are_one_alert(make_monitor, hour, deliver, clock):
+    monitor = make_monitor(**WATCH)
+    for number in range(20):
+        clock.now += 1
+        deliver(hour(0, n=100 + number).assign(p="oops")), monitor.cycle()
+        deliver(hour(0)), monitor.cycle()
+    (incident,) = monitor.status.incidents
+    assert "119 of the last 119" in incident.message
+    clock.now += 300
+    deliver(hour(0))
+    assert look(monitor)[2] == [("resolved", "invalid_predictions")]
+
+
+def test_labels_that_stop_joining_are_told_from_those_that_never_did(
+    make_monitor, hour, deliver, clock
+):
+    def serve(joining):
+        rows = hour(0, n=200)
+        (
+            deliver(rows),
+            deliver(
+                rows.assign(id=rows.id.where(rows.index < joining, "x" + rows.id)), to="labels"
+            ),
+        )
+        return look(monitor)
+
+    monitor = make_monitor(**JOINED)
+    assert "has found its prediction" in serve(0)[1]
+    assert [serve(60)[2] for _ in range(10)][-1] == []
+    assert [serve(0)[2] for _ in range(3)][-1] == [("firing", "labels_not_joining")]
+    assert (
+        '"id"' in monitor.status.firing[0].message and "labels/" in monitor.status.firing[0].message
+    )
+
+
+def test_a_folder_that_disappears_is_one_alert(make_monitor, hour, deliver, clock):
+    monitor = make_monitor(**WATCH)
+    deliver(hour(1)), look(monitor), shutil.move("logs", "away")
+    assert look(monitor)[:2] == ("unknown", "There is no log at logs.")
+    clock.now += 3 * HOUR
+    assert look(monitor)[2] == [("firing", "missing_log")]
+
+
+def test_alerts_outlive_a_stop_and_old_ones_are_not_posted(make_monitor, hour, deliver, endpoint):
+    deliver(
+        *(hour(ago, auc=0.5 if ago == 2 else 0.85) for ago in (3, 2, 1)), hour(1, "br", 0.5, 200)
+    )
+    endpoint.answers += [503] * 99
+    monitor = make_monitor(**WATCH, webhook=endpoint.url)
+    look(monitor), eventually(lambda: endpoint.posts), monitor.close(), monitor.cycle()
+    assert monitor.status.undelivered == 1 and "503" in monitor.status.delivery_error
+    endpoint.answers.clear()
+    monitor = make_monitor(**WATCH, webhook=endpoint.url)
+    eventually(lambda: look(monitor) and not monitor.status.undelivered)
+    assert len({post["id"] for post in endpoint.posts}) == 1 < len(endpoint.posts)
+    assert endpoint.posts[0]["slice"] == {"c": "br"}
+    monitor.close()
+
+
+def test_the_events_of_an_older_state_become_incidents():
+    event = {"alert": RULE, "slice": {}, "message": "Bad.", "time": "2024-03-01T00:00:00Z"}
+    old = {"firing": [event | {"status": "firing"}], "windows": {"tested": 7}, "slices": []}
+    notes = MonitorNotes.from_state(old | {"resolved": [event | {"status": "resolved"}]})
+    assert [(each.status, each.told) for each in notes.incidents] == [
+        ("resolved",) * 2,
+        ("firing",) * 2,
+    ]
+    assert notes.judged_through == 7
+
+
+def volume_news(rates, hours):
+    """`rates(hour)` gives each slice's rows. The news are (hour, status, slice)."""
+    watch, news = Watch(by=["c"], keep="7d", metrics=se.R2()), []
+    for hour in range(hours):
+        ids = np.arange(3).repeat(rates(hour))
+        events = watch.hour(ids * 1.0, ids * 1.0, c=ids)
+        news += [(hour, event["status"], event["slice"].get("c")) for event in events]
+    return news
+
+
+def by_day(hour):
+    return np.array([400, 200, 5]) * (5 if hour % 24 > 7 else 1)
+
+
+def test_a_slice_that_collapses_alerts_until_it_is_back():
+    news = volume_news(lambda hour: by_day(hour) // [1, 5 if 60 <= hour < 130 else 1, 1], 140)
+    assert news == [(60, "firing", "1"), (130, "resolved", "1")]
+
+
+def test_a_quiet_slice_that_goes_silent_is_caught_over_several_panes():
+    ((hour, *alert),) = volume_news(lambda hour: by_day(hour) * [1, 1, hour < 73], 90)
+    assert alert == ["firing", "2"] and hour < 82
+
+
+def test_when_all_slices_fall_only_the_total_alerts_and_only_with_two_earlier_days():
+    assert volume_news(lambda hour: by_day(hour) // (5 if hour >= 60 else 1), 64) == [
+        (61, "firing", None)
+    ]
+    assert volume_news(lambda hour: by_day(hour) * [1, hour < 30, 1], 40) == []
