@@ -57,15 +57,16 @@ def in_process(joined: bool) -> Monitor:
 
 def fill_a_week() -> int:
     history = rows(0, size := 2_000_000, time.time() - rng.random(size) * 168 * HOUR)
-    append("logs/history.csv", history)
-    monitor = in_process(joined=False)
+    append("logs/history.csv", history.drop("y"))
+    append("labels/history.csv", history["id", "y"])
+    monitor = in_process(joined=True)
     monitor.cycle()
     monitor.close()
     return size
 
 
-def load(work: str, joined: bool, interval: int = 5, before: int = 0) -> Row:
-    """Rows come ten times a second. /metrics is fetched each second, and the page every five."""
+def load(work: str, joined: bool, interval: int = 1, before: int = 0) -> Row:
+    """Rows come ten times a second. /metrics is fetched five times a second, and the page every five."""
     line = "logs --label y --score p --time t --by shop --save s.state --alert roc_auc>=0.7"
     line += f" --port 0 --interval {interval}" + " --labels labels --id id --wait 1d" * joined
     command = [sys.executable, "-m", "streamevals", "monitor", *line.split()]
@@ -89,7 +90,7 @@ def load(work: str, joined: bool, interval: int = 5, before: int = 0) -> Row:
             url = found[0]
             for path in ("metrics", ""):  # the first of each works out every group
                 request(url + path, 60, 2**30)
-            readers = [threading.Thread(target=fetch, args=a) for a in (("metrics", 1), ("", 5))]
+            readers = [threading.Thread(target=fetch, args=a) for a in (("metrics", 0.2), ("", 5))]
             for reader in readers:
                 reader.start()
             start, busy = time.monotonic(), cpu_seconds(process.pid)
@@ -164,9 +165,9 @@ def run() -> Iterator[Row]:
     for case in (
         lambda: [month()],
         cycles,
-        lambda: [load(title, joined=False, interval=2)],
+        lambda: [load(title, joined=False)],
         lambda: [load(f"{title}, labels joined", joined=True)],
-        lambda: [load(f"{title}, a week of panes", joined=False, before=fill_a_week())],
+        lambda: [load(f"{title}, labels joined, a week of panes", joined=True, before=fill_a_week())],
     ):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             yield from case()

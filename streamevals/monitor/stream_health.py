@@ -147,8 +147,8 @@ class StreamHealth:
         ids = " and ".join(f'"{id}"' for id in dict.fromkeys([spec.id, spec.label_id]) if id)
         fault = (
             f"{recent.rows - recent.bad:,} of the last {recent.rows:,} labels found their "
-            f"prediction, where {was:.0%} used to. Check that {ids or 'the id'} is written alike in "
-            f"the predictions and in {logs or 'the labels'}"
+            f"prediction, where {was:.0%} used to. Check that {ids or 'the id'} is written alike "
+            f"in the predictions and in {logs or 'the labels'}"
         )
         # With no predictions coming, labels have nothing to meet.
         if self._alerts.is_firing(name) or not self._alerts.is_firing("no_rows", *CAUSES):
