@@ -1,11 +1,12 @@
 """An accumulator's metrics for Prometheus."""
 
 import math
+import os
 import re
 import time as clock
 from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -15,13 +16,16 @@ from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.traffic import Traffic
 from streamevals.errors import InputError
 from streamevals.formatting import slice_text
+from streamevals.integrations.workers import Worker, worker_for
 from streamevals.joining.joiner import LabelJoiner
+from streamevals.joining.outcomes import Side
 from streamevals.joining.rules import account_of_join
 from streamevals.logs import Reason
 from streamevals.metrics import Metric as Declared
 from streamevals.results.overview import RowCounts
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
+from streamevals.state.files import FilePath
 
 PREFIX = "streamevals"
 MAX_SERIES = 20_000
@@ -41,6 +45,11 @@ class Collector:
     `reference`, it gives drift and estimates too. If all the
     slices would take more than `max_series`, those with the most rows are given.
 
+    Worker processes that share a `folder`, by default PROMETHEUS_MULTIPROC_DIR, each give the
+    numbers of them all; False turns that off. With a folder, a forked child's accumulator starts
+    empty, since its parent reports the rows so far. A Rolling cannot be merged, so its series get
+    the label `worker_pid`.
+
     >>> from prometheus_client import CollectorRegistry
     >>> from streamevals import ROCAUC
     >>> auc, registry = ROCAUC(), CollectorRegistry()
@@ -57,6 +66,7 @@ class Collector:
         reference: Accumulator[Any] | None = None,
         prefix: str = PREFIX,
         max_series: int = MAX_SERIES,
+        folder: FilePath | Literal[False] | None = None,
     ) -> None:
         self._joiner = accumulator if isinstance(accumulator, LabelJoiner) else None
         watched = self._joiner.closed if self._joiner else accumulator
@@ -68,6 +78,14 @@ class Collector:
             self._reference = Traffic.of(options.accumulator(reference, "reference"))
             self._traffic().blank_report(self._reference)  # which refuses one that does not fit
         self._max_series = options.whole_number(max_series, "max_series", range(1, 10**9))
+        if folder is None:
+            folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR", "")
+        if not (folder is False or isinstance(folder, str | os.PathLike)):
+            raise InputError(f"folder is {folder!r}. Pass a path, or False to share nothing.")
+        self._is_one_of_many = bool(folder)
+        self._worker: Worker | None = None
+        if folder and not isinstance(self._accumulator, Rolling):
+            self._worker = worker_for(accumulator, folder, prefix)
 
     def _traffic(self) -> Traffic:
         if self._joiner and not isinstance(self._accumulator, Rolling):
@@ -75,21 +93,52 @@ class Collector:
         return Traffic.of(self._accumulator)
 
     def collect(self) -> Iterator[Metric]:
-        accumulator, is_rolling = self._accumulator, isinstance(self._accumulator, Rolling)
-        is_plain = not (self._joiner or self._reference) and accumulator.config.task.has_labels
-        report = accumulator.report() if is_plain else self._traffic().report(self._reference)
-        if isinstance(report, Reports):
-            yield from gauges(report, self._prefix, self._max_series)
-        else:
-            windows = {"rolling" if is_rolling else "all": [report]}
-            yield from _by_metric(report.metrics, windows, SliceLabels(()), self._prefix)
+        if self._worker:
+            yield from self._of_all_workers(self._worker)
+            return
+        for family in self._of_this_process():
+            if self._is_one_of_many:
+                pid = {"worker_pid": str(os.getpid())}
+                family.samples = [one._replace(labels=one.labels | pid) for one in family.samples]
+            yield family
+
+    def _of_this_process(self) -> Iterator[Metric]:
+        accumulator = self._accumulator
+        report = accumulator.report() if self._is_plain else self._traffic().report(self._reference)
+        yield from self._gauges(report)
         if self._joiner:
-            predictions, labels = self._joiner.outcomes[:2]
-            account = account_of_join(predictions, labels)
-            account.read, account.labels_read = sum(predictions), sum(labels)
-            yield from row_counters(account.row_counts(), True, self._prefix)
-        elif not is_rolling:  # whose count stops at its size
+            yield from self._join_counters(*self._joiner.outcomes[:2])
+        elif not isinstance(accumulator, Rolling):  # whose count stops at its size
             yield from row_counters(RowCounts(n := accumulator.n, n), False, self._prefix)
+
+    def _of_all_workers(self, worker: Worker) -> Iterator[Metric]:
+        total, left_out = worker.merged()
+        if self._is_plain:
+            yield from self._gauges(total.accumulator.report())
+        else:
+            yield from self._gauges(total.traffic().report(self._reference))
+        if self._joiner:
+            yield from self._join_counters(total.predictions, total.labels)
+        else:
+            rows = total.predictions.matched
+            yield from row_counters(RowCounts(rows, rows), False, self._prefix)
+        meaning = "Workers' states that are damaged, unsaved or of other options. See the log."
+        yield GaugeMetricFamily(f"{self._prefix}_states_omitted", meaning, left_out)
+
+    @property
+    def _is_plain(self) -> bool:
+        return not (self._joiner or self._reference) and self._accumulator.config.task.has_labels
+
+    def _gauges(self, report: Report | Reports) -> Iterator[Metric]:
+        if isinstance(report, Reports):
+            return gauges(report, self._prefix, self._max_series)
+        windows = {"rolling" if isinstance(self._accumulator, Rolling) else "all": [report]}
+        return _by_metric(report.metrics, windows, SliceLabels(()), self._prefix)
+
+    def _join_counters(self, predictions: Side, labels: Side) -> Iterator[Metric]:
+        account = account_of_join(predictions, labels)
+        account.read, account.labels_read = sum(predictions), sum(labels)
+        return row_counters(account.row_counts(), True, self._prefix)
 
 
 class SliceLabels:
