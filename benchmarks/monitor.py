@@ -66,7 +66,7 @@ def fill_a_week() -> int:
 
 
 def load(work: str, joined: bool, interval: int = 1, before: int = 0) -> Row:
-    """Rows come ten times a second. /metrics is fetched five times a second, and the page every five."""
+    """Each second, rows come ten times and /metrics is fetched five; the page every fifth."""
     line = "logs --label y --score p --time t --by shop --save s.state --alert roc_auc>=0.7"
     line += f" --port 0 --interval {interval}" + " --labels labels --id id --wait 1d" * joined
     command = [sys.executable, "-m", "streamevals", "monitor", *line.split()]
@@ -167,7 +167,9 @@ def run() -> Iterator[Row]:
         cycles,
         lambda: [load(title, joined=False)],
         lambda: [load(f"{title}, labels joined", joined=True)],
-        lambda: [load(f"{title}, labels joined, a week of panes", joined=True, before=fill_a_week())],
+        lambda: [
+            load(f"{title}, labels joined, a week of panes", joined=True, before=fill_a_week())
+        ],
     ):
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             yield from case()

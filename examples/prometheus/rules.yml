@@ -8,6 +8,13 @@ groups:
         annotations:
           summary: "{{ $labels.alert }} is firing on {{ $labels.instance }}"
 
+      # With late labels, set `for` to more than their usual delay.
+      - alert: ModelNotJudged
+        expr: streamevals_status{state="unknown"} == 1
+        for: 1d
+        annotations:
+          summary: "The monitor on {{ $labels.instance }} cannot tell; its page says why"
+
       - alert: MonitorDown
         expr: up{job="streamevals"} == 0
         for: 5m
@@ -20,6 +27,7 @@ groups:
           summary: "The monitor on {{ $labels.instance }} has not finished a look at its logs in 10 minutes"
 
       - alert: WebhookFailing
-        expr: increase(streamevals_webhook_failures_total[1h]) > 0
+        expr: streamevals_alerts_undelivered > 0
+        for: 5m
         annotations:
-          summary: "The monitor on {{ $labels.instance }} could not deliver an alert"
+          summary: "The monitor on {{ $labels.instance }} cannot deliver its alerts"

@@ -10,10 +10,11 @@ from streamevals.accumulators import options
 from streamevals.accumulators.timeline import Timeline
 from streamevals.columns import Array
 from streamevals.errors import InputError, suggest
-from streamevals.groups.keys import Retention
+from streamevals.groups.keys import GroupKeys, Retention
 from streamevals.groups.table import Table
 from streamevals.inputs.categories import as_text
 from streamevals.results.evaluation import Evaluation
+from streamevals.results.history import History
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 
@@ -40,18 +41,22 @@ class Rollup:
 
     def table(self, table: Table) -> Table:
         keys, wide = table.keys, self._wide
-        is_chosen = np.ones(len(keys), bool)
+        is_chosen = self._is_wanted_slice(keys)
         if self._last:
             is_chosen &= keys.panes > (keys.newest or 0) - self._last
-        for column, allowed in self._where:
-            slices = keys.slices[column]
-            is_chosen &= np.array([value in allowed for value in slices.values], bool)[slices.codes]
 
         def widen(panes: Array) -> Array:
             return self._timeline.widened(panes, wide) if wide else panes
 
         keys = keys.with_columns(self._columns).with_panes(widen if wide else None)
         return table.rolled_up(keys, None if is_chosen.all() else is_chosen.nonzero()[0])
+
+    def _is_wanted_slice(self, keys: GroupKeys) -> Array:
+        is_wanted = np.ones(len(keys), bool)
+        for column, allowed in self._where:
+            slices = keys.slices[column]
+            is_wanted &= np.array([value in allowed for value in slices.values], bool)[slices.codes]
+        return is_wanted
 
     def reports(
         self, table: Table, constants: Mapping[str, Any], blank: Report, retention: Retention | None
@@ -65,6 +70,17 @@ class Rollup:
             self._wide,
             self._span(newest),
             kept_from=self._timeline.kept_from(newest, retention) if self._wide else None,
+            history=self._history(table),
+        )
+
+    def _history(self, table: Table) -> History | None:
+        every, newest = self._timeline.every, table.keys.newest
+        if every is None or newest is None:
+            return None
+        wanted = self._is_wanted_slice(table.keys) if self._where else slice(None)
+        window = range(newest + 1 - self._last, newest + 1) if self._last else None
+        return History(
+            table.keys.with_columns(self._columns)[wanted], table.n[wanted], every, window
         )
 
     def _span(self, newest: int | None) -> tuple[datetime, datetime] | None:

@@ -24,6 +24,7 @@ def check(
     min_rows: Annotated[
         int | None, flag("N", "Check each slice that has this many rows; 30 with --by or --every.")
     ] = None,
+    max_age: Annotated[Text, flag("1d", "Fail if the newest pane ended longer ago.")] = None,
     max_skipped: Annotated[
         float, typer.Option(metavar="SHARE", help="Of rows with no valid prediction.")
     ] = gate.MAX_SKIPPED,
@@ -32,12 +33,15 @@ def check(
 ) -> None:
     """Exit with 1 unless a saved state meets every rule.
 
-    A rule is a metric or n, one of >= <= > <, and a number. An undefined metric fails.
+    A rule is a metric or n, one of >= <= > <, and a number. It fails if the metric is
+    undefined, or so near the limit that its bins cannot tell. A rule on n or predictions is
+    tried on small slices too, and on those that have gone silent.
 
     \b
     Examples:
       streamevals check s.state "roc_auc >= 0.9" "log_loss < 0.4"
       streamevals check s.state "recall >= 0.8" --by country --min-rows 500 --last 7d
+      streamevals check s.state "n >= 100" --by country --last 1d --max-age 1d
     """
     run = Run.load(state)
     if min_rows is not None and not (by or every):
@@ -45,9 +49,17 @@ def check(
     overview = overview_of(
         run, reference_at(reference), by=by, every=every, last=window.last, where=window.slices()
     )
-    subject = overview.groups if (by or every) and overview.groups is not None else overview.overall
+    groups = overview.groups
+    if groups is not None and not (by or every):
+        groups, min_rows = groups.as_one(), min_rows or 0
+    subject = overview.overall if groups is None else groups
     found = gate.check(
-        subject, rules, min_rows=min_rows, rows=overview.rows, max_skipped=max_skipped
+        subject,
+        rules,
+        min_rows=min_rows,
+        max_age=max_age,
+        rows=overview.rows,
+        max_skipped=max_skipped,
     )
     answer(format, found.blocks(), {"rows": overview.rows.to_dict(), **found.to_dict()})
     if not found:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from operator import gt, lt
 from typing import Any, Literal
 
+from streamevals.decisions import judgement
 from streamevals.decisions.difference import FEWEST_ROWS, Difference, has_enough_rows, unpaired
 from streamevals.decisions.subjects import Subject, report_of
 from streamevals.errors import InputError, suggest
@@ -51,8 +53,8 @@ class Comparison(Printable, Mapping[str, Difference]):
 
     def _is_within_bounds(self, name: str) -> bool:
         """Whether binning alone could have made the difference."""
-        a, b = self.a.bounds_of(name), self.b.bounds_of(name)
-        return a is not None and b is not None and a[0] <= b[1] and b[0] <= a[1]
+        spans = judgement.certain_span(self.a, name), judgement.certain_span(self.b, name)
+        return judgement.Verdict.HOLDS not in [judgement.judge(order, *spans) for order in (lt, gt)]
 
     @property
     def conclusion(self) -> str:

@@ -1,27 +1,32 @@
 """Rules as a gate: a result passes only if every one of them holds."""
 
 import math
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.decisions.difference import FEWEST_ROWS
+from streamevals.decisions.judgement import Verdict, certain_span
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.decisions.subjects import Subject, report_of
 from streamevals.errors import InputError
 from streamevals.formatting import count, number, slice_text, timestamp
+from streamevals.inputs.durations import Duration
 from streamevals.metrics import estimates
 from streamevals.render.table import Printable, Table
 from streamevals.render.text import ROWS_SHOWN
+from streamevals.results.history import History
 from streamevals.results.overview import RowCounts
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 
 MAX_SKIPPED = 0.01
 _NO_PREDICTION = ("missing prediction", "invalid prediction", "unreadable row")
-_FAILURES_NAMED = 5
+_NAMED = 5
 
 
 class Outcome(NamedTuple):
@@ -32,7 +37,7 @@ class Outcome(NamedTuple):
 
     @property
     def value(self) -> float:
-        return self.report.n if self.rule.metric == ROWS else self.report[self.rule.metric]
+        return self.rule.value_in(self.report)
 
     @property
     def rows(self) -> int:
@@ -40,18 +45,26 @@ class Outcome(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return self.rule.holds(self.value)
+        return self.rule.judge(self.report) == Verdict.HOLDS
 
     @property
     def reason(self) -> str | None:
-        """Why the value is undefined, if it is."""
-        return self.report.reason(self.rule.metric) if math.isnan(self.value) else None
+        """Why there is no telling whether the rule holds, if there is none."""
+        if math.isnan(self.value):
+            return self.report.reason(self.rule.metric)
+        if self.rule.judge(self.report) != Verdict.CANNOT_TELL:
+            return None
+        low, high = certain_span(self.report, self.rule.metric)
+        return f"its bins only place it from {low:.6g} to {high:.6g}; raise --max-bins"
+
+    @property
+    def note(self) -> str | None:
+        trouble = "is undefined" if math.isnan(self.value) else "is too near the limit to tell"
+        return self.reason and f"{self.rule.metric} {trouble}, since {self.reason}."
 
     @property
     def group(self) -> str:
-        start = [timestamp(self.report.start)] if self.report.start else []
-        slices = (f"{name}={slice_text(value)}" for name, value in self.report.key.items())
-        return " ".join([*start, *slices])
+        return _name_of(self.report)
 
     @property
     def value_text(self) -> str:
@@ -59,7 +72,7 @@ class Outcome(NamedTuple):
         if math.isnan(self.value):
             return "undefined"
         text = count(self.value) if self.value > 1 else number(self.value)
-        is_plain = self.rule.holds(float(text.replace(",", ""))) == self.passed
+        is_plain = self.rule.holds(float(text.replace(",", ""))) == self.rule.holds(self.value)
         return text if is_plain else repr(self.value)
 
     def to_dict(self) -> dict[str, Any]:
@@ -80,7 +93,12 @@ class Gate(Printable):
 
     outcomes: Sequence[Outcome]
     problems: Sequence[str] = ()  # failures that belong to no rule
-    too_small: int = 0  # groups left out
+    left_out: Sequence[Report] = ()  # groups with too few rows for some rule
+    span: tuple[datetime | None, datetime] | None = None  # of the rows, the end not included
+
+    @property
+    def too_small(self) -> int:
+        return len(self.left_out)
 
     @property
     def failures(self) -> list[Outcome]:
@@ -99,26 +117,46 @@ class Gate(Printable):
             "checks": [outcome.to_dict() for outcome in self.outcomes],
             "problems": list(self.problems),
             "groups_too_small": self.too_small,
+            "tested": self.span and _span_fields(*self.span),
         }
 
     def blocks(self) -> list[str | Table]:
         failures, total = self.failures, len(self.outcomes)
         shown = self.outcomes if total <= ROWS_SHOWN else failures[:ROWS_SHOWN]
-        notes = [f"{o.rule.metric} is undefined, since {o.reason}." for o in shown if o.reason]
+        notes = [outcome.note for outcome in shown if outcome.note]
         if any(outcome.rule.metric.startswith(estimates.PREFIX) for outcome in self.outcomes):
             notes.append(estimates.ASSUMPTION)
         if len(failures) > ROWS_SHOWN:
             notes.append(f"These are the first {ROWS_SHOWN} failures.")
-        if self.too_small:
-            notes.append(f"Groups left out, with too few rows: {self.too_small:,}.")
+        if self.left_out:
+            names = _some([_name_of(report) for report in self.left_out[: _NAMED + 1]])
+            notes.append(f"Groups left out, with too few rows: {self.too_small:,} ({names}).")
+        if self.span:
+            start, end = self.span
+            since = f" from {timestamp(start)}" if start else ""
+            notes.append(f"Tested the rows{since} up to {timestamp(end)}.")
         endings = [f"Failed: {problem}" for problem in self.problems]
         if failures:
             rules = list(dict.fromkeys(str(failure.rule) for failure in failures))
-            named = ", ".join(rules[:_FAILURES_NAMED]) + ", ..." * (len(rules) > _FAILURES_NAMED)
-            endings.append(f"Failed {len(failures):,} of {total:,}: {named}.")
+            endings.append(f"Failed {len(failures):,} of {total:,}: {_some(rules)}.")
         ending = "\n".join(endings) or f"Passed {total:,} of {total:,}."
         note = "\n".join(dict.fromkeys(notes))
         return [block for block in (shown and _table(shown), note, ending) if block]
+
+
+def _name_of(report: Report) -> str:
+    start = [timestamp(report.start)] if report.start else []
+    return " ".join([*start, *(f"{name}={slice_text(v)}" for name, v in report.key.items())])
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(name or "all rows" for name in names[:_NAMED]) + ", ..." * (
+        len(names) > _NAMED
+    )
+
+
+def _span_fields(start: datetime | None, end: datetime) -> dict[str, str | None]:
+    return {"start": timestamp(start) if start else None, "end": timestamp(end)}
 
 
 def _table(outcomes: Sequence[Outcome]) -> Table:
@@ -139,14 +177,17 @@ def check(
     rules: str | Iterable[str],
     *,
     min_rows: int | None = None,
+    max_age: str | timedelta | None = None,
     rows: RowCounts | None = None,
     max_skipped: float = MAX_SKIPPED,
 ) -> Gate:
-    """Try rules such as "roc_auc >= 0.9". An undefined metric fails.
+    """Try rules such as "roc_auc >= 0.9". One that cannot be told to hold fails.
 
     Given the `Reports` of a Grouped, it tries every group of at least `min_rows` (30) rows; given
-    the Grouped itself, all its rows together, or with `min_rows` each slice of so many. Given
-    a log's `rows`, it also fails if more than `max_skipped` of them had no valid prediction.
+    the Grouped itself, all its rows together, or with `min_rows` each slice of so many. A rule on
+    `n` or `predictions` is tried on small and silent groups too. It also fails if the newest pane
+    of a slice ended over `max_age` ago, and, given a log's `rows`, if more than `max_skipped` of
+    them had no valid prediction.
 
     >>> from streamevals import BinaryMetrics
     >>> metrics = BinaryMetrics()
@@ -160,36 +201,79 @@ def check(
     """
     if not 0 <= max_skipped <= 1:
         raise InputError(f"The most that may be skipped is {max_skipped}. Give a share: 0 to 1.")
-    if min_rows is not None and isinstance(subject, Accumulator) and subject.by:
-        groups = subject.report()
-        subject = groups.by_slice() if isinstance(groups, Reports) else groups
+    groups = subject.report() if isinstance(subject, Accumulator) else subject
+    if isinstance(subject, Accumulator) and isinstance(groups, Reports):
+        groups = groups.by_slice() if min_rows is not None else groups.as_one()
+        min_rows = min_rows or 0
     reports: Sequence[Report]
-    if isinstance(subject, Reports):
-        reports, known, least = subject, subject.blank, FEWEST_ROWS
+    if isinstance(groups, Reports):
+        reports, known, least = groups, groups.blank, FEWEST_ROWS
+        history, silent = groups.history, groups.silent()
     else:
-        known, least = report_of(subject), 0
+        known, least, history, silent = report_of(groups), 0, None, []
         reports = [known]
     least = least if min_rows is None else min_rows
     parsed = [Rule.parse(text, known) for text in options.names(rules, "rules")]
     if not parsed:
         raise InputError('There is no rule to check. Give one such as "roc_auc >= 0.9".')
 
-    tried = [[Outcome(rule, report) for rule in parsed] for report in reports]
-    outcomes = [outcome for own in tried for outcome in own if outcome.rows >= least]
-    checked = {outcome.rule for outcome in outcomes}
-    problems = [
-        f"{rule} was not checked, since no group has {least:,} rows for it."
-        for rule in parsed
-        if rule not in checked
-    ]
-    if not outcomes:
-        problems = [f"nothing was checked, since no group has {least:,} rows."]
-    if not any(outcome.rows for own in tried for outcome in own):
-        problems = ["there are no rows."]
+    outcomes, left_out, has_rows = [], [], False
+    for report in (*reports, *silent):
+        tried = [Outcome(rule, report) for rule in parsed]
+        judged = [one for one in tried if one.rule.is_on_volume or one.rows >= least]
+        has_rows = has_rows or any(one.rows for one in tried)
+        outcomes += judged
+        left_out += [report] * (len(judged) < len(tried))
+    problems = _unchecked(parsed, outcomes, least) if has_rows else ["there are no rows."]
+    if max_age is not None:
+        problems += _stale(outcomes, history, Duration.parse(max_age, "--max-age"), has_rows)
     lost = sum(rows.skipped.get(reason, 0) for reason in _NO_PREDICTION) if rows else 0
     if rows and lost and lost / rows.read > max_skipped:
         problems.append(
             f"{lost:,} of {rows.read:,} rows ({lost / rows.read:.2%}) had no valid prediction "
             f"and were skipped; --max-skipped allows {max_skipped:g}."
         )
-    return Gate(outcomes, problems, sum(any(o.rows < least for o in own) for own in tried))
+    return Gate(outcomes, problems, left_out, history.span if history else None)
+
+
+def _unchecked(rules: Sequence[Rule], outcomes: Sequence[Outcome], least: int) -> list[str]:
+    if not outcomes:
+        return [f"nothing was checked, since no group has {least:,} rows."]
+    checked = {outcome.rule for outcome in outcomes}
+    return [
+        f"{rule} was not checked, since no group has {least:,} rows for it."
+        for rule in rules
+        if rule not in checked
+    ]
+
+
+def _stale(
+    outcomes: Sequence[Outcome], history: History | None, max_age: Duration, has_rows: bool
+) -> list[str]:
+    """The slices whose rows are too old. A rule that needs labels rests on the labelled ones."""
+    if not has_rows:
+        return []
+    if history is None:
+        raise InputError("--max-age needs panes of time. Replay with --time and --every.")
+    if max_age.seconds < history.every.seconds:
+        raise InputError(
+            f"Panes of {history.every} cannot tell an age of {max_age}. Give a longer --max-age, "
+            "or replay with a shorter --every."
+        )
+    now = time.time()
+    last_seen = {kind: history.last_seen(now, is_labelled=kind) for kind in (False, True)}
+    stale: dict[str, str] = {}
+    for outcome in outcomes:
+        report, metric = outcome.report, outcome.rule.metric
+        needs_labels = "predictions" in report and (
+            metric == ROWS or report.metric(metric).needs_labels
+        )
+        end = last_seen[needs_labels].get(tuple(report.key.values()))
+        if end is None or now - end.timestamp() > max_age.seconds:
+            name = _name_of(report.of_group(report.key, None))
+            kind = "labelled row" if needs_labels else "row"
+            when = f"after {timestamp(end)}" if end else "that can be dated before now"
+            stale.setdefault(name, f"{name or 'the state'} has no {kind} {when}")
+    if not stale:
+        return []
+    return [f"the rows are older than --max-age {max_age}: {_some(list(stale.values()))}."]

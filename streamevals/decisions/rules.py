@@ -68,6 +68,11 @@ class Rule:
         """Whether the metric must stay above the limit, and not under it."""
         return self.sign.startswith(">")
 
+    @property
+    def is_on_volume(self) -> bool:
+        """Few rows are what such a rule looks for, and so no reason to leave it untried."""
+        return self.metric in (ROWS, "predictions")
+
     def holds(self, value: float) -> bool:
         """False for an undefined value."""
         return bool(_SIGNS[self.sign](value, self.limit))

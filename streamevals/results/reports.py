@@ -16,6 +16,7 @@ from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
 from streamevals.results.display import Displayed, as_page
 from streamevals.results.evaluation import Aspect, BlockResults, Evaluation
+from streamevals.results.history import History
 from streamevals.results.report import Key, Report
 from streamevals.state.files import FilePath
 
@@ -67,6 +68,7 @@ class Reports(Displayed, Sequence[Report]):
     span: tuple[datetime, datetime] | None = None  # what `last` covers, the end not included
     sorted_by: str | None = None
     kept_from: datetime | None = None  # earlier rows are in the remainder, whose start is None
+    history: History | None = None  # where there are panes, and none of the groups was left out
 
     @overload
     def __getitem__(self, index: int) -> Report: ...
@@ -74,7 +76,9 @@ class Reports(Displayed, Sequence[Report]):
     def __getitem__(self, index: slice | Array) -> "Reports": ...
     def __getitem__(self, index: int | slice | Array) -> "Report | Reports":
         if isinstance(index, slice | np.ndarray):
-            return replace(self, _groups=self._groups[index])
+            groups = self._groups[index]
+            history = self.history if len(groups) == len(self) else None
+            return replace(self, _groups=groups, history=history)
         return next(iter(self[np.array([range(len(self))[index]])]))
 
     def __iter__(self) -> Iterator[Report]:
@@ -144,8 +148,19 @@ class Reports(Displayed, Sequence[Report]):
 
     def total(self) -> Report:
         """All these groups together."""
-        whole = self._merged(keep_slices=False, keep_panes=False)
+        whole = self.as_one()
         return whole[0].of_group({}, None) if whole else self.blank
+
+    def as_one(self) -> "Reports":
+        """The total as the only group, or no group if there are no rows."""
+        return self._merged(keep_slices=False, keep_panes=False)
+
+    def silent(self) -> list[Report]:
+        """Empty reports, of known slices that the window or a run of its panes lacks."""
+        return [
+            self.blank.of_group(dict(zip(self.by, values, strict=True)), start)
+            for values, start in (self.history.silences(self.width) if self.history else ())
+        ]
 
     def over_time(self) -> "Reports":
         """Each pane, its slices together."""
@@ -162,8 +177,10 @@ class Reports(Displayed, Sequence[Report]):
         rolled = table.rolled_up(keys if width else keys.with_panes(None), self._groups)
         evaluation = Evaluation(rolled, self._evaluation.constants, by)
         kept_from = self.kept_from if width else None
+        history = self.history and self.history.with_columns(len(by))
+        groups = np.arange(len(rolled))
         merged = Reports(
-            evaluation, np.arange(len(rolled)), self.blank, by, width, self.span, None, kept_from
+            evaluation, groups, self.blank, by, width, self.span, None, kept_from, history
         )
         return merged.worst_first(self.sorted_by) if self.sorted_by else merged
 

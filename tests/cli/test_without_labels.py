@@ -104,3 +104,15 @@ def test_an_older_state_that_let_predictions_go_does_not_guess_them(cli):
     old, new = cli.json(line)["groups"]
     assert "earlier release" in old["reasons"]["labelled_share"]
     assert new["metrics"]["labelled_share"] == 0.5
+
+
+def test_fresh_predictions_do_not_freshen_old_labels(cli):
+    rows, today = log(0), pd.Timestamp.now("UTC")
+    is_old = rows.id < 300
+    times = np.where(is_old, today - pd.Timedelta("9D"), today)
+    rows.assign(y=rows.y.where(is_old), t=times).to_csv("log.csv")
+    cli.json("replay log.csv --label y --score p --time t --every 1d --save s.state")
+    assert cli.json("check s.state predictions>=600 --max-age 2d")["passed"]
+    assert cli.json("check s.state roc_auc>=0.5 --max-age 10d")["passed"]
+    stale = cli.run("check s.state roc_auc>=0.5 --max-age 2d")
+    assert stale.returncode == 1 and "has no labelled row after" in stale.stdout
