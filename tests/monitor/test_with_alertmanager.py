@@ -35,7 +35,8 @@ def test_an_alert_waits_for_alertmanager_and_is_routed_from_start_to_end(
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"
     write(hours_ago=2, auc=0.6)
-    line = f"logs --label y --score p --time t --webhook http://{address}/api/v2/alerts"
+    line = "logs --label y --score p --time t --save s.state"
+    line += f" --webhook http://{address}/api/v2/alerts"
     monitor = start_monitor(line, "--by", "Shop Name", "--alert", RULE)
     monitor.until(lambda: "is not delivered yet" in monitor.log)
 
@@ -44,7 +45,7 @@ def test_an_alert_waits_for_alertmanager_and_is_routed_from_start_to_end(
     command = ["prometheus-alertmanager", *flags.split(), f"--web.listen-address={address}"]
     with subprocess.Popen(command) as server:
         try:
-            wanted = {"alertname": RULE, "job": "streamevals", "shop_name": 'a"b'}
+            wanted = {"alertname": RULE, "job": "streamevals", "scope": "slice", "shop_name": 'a"b'}
             (alert,) = monitor.until(lambda: [a for a in routed("firing") if a["labels"] == wanted])
             assert "roc_auc is 0." in alert["annotations"]["summary"]
             write(hours_ago=1, auc=0.95)
