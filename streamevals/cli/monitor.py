@@ -82,7 +82,7 @@ def monitor(
     \b
     Examples:
       streamevals monitor logs/ --label y --score p --save live.state
-      streamevals monitor scores/ --score p --labels truth/ --id order --label fraud --wait 2h \\
+      streamevals monitor scores/ --score p --labels truth/ --id order --label fraud \\
           --time t --by country --save live.state --alert "roc_auc >= 0.85"
     """
     from streamevals.monitor.process import Stopper, run_until_stopped

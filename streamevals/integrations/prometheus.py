@@ -42,8 +42,8 @@ class Collector:
     """A gauge for each metric, by slice and window, read afresh at each scrape.
 
     Given a `LabelJoiner`, it also tells how many rows wait and how many have expired. With a
-    `reference`, it gives drift and estimates too. If all the
-    slices would take more than `max_series`, those with the most rows are given.
+    `reference`, it gives drift and estimates too. If all the slices would take more than
+    `max_series`, those with the most rows are given.
 
     Worker processes that share a `folder`, by default PROMETHEUS_MULTIPROC_DIR, each give the
     numbers of them all; False turns that off. With a folder, a forked child's accumulator starts

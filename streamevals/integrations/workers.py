@@ -28,7 +28,6 @@ from streamevals.accumulators.saving import restore
 from streamevals.accumulators.traffic import Traffic, predictions_of
 from streamevals.errors import InputError, MergeError, StateError
 from streamevals.joining.joiner import LabelJoiner
-from streamevals.joining.ledger import Ledger
 from streamevals.joining.outcomes import Outcomes, Side
 from streamevals.state.envelope import VERSION, damage_as_state_error, pack, unpack
 from streamevals.state.files import FilePath, read_state, remove_scratch_files, write_atomically
@@ -240,10 +239,7 @@ class Worker:
 
     def restart_in_child(self) -> None:
         """The rows so far are the parent's to report, and none can be subtracted later."""
-        _accumulator_of(self.watched).reset()
-        if isinstance(joiner := self.watched, LabelJoiner):
-            joiner._ledger, joiner._outcomes, joiner._unfinished = Ledger(), Outcomes(), None
-            joiner._count_predictions_in(predictions_of(joiner.closed))
+        self.watched.reset()
         self._begin()
 
     def merged(self) -> tuple[Snapshot, int]:

@@ -375,6 +375,14 @@ class LabelJoiner(Saveable, saved=True):
 
     # Forgetting
 
+    def reset(self) -> None:
+        """Forget every row and every id."""
+        with self._lock:
+            self.closed.reset()
+            self._ledger, self._outcomes, self._unfinished = Ledger(), Outcomes(), None
+            self.recent_conflicts.clear()
+            self._count_predictions_in(predictions_of(self.closed))
+
     @property
     def _groups(self) -> Any:
         return self._predictions, self.closed
