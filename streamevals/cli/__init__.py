@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 import streamevals
+from streamevals.cli.command import Command
 from streamevals.cli.flag_groups import with_flag_groups
-from streamevals.cli.flags import Command
 from streamevals.errors import StreamevalsError
 from streamevals.formatting import printable
 

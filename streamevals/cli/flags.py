@@ -1,27 +1,13 @@
 """The flags that several commands take."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from streamevals.errors import InputError
 from streamevals.tables.spelling import slice_value
-
-
-class Command(TyperCommand):
-    """Refuses a second value for a flag that takes one. Typer would drop the first."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option, times in Counter(given).items():
-            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
-                hint = " with commas" if "," in (option.metavar or "") else ""
-                raise InputError(f"{option.opts[0]} is given {times} times. Give it once{hint}.")
-        return super().parse_args(ctx, args)
 
 
 def flag(metavar: str, help: str, *names: str) -> Any:
@@ -48,6 +34,9 @@ Reference = Annotated[
     Path | None, flag("STATE", "Give drift from this state, and metrics estimated from its labels.")
 ]
 Text = str | None
+Config = Annotated[
+    Text, flag("FILE", "Take flags from this TOML file, unless they are given here.")
+]
 
 
 @dataclass(frozen=True)
@@ -81,6 +70,10 @@ class Reading:
     ] = None
     n_features: Annotated[int | None, flag("K", "The model's features, for adjusted R².")] = None
     weight: Annotated[Text, flag("COL", "Each row's weight.")] = None
+    filter: Annotated[Text, flag("SQL", 'Use only the rows where it holds: "amount > 0".')] = None
+    column: Annotated[
+        list[str] | None, flag("NAME=SQL", 'A new column: "gap=abs(a - b)". Repeatable.')
+    ] = None
     labels: Annotated[
         list[str] | None, flag("PATH", "Labels in other files, joined by --id. Repeatable.")
     ] = None
@@ -99,7 +92,9 @@ class Reading:
 
 @dataclass(frozen=True)
 class Grouping:
-    by: Annotated[list[str] | None, flag("COL", "Slice by this column. Repeatable.")] = None
+    by: Annotated[
+        list[str] | None, flag("COL", "Slice by it, or by its bands: price:5,20. Repeatable.")
+    ] = None
     time: Annotated[Text, flag("COL", "Each row's time.")] = None
     every: Annotated[Text, flag("1h", "Cut time into panes: 15m, 1h, 1d, 1w, 1mo.")] = None
     keep: Annotated[Text, flag("7d", "Fold older panes into one remainder.")] = None

@@ -228,9 +228,10 @@ def check(
     if max_age is not None:
         problems += _stale(outcomes, history, Duration.parse(max_age, "--max-age"), has_rows)
     lost = sum(rows.skipped.get(reason, 0) for reason in _NO_PREDICTION) if rows else 0
-    if rows and lost and lost / rows.read > max_skipped:
+    wanted = rows.read - rows.skipped.get("filtered out", 0) if rows else 0
+    if lost and lost / wanted > max_skipped:
         problems.append(
-            f"{lost:,} of {rows.read:,} rows ({lost / rows.read:.2%}) had no valid prediction "
+            f"{lost:,} of {wanted:,} rows ({lost / wanted:.2%}) had no valid prediction "
             f"and were skipped; --max-skipped allows {max_skipped:g}."
         )
     return Gate(outcomes, problems, left_out, history.span if history else None)

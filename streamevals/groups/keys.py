@@ -1,5 +1,7 @@
 """What tells groups apart: a pane of time and a value of each slice column."""
 
+import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from streamevals.columns import Array, Coded
 from streamevals.inputs.slices import combinations, without_unused
 
 NO_PANE = -(2**63)  # of the remainder, and of all groups where time is not cut
+_BAND = re.compile(r"(\(-inf|\[-?\d+(\.\d+)?(e[-+]\d+)?), [^ ]+\)")
 
 
 class Retention(NamedTuple):
@@ -158,9 +161,13 @@ def _joined(columns: Sequence[Coded]) -> Coded:
 
 
 def in_reading_order(values: Collection[Any]) -> list[str | None]:
-    """Whole numbers by size, then text, then the missing value."""
+    """Whole numbers by size, then bands by their edge, then text, then the missing value."""
     texts = [value for value in values if value is not None]
     numbers = sorted(filter(str.isdecimal, texts))
     numbers.sort(key=len)
     words = sorted(t for t in texts if not t.isdecimal()) if len(numbers) < len(texts) else []
+    bands = [t for t in words[bisect(words, "(") : bisect(words, "\\")] if _BAND.fullmatch(t)]
+    if bands:
+        bands.sort(key=lambda band: float(band[1:].partition(",")[0]))
+        words = list(dict.fromkeys([*bands, *words]))
     return [*numbers, *words, *[None] * (None in values)]

@@ -17,6 +17,7 @@ from streamevals.tables.spelling import listing
 class Reason(StrEnum):
     """Why a row was not used, in the words of the output."""
 
+    FILTERED_OUT = "filtered out"
     UNREADABLE_ROW = "unreadable row"
     INVALID_ROW = "invalid row"
     MISSING_PREDICTION = "missing prediction"
@@ -64,6 +65,11 @@ class Account:
     columns: dict[str, str | None] = field(default_factory=dict)
     codes: Codes = field(default_factory=Codes)
     defaulted: int = 0  # of the rows used, those that took the default label
+
+    @property
+    def wanted(self) -> int:
+        """The predictions that were read, and not filtered out."""
+        return self.read - self.skipped[Reason.FILTERED_OUT]
 
     def merge(self, other: "Account") -> Self:
         self.codes.merge(other.codes)

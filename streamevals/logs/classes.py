@@ -32,9 +32,9 @@ def infer_classes(preview: Preview, spec: LogSpec) -> LogSpec:
     """The spec with `classes`, if --probs is one column. They stay empty until there is a row."""
     if not lacks_classes(spec):
         return spec
-    field = _field(replace(spec, id="id"), "predictions", "prediction")
+    field, *_ = fields = _fields(replace(spec, id="id"), "predictions", "prediction")
     rows, name = Counter[tuple[Label, ...]](), ""
-    for log, batch in _first_batches(preview, [field], spec):
+    for log, batch in _first_batches(preview, fields, spec):
         column = batch.raw.columns[field]
         if filled := len(column) - column.null_count:
             rows[tuple(classes_in(column))] += filled
@@ -60,9 +60,9 @@ def infer_negative(preview: Preview, spec: LogSpec, side: Side) -> Label | None:
         return None
     if side == "rows" and not spec.label:
         return None
-    field, rows = _field(spec, side, "label"), Counter[Label]()
-    weights = [each for each in fields_of(spec, side) if each.role == "weight"]  # to tell padding
-    for _, batch in _first_batches(preview, [field, *weights], spec):
+    field, *_ = fields = _fields(spec, side, "label", "weight")  # the weight tells padding
+    rows = Counter[Label]()
+    for _, batch in _first_batches(preview, fields, spec):
         match_classes(parse(batch, spec).parsed, rules_of(spec), Codes())
         labels = batch.parsed[field].values
         for label, count in zip(labels.values, np.bincount(labels.codes).tolist(), strict=False):
@@ -78,8 +78,10 @@ def infer_codes(previews: Mapping[Side, Preview], spec: LogSpec) -> Codes:
     """From every row, since 0420 may come in the first and 420 only in the last."""
     rules, labels = rules_of(spec), defaultdict[str, set[Label]](set)
     for side, preview in previews.items():
-        fields = [field for field in fields_of(spec, side) if rules.holds(field.role) == "class"]
-        for log, block in preview(paths_of(spec, side), spec.encoding) if fields else ():
+        roles = [role for role in ("label", "prediction", "second") if rules.holds(role) == "class"]
+        fields = _fields(spec, side, *roles)
+        has_classes = any(field.role in roles for field in fields)
+        for log, block in preview(paths_of(spec, side), spec.encoding) if has_classes else ():
             for field, parsed in parse(gather(log, block, fields, spec), spec).parsed.items():
                 labels[field.role].update(parsed.values.values)
     codes = Codes()
@@ -87,8 +89,9 @@ def infer_codes(previews: Mapping[Side, Preview], spec: LogSpec) -> Codes:
     return codes
 
 
-def _field(spec: LogSpec, side: Side, role: str) -> Field:
-    return next(field for field in fields_of(spec, side) if field.role == role)
+def _fields(spec: LogSpec, side: Side, *roles: str) -> list[Field]:
+    """Those of these roles, and last any filter."""
+    return [field for field in fields_of(spec, side) if field.role in (*roles, "filter")]
 
 
 def _first_batches(

@@ -48,6 +48,7 @@ def drop_invalid(
 
     usable = usable_rows(batch.parsed)
     skipped = Counter({Reason.UNREADABLE_ROW: len(batch.block.damaged)})
+    skipped[Reason.FILTERED_OUT] = batch.block.filtered
     for (state, role), count in usable.dropped.items():
         skipped[Reason(f"{state} {_NOUNS.get(role, role)}")] += count
     if lacked_label is not None:

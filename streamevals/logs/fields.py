@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Literal
 
+from streamevals.logs.deriving import derivation
 from streamevals.logs.spec import LogSpec
 from streamevals.tables.batch import Field
 
@@ -24,6 +25,7 @@ def fields_of(spec: LogSpec, side: Side) -> list[Field]:
             "weight": [spec.weight],
             "time": [spec.time],
             "by": spec.by,
+            "filter": [spec.filter],
         }
     if side == "predictions":
         names["id"] = [spec.id]
@@ -40,6 +42,8 @@ def paths_of(spec: LogSpec, side: Side) -> list[str]:
 
 
 def _field(spec: LogSpec, side: Side, role: str, name: str | None) -> Field | None:
+    if name and (derived := derivation(spec, role, name)):
+        return Field(role, name, derived.paths or (name,))
     if spec.preset:  # a module of `presets`
         preset = import_module(f"streamevals.logs.presets.{spec.preset}")
         supplied: Field | None = preset.supply(spec, side, role, name)

@@ -12,6 +12,7 @@ from streamevals.columns import MAX_WEIGHT
 from streamevals.errors import InputError, suggest
 from streamevals.inputs.numbers import NOT_A_WEIGHT, outside_range
 from streamevals.inputs.times import FURTHEST_AHEAD
+from streamevals.logs.deriving import derive
 from streamevals.logs.explode import Exploded, explode
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block
@@ -63,8 +64,9 @@ def rules_of(spec: LogSpec) -> Rules:
 
 def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> ParsedBlock:
     """Each field's raw values, one a row. A field that the block lacks is all missing."""
-    columns, hints = {}, {}
-    for field in fields:
+    hints = {}
+
+    def raw(block: Block, field: Field) -> Column:
         column = _column(block, field, spec)
         if column is None and (key := first_step(field.name, list(log.partitions))):
             value = log.partitions[key[0]]
@@ -73,9 +75,16 @@ def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Pa
         hint = None if column is not None else column_hint(field, [*block.names(), *log.partitions])
         if hint and block.has_header and field.role != "by" and not spec.skip_invalid:
             raise InputError(f'{log.name} has no column "{field.name}". {hint}')
-        columns[field] = pa.nulls(block.size, pa.string()) if column is None else column
         if block.size:
             hints[field.name] = hint
+        return pa.nulls(block.size, pa.string()) if column is None else column
+
+    block, made = derive(block, fields, spec, lambda block, path: raw(block, Field("input", path)))
+    columns = {
+        field: made[field] if field in made else raw(block, field)
+        for field in fields
+        if field.role != "filter"
+    }
     return ParsedBlock(block, explode(columns, vectors=len(spec.probs) == 1), hints, {})
 
 

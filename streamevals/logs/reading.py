@@ -67,7 +67,7 @@ def check_columns(logs: Sequence[Log], label_logs: Sequence[Log], spec: LogSpec)
     """Refuse a name that no log has, before the long read. That is left to report all else."""
     for side, files in sides_of(logs, label_logs).items():
         for field in fields_of(spec, side):
-            if field.build or any(_may_hold(log, field.name, spec) for log in files):
+            if field.sources or any(_may_hold(log, field.name, spec) for log in files):
                 continue
             with closing(preview(files, paths_of(spec, side), spec.encoding)) as blocks:
                 for log, block in islice(blocks, 1):

@@ -17,6 +17,8 @@ _CHOICES = {
     "score_type": ("probability", "logit", "raw"),
     "preset": ("sagemaker",),
 }
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?"
+_BANDS = re.compile(rf".+:{_NUMBER}(, ?{_NUMBER})*")
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class LogSpec:
     score_type: str = "probability"
     weight: str | None = None
     by: Sequence[str] = ()
+    bands: Sequence[str] | None = None  # taken out of `by`, as in "price:5,20"
+    filter: str | None = None
+    column: Sequence[str] | None = None  # each as "name=expression"
     time: str | None = None
     every: str | None = None  # makes a preset read times
     keep: str | None = None  # makes a time more than a day ahead of the clock invalid
@@ -66,6 +71,8 @@ class LogSpec:
         positive = None if self.positive is None else class_name(self.positive)
         if negative is None and positive not in (None, default):
             negative = default
+        by = tuple(dict.fromkeys([self.by] if isinstance(self.by, str) else self.by or ()))
+        bands = [*(self.bands or ()), *filter(_BANDS.fullmatch, by)]
         settled = {
             "default_label": default,
             "probs": probs,
@@ -74,7 +81,9 @@ class LogSpec:
             "negative": negative,
             "timezone": zone_name(self.timezone, "--timezone"),
             "score_type": self.score_type or "probability",
-            "by": tuple(dict.fromkeys([self.by] if isinstance(self.by, str) else self.by or ())),
+            "by": tuple(name.rpartition(":")[0] if name in bands else name for name in by),
+            "bands": tuple(bands) or None,
+            "column": tuple(self.column or ()) or None,
         }
         for name, value in settled.items():
             object.__setattr__(self, name, value)
@@ -83,6 +92,7 @@ class LogSpec:
         self._check_classes()
         self._check_default_label()
         self._check_times_and_ids()
+        self._check_new_columns()
 
     @property
     def kind(self) -> Kind:
@@ -100,6 +110,13 @@ class LogSpec:
             return "number"
         is_class = self.pred is not None or (self.kind == "multiclass" and not self.probs)
         return "label" if is_class else self.score_type
+
+    def paths_in_expressions(self) -> list[str]:
+        if not (self.filter or self.column):
+            return []
+        from streamevals.logs.deriving import derived_of  # which loads Arrow
+
+        return [path for derived in derived_of(self).values() for path in derived.paths]
 
     def to_dict(self) -> dict[str, Any]:
         return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
@@ -175,6 +192,20 @@ class LogSpec:
             raise InputError("--time-format and --timezone need --time.")
         if (self.label_id or self.label_time) and not self.id:
             raise InputError("--label-id and --label-time need --id.")
+
+    def _check_new_columns(self) -> None:
+        for written in self.bands or ():
+            edges = [float(edge) for edge in written.rpartition(":")[2].split(",")]
+            if edges != sorted(set(edges)):
+                raise InputError(f"--by {written}: the edges of bands must rise.")
+        if len(set(self.by)) < len(self.by):
+            raise InputError("--by names one column twice. To band it too, copy it with --column.")
+        names = [definition.partition("=")[0].strip() for definition in self.column or ()]
+        for name, definition in zip(names, self.column or (), strict=True):
+            if not (name.isidentifier() and "=" in definition):
+                raise InputError(f'--column "{definition}" has no name. Write it as "gap=a - b".')
+            if names.count(name) > 1:
+                raise InputError(f"--column defines {name} twice. Give each its own name.")
 
 
 def check_encoding(name: str | None) -> None:

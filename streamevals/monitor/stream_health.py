@@ -207,7 +207,7 @@ class StreamHealth:
 
     def _check_silence(self, now: float) -> None:
         run, is_explained = self._follower.run, self._alerts.is_firing(*CAUSES)
-        rows = self._last_growth("rows", run.account.read, now)
+        rows = self._last_growth("rows", run.account.wanted, now)
         labelled = run.account.labels_read if run.joiner else run.account.used
         labels = self._last_growth("labels", labelled, now)
         if now - rows <= self._tolerances.silence.seconds:
@@ -223,7 +223,7 @@ class StreamHealth:
 
 def _counts(follower: Follower) -> dict[str, Tally]:
     def bad(reasons: Mapping[Reason, int]) -> int:
-        harmless = (Reason.MISSING_LABEL, Reason.SUPERSEDED_LABEL)
+        harmless = (Reason.MISSING_LABEL, Reason.SUPERSEDED_LABEL, Reason.FILTERED_OUT)
         return sum(count for why, count in reasons.items() if why not in harmless)
 
     account, joiner, joins = follower.run.account, follower.run.joiner, Tally()
@@ -232,7 +232,7 @@ def _counts(follower: Follower) -> dict[str, Tally]:
         alone = labels.waiting + labels.expired
         joins = Tally(labels.matched + labels.held + alone, alone)
     return {
-        "invalid_predictions": Tally(account.read, bad(account.skipped)),
+        "invalid_predictions": Tally(account.wanted, bad(account.skipped)),
         "invalid_labels": Tally(account.labels_read, bad(account.unused_labels)),
         "labels_not_joining": joins,
     }

@@ -42,6 +42,7 @@ class Job:
         if self.n_features is not None and self.spec.kind != "regression":
             raise InputError("--n-features goes with --task regression.")
         self.accumulator()  # so that bad options are refused before any reading
+        self.spec.paths_in_expressions()  # and bad SQL
 
     @property
     def zone_of_panes(self) -> str | None:
@@ -82,6 +83,8 @@ class Job:
         """Those that decide the result, so that a resumed replay must repeat them."""
         accumulator = self.accumulator()
         flags = self.spec.to_dict() | accumulator.timeline.to_state()
+        bands = {written.rpartition(":")[0]: written for written in flags.pop("bands") or ()}
+        flags["by"] = [bands.get(name, name) for name in self.spec.by]
         flags["timezone"] = self.spec.timezone  # which the logs are read in, whatever the panes
         flags |= {name: accumulator.config.options.get(name) for name in OWN_FLAGS}
         return {name: value for name, value in flags.items() if name != "skip_invalid"}

@@ -82,10 +82,12 @@ def _replay(
 def verify(job: Job, account: Account, is_resumed: bool = False) -> None:
     """Refuse what only the whole of the logs can show. A resumed run may yet get its rows."""
     account.verify(job.spec)
-    if not account.read and is_resumed:
+    if not account.wanted and is_resumed:
         return
     if not account.read:
         raise InputError("The logs hold no rows.")
+    if not account.wanted:
+        raise InputError(f"--filter leaves none of the {account.read:,} rows.")
     unlabelled = sum(account.skipped[why] for why in _ONLY_UNLABELLED)
     if not (account.used or unlabelled):
         reasons = listed(account.row_counts().skipped)

@@ -23,9 +23,9 @@ from streamevals.tables.times import parse_times
 class Field:
     """A column's role in a row, and where its values are."""
 
-    role: str  # label, prediction, second, weight, by, time, label_time or id
+    role: str  # label, prediction, second, weight, by, time, label_time, id or filter
     name: str  # as the user knows it
-    # A preset builds a field from the columns at several paths, each None if it is absent.
+    # An expression reads several paths. So does a preset, and builds the field from their columns.
     sources: tuple[str, ...] = ()
     build: Callable[..., Column | None] | None = None
 

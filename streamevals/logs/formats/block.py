@@ -19,6 +19,7 @@ class Block:
     top: Callable[[], dict[str, Column]] | None = None
     # From a path and its column to the slices that it stands for, where text may hide a type.
     as_slices: Callable[[str, Column], Column] = lambda path, column: column
+    filtered: int = 0  # further records, which --filter left out
 
 
 Job = Callable[[], Block]

@@ -1,0 +1,136 @@
+"""--filter, --column and bands, which act on a block before any of its rows is checked."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from streamevals.columns import Array
+from streamevals.errors import InputError
+from streamevals.logs.formats.block import Block
+from streamevals.logs.spec import LogSpec
+from streamevals.tables.arrays import Column, from_numpy, holds, nulls, plain
+from streamevals.tables.batch import Field
+from streamevals.tables.categories import shown_cell
+from streamevals.tables.expressions import Expression, Input
+from streamevals.tables.numbers import uses_decimal_comma
+
+Faults = dict[int, tuple[str, str]]  # by record: a column's name, and what is wrong with its value
+
+
+@dataclass(frozen=True)
+class Derived:
+    """An expression, of the log's columns and of those that were defined before it."""
+
+    expression: Expression
+    earlier: Mapping[str, "Derived"] = field(compare=False)
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """Of the log's own columns."""
+        each = (self.earlier[p].paths if p in self.earlier else [p] for p in self.expression.paths)
+        return tuple(dict.fromkeys(path for paths in each for path in paths))
+
+    def of(self, source: Callable[[str], Input], size: int) -> tuple[Column, Faults]:
+        """A value that cannot be read is a fault only where it leaves the result unknown."""
+        inputs, faults = [], Faults()
+        for path in self.expression.paths:
+            if path in self.earlier:
+                column, own = self.earlier[path].of(source, size)
+                faults |= own
+            inputs.append(Input(plain(column)) if path in self.earlier else source(path))
+        values, read = self.expression.evaluate(inputs, size)
+        for path, one, parsed in zip(self.expression.paths, inputs, read, strict=True):
+            for rows, fault in parsed.faults:
+                for row in rows.nonzero()[0].tolist():
+                    faults[row] = path, f"{shown_cell(one.column, row)} {fault}"
+        is_unknown = nulls(values)
+        return values, {row: fault for row, fault in faults.items() if is_unknown[row]}
+
+
+@lru_cache(maxsize=8)
+def derived_of(spec: LogSpec) -> dict[tuple[str, str], Derived]:
+    """By "filter", "column" or "by", and by name."""
+    columns: dict[str, Derived] = {}
+
+    def derived(text: str, flag: str) -> Derived:
+        return Derived(Expression.parse(text, flag, spec.timezone), dict(columns))
+
+    for name, _, text in (definition.partition("=") for definition in spec.column or ()):
+        columns[name.strip()] = derived(text.strip(), "--column")
+    found = {("column", name): each for name, each in columns.items()}
+    for name, _, edges in (written.rpartition(":") for written in spec.bands or ()):
+        found["by", name] = derived(_bands(name, edges.split(",")), "--by")
+    return found | (
+        {("filter", spec.filter): derived(spec.filter, "--filter")} if spec.filter else {}
+    )
+
+
+def _bands(name: str, edges: list[str]) -> str:
+    value = '"' + name.replace('"', '""') + '"'
+    edges = [f"{float(edge):.15g}" for edge in edges]
+    names = [f"'(-inf, {edges[0]})'", *(f"'[{a}, {b})'" for a, b in pairwise([*edges, "inf"]))]
+    tests = [*(f"< {edge}" for edge in edges), f">= {edges[-1]}"]
+    cases = " ".join(f"WHEN {value} {t} THEN {n}" for t, n in zip(tests, names, strict=True))
+    return f"CAST(CASE {cases} END AS ENUM({', '.join(names)}))"
+
+
+def derivation(spec: LogSpec, role: str, name: str) -> Derived | None:
+    known = derived_of(spec)
+    return known.get((role, name)) or known.get(("column", name))
+
+
+def derive(
+    block: Block, fields: Sequence[Field], spec: LogSpec, raw: Callable[[Block, str], Column]
+) -> tuple[Block, dict[Field, Column]]:
+    """The records that pass the filter, and their derived fields. `raw` reads a path."""
+    made: dict[Field, Column] = {}
+    for each in sorted(fields, key=lambda each: each.role != "filter"):
+        if not (derived := derivation(spec, each.role, each.name)):
+            continue
+        values, faults = derived.of(partial(_input, block, raw, spec), block.size)
+        if each.role != "filter":
+            made[each], is_kept = values, np.ones(block.size, bool)
+        elif pa.types.is_boolean(values.type):
+            is_kept = holds(values)
+        else:
+            raise InputError(f"{derived.expression.name} is not a condition, such as amount > 0.")
+        is_kept[list(faults)] = False
+        if not is_kept.all():
+            block, mask = _only(block, is_kept, faults), from_numpy(is_kept)
+            made = {other: column.filter(mask) for other, column in made.items()}
+    return block, made
+
+
+def _input(block: Block, raw: Callable[[Block, str], Column], spec: LogSpec, path: str) -> Input:
+    column = plain(raw(block, path))
+    top = block.top and block.top().get(path)
+    has_comma = bool(block.top) and uses_decimal_comma([top, column] if top else [column])
+    return Input(column, has_comma, spec.time_format if path == spec.time else None)
+
+
+def _only(block: Block, is_kept: Array, faults: Faults) -> Block:
+    """The others are filtered out, or damaged if they have a fault."""
+    mask = from_numpy(is_kept)
+
+    def place(record: int, column: str) -> str:
+        return f'{block.place(record)}, column "{column}"'
+
+    def as_slices(path: str, column: Column) -> Column:
+        slices = block.as_slices(path, block.columns[path])
+        return column if slices is block.columns[path] else slices.filter(mask)
+
+    size = int(np.count_nonzero(is_kept))
+    damaged = [(partial(place, row, name), fault) for row, (name, fault) in sorted(faults.items())]
+    return replace(
+        block,
+        size=size,
+        columns={path: column.filter(mask) for path, column in block.columns.items()},
+        place=lambda record: block.place(int(is_kept.nonzero()[0][record])),
+        damaged=[*block.damaged, *damaged],
+        as_slices=as_slices,
+        filtered=block.filtered + block.size - size - len(damaged),
+    )
