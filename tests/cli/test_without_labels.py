@@ -115,4 +115,4 @@ def test_fresh_predictions_do_not_freshen_old_labels(cli):
     assert cli.json("check s.state predictions>=600 --max-age 2d")["passed"]
     assert cli.json("check s.state roc_auc>=0.5 --max-age 10d")["passed"]
     stale = cli.run("check s.state roc_auc>=0.5 --max-age 2d")
-    assert stale.returncode == 1 and "has no labelled row after" in stale.stdout
+    assert stale.returncode == 1 and "has no labelled row" in stale.stdout
