@@ -2,25 +2,40 @@
 
 import json
 import time as clock
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from threading import Lock
-from typing import Any
+from typing import Any, cast
 
+from streamevals.decisions.rules import Rule
 from streamevals.formatting import timestamp
+from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import as_datetime
 from streamevals.monitor import exposition
+from streamevals.monitor.alert_rules import DRIFT, ESTIMATE, REFERENCE
 from streamevals.monitor.loop import Monitor
 from streamevals.monitor.published import Snapshot, Status
 from streamevals.render.export import to_json
 from streamevals.render.page import Alert, Live, render
+from streamevals.replay.notes import Incident
 
 LIBRARY = "plotly.js"
 _CHEAP_SECONDS = 1
-_FACTS = {
+_TIMES = {
     "newest_row": "Newest row",
     "last_row": "Last row read",
     "last_label": "Last label read",
-    "tested_until": "Tested up to",
+    "tested_until": "Judged up to",
+}
+_MEANINGS = {
+    REFERENCE: "a drop from the reference, by the labels",
+    DRIFT: "scores unlike the reference's",
+    ESTIMATE: "a drop estimated from the scores alone",
+}
+# The chart for an alert that has no metric of its own.
+_SHOWN_BY = {
+    "no_rows": "predictions",
+    "no_labels": "labelled_share",
+    "labels_not_joining": "labelled_share",
 }
 
 
@@ -45,17 +60,16 @@ class _Cached:
 class Views:
     def __init__(self, monitor: Monitor, interval: float) -> None:
         self._monitor, self._refresh = monitor, max(interval, 1)
+        self._logs = monitor._settings.logs
         self._page = _Cached(lambda snapshot, live: render(snapshot.overview(), live).encode())
         self._report = _Cached(lambda snapshot: f"{to_json(snapshot.overview())}\n".encode())
         self._gauges = _Cached(exposition.of_metrics)
         self._state = _Cached(_public_state)
 
     def page(self) -> bytes:
-        status = self._monitor.status
-        alerts = [Alert(each.message, as_datetime(each.since)) for each in status.firing]
-        return self._page(
-            self._monitor.snapshot, Live(self._refresh, alerts, _facts(status), LIBRARY)
-        )
+        status, snapshot = self._monitor.status, self._monitor.snapshot
+        width = cast(Duration, snapshot.run.accumulator.timeline.every)
+        return self._page(snapshot, _live(status, self._logs, width, self._refresh))
 
     def report(self) -> bytes:
         status, rest = self._monitor.status, self._report(self._monitor.snapshot)
@@ -86,19 +100,52 @@ def _public_state(snapshot: Snapshot) -> bytes:
     return snapshot.run.to_bytes(private=False)
 
 
-def _facts(status: Status) -> list[tuple[str, str]]:
-    facts = [(title, _when(at)) for name, title in _FACTS.items() if (at := status.times[name])]
-    if not status.rows.read:
-        facts.append(("Rows", "none yet"))
-    facts += [("Not read", why) for why in status.unread[:3]]
-    return facts
+def _live(status: Status, logs: Sequence[str], width: Duration, refresh_seconds: float) -> Live:
+    return Live(
+        *status.state,
+        open_pane=width.pane(_coarse_now(status)),
+        refresh_seconds=refresh_seconds,
+        logs=logs,
+        alerts=[_alert(incident) for incident in status.incidents],
+        rules={name: _MEANINGS.get(name, "") for name in status.rules},
+        built_in=status.built_in,
+        metrics=status.metrics,
+        limits=[
+            (rule.metric, rule.limit)
+            for rule in (Rule.split(name) for name in status.rules if name not in _MEANINGS)
+        ],
+        failed_posts=status.failed_posts,
+        problems=list(_problems(status)),
+        times={title: at for name, title in _TIMES.items() if (at := status.times[name])},
+        library_url=LIBRARY,
+    )
 
 
-def _when(seconds: float) -> str:
-    """The age is coarse, so that an idle page is made once a minute at most."""
-    minutes = int(clock.time() - seconds) // 60
-    text = f"{as_datetime(seconds):%Y-%m-%d %H:%M:%S} UTC"
-    for size, unit in ((2880, "days"), (120, "hours"), (1, "min")):
-        if minutes >= size:
-            return f"{text} ({minutes // max(size // 2, 1):,} {unit} ago)"
-    return text
+def _coarse_now(status: Status) -> float:
+    """With no new rows it moves once a minute, so that short panes do not remake an idle page."""
+    now = clock.time()
+    return max(now // 60 * 60, min(status.times["newest_row"] or 0, now))
+
+
+def _alert(incident: Incident) -> Alert:
+    return Alert(
+        incident.alert,
+        incident.message,
+        incident.since,
+        incident.until,
+        incident.slice,
+        incident.metric or _SHOWN_BY.get(incident.alert),
+        incident.worst,
+    )
+
+
+def _problems(status: Status) -> Iterator[str]:
+    if status.delivery_error:
+        yield (
+            f"Delivery is failing, and is tried again: {status.delivery_error}. "
+            f"Alerts waiting: {status.undelivered:,}."
+        )
+    elif status.undelivered and status.failed_posts:
+        yield f"Alerts waiting for delivery: {status.undelivered:,}."
+    for why in status.unread[:3]:
+        yield f"Not read: {why}"

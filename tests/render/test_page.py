@@ -2,7 +2,7 @@ import json
 import re
 import shutil
 import threading
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -41,6 +41,11 @@ def overview_of(groups, **more):
     return Overview(groups.total(), groups, RowCounts(len(Y), len(Y)), **more)
 
 
+def live_of(*alerts, **more):
+    state = "alerting" if alerts else "ok"
+    return Live(state, "All holds.", int(MONDAY.timestamp()) // DAY + 3, alerts=alerts, **more)
+
+
 def data_of(page):
     text = re.search(r'id="data">(.*?)</script>', page)[1]
     return json.loads(text, parse_constant=pytest.fail)
@@ -70,6 +75,11 @@ KINDS = {
     "auc of no rows": (se.ROCAUC, set()),
     "log-loss": (lambda: filled(se.LogLoss(), Y, P), set()),
     "r2": (lambda: filled(se.R2(), Y, P), set()),
+    "distribution": (lambda: filled(se.Distribution(), P), set()),
+    "grouped distribution": (
+        lambda: filled(se.Grouped(se.Distribution(), "k", every="1d"), P, by={"k": K}, time=TIMES),
+        {"trend"},
+    ),
     "confusion": (lambda: filled(se.ConfusionMatrix(), K, Y), set()),
     "rolling": (lambda: filled(se.Rolling(se.BinaryMetrics(), 50), Y, P), SCORES),
     "grouped": (lambda: shops(keep="2d"), SCORES | {"trend"}),
@@ -127,7 +137,9 @@ def test_panes_stay_in_order_of_time_and_include_those_without_labels():
 def test_text_stays_text():
     classes = se.MulticlassMetrics(classes=NAMES)
     groups = shops(classes, np.array(NAMES)[K], MATRIX).result()
-    live = Live(alerts=[Alert(MARKUP, MONDAY)], facts=[(MARKUP, MARKUP)])
+    alert = Alert(MARKUP, MARKUP, MONDAY.timestamp(), slice={"shop": MARKUP}, metric="accuracy")
+    texts = dict(logs=[MARKUP], rules={MARKUP: MARKUP}, problems=[MARKUP])
+    live = live_of(*[alert] * 6, **texts)
     for page in (render(overview_of(groups), live), groups[0].to_html()):
         assert "<b>Zo" not in page
         assert "&lt;b&gt;Zoë" in page
@@ -138,11 +150,11 @@ def test_a_name_without_utf8_is_spelled_out(tmp_path):
     assert "a\\udcff" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-def test_a_live_page_gives_times_in_utc_and_may_leave_the_library_to_its_server():
-    fired = datetime(2024, 3, 4, 9, tzinfo=timezone(timedelta(hours=2)))
-    live = Live(alerts=[Alert("AUC fell", fired)], library_url="plotly.js")
-    page = render(overview_of(shops().result()), live)
-    assert "since 2024-03-04 07:00:00 UTC" in page
+def test_a_live_page_gives_times_in_its_zone_and_may_leave_the_library_to_its_server():
+    live = live_of(Alert("drop", "AUC fell", MONDAY.timestamp()), library_url="plotly.js")
+    page = render(overview_of(shops(timezone="Asia/Tokyo").result()), live)
+    assert "Start, Asia/Tokyo</small>2024-03-04 09:00:00" in page
+    assert data_of(page)["incidents"][0]["start"] == "2024-03-04 09:00:00"
     assert '<script src="plotly.js">' in page and len(page) < 200_000
 
 
@@ -246,7 +258,8 @@ def test_a_live_page_follows_its_server_and_keeps_the_readers_place(tab):
             self.wfile.write(served[self.path].encode())
 
     def serve(overview, alerts, edition):
-        live = Live(0.2, alerts, [("Edition", f"[{edition}]")], "plotly.js")
+        own = dict(refresh_seconds=0.2, rules={f"[{edition}]": ""}, library_url="plotly.js")
+        live = live_of(*alerts, **own)
         served["/"] = render(overview, live)
 
     def show(overview, alerts, edition):
@@ -272,8 +285,8 @@ def test_a_live_page_follows_its_server_and_keeps_the_readers_place(tab):
             tab.evaluate("scrollTo(0, 700)")
             place = tab.locator("#groups").bounding_box()["y"]
             more = shops() + shops()
-            show(overview_of(more.result()), [Alert("AUC fell", MONDAY)] * 3, "alarmed")
-            assert tab.locator(".firing").count() == 3
+            show(overview_of(more.result()), [Alert("drop", "AUC fell", TIMES[0])] * 3, "alarmed")
+            assert tab.locator(".status .incident").count() == 3
             assert tab.locator("#groups").bounding_box()["y"] == pytest.approx(place, abs=1)
             assert slice_names(tab) == ["plain", MARKUP, NAMES[1]]
             assert tab.locator("#group-filter:focus").input_value() == "p"
@@ -281,4 +294,4 @@ def test_a_live_page_follows_its_server_and_keeps_the_readers_place(tab):
             assert tab.problems == [] and tab.is_hidden("#unreachable")
         finally:
             server.shutdown()
-    tab.wait_for_selector("text=The monitor cannot be reached")
+    tab.wait_for_selector("#unreachable >> text=The monitor cannot be reached")

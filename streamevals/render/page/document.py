@@ -1,16 +1,20 @@
 """Filling in the template."""
 
 from collections.abc import Sequence
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from streamevals.metrics import estimates
 from streamevals.render import layout, text
-from streamevals.render.page import curves, groups, summary
+from streamevals.render.page import curves, groups, incidents, periods, summary
 from streamevals.render.page.destination import write_page
 from streamevals.render.page.live import Live
+from streamevals.render.page.newest import newest_figures
 from streamevals.results.overview import Overview
+from streamevals.results.report import Report
 from streamevals.state.files import FilePath
 
 
@@ -18,11 +22,13 @@ def render(
     overview: Overview, live: Live | None = None, *, metrics: Sequence[str] | None = None
 ) -> str:
     """The whole page. `metrics` are the ones to lead with, and to give for each group."""
-    report = overview.overall
-    leading = list(metrics or text.headline(report) or ["predictions"])
+    report, width = overview.overall, overview.groups.width if overview.groups is not None else None
+    leading = list(metrics or _headline(report))
     if overview.groups and (order := overview.groups.sorted_by) and order not in ("n", *leading):
         leading.insert(0, order)
-    grids = groups.group_grids(overview, leading)
+    charted = _with_watched(leading, live, report) if live else leading
+    views = groups.views_of(overview.groups)
+    grids, panes = groups.group_grids(overview, views, charted), views.get("panes")
     data = {
         "scores": curves.score_charts(report),
         "calibration": curves.calibration_chart(report),
@@ -30,23 +36,51 @@ def render(
         "groups": grids,
         "leading": leading,
         "classes": groups.class_grid(report),
-        "every": overview.groups.every if overview.groups else None,
-        "timezone": overview.groups.timezone if overview.groups else None,
+        "time": periods.time_axis(panes, live.open_pane if live else None) if panes else None,
+        "incidents": incidents.marks(live.alerts, width) if live else [],
+        "limits": live.limits if live else [],
         "refresh": live and live.refresh_seconds,
     }
+    tiled = [name for name in charted if name != "n"]
     page = _template().render(
         report=report,
         live=live,
         data=data,
-        facts=[*summary.facts(overview, grids), *(live.facts if live else ())],
-        readings=summary.readings(report, leading),
+        facts=summary.facts(overview, grids),
+        readings=summary.readings(report, tiled),
+        newest=newest_figures(panes, tiled, live.open_pane) if live and panes else [],
+        entries=partial(incidents.entries, charted=charted if panes else (), width=width),
+        noun=periods.noun(width) if width else None,
+        zone=(width and width.zone) or "UTC",
+        clock_text=partial(periods.clock_text, width=width),
+        has_rows=bool(views or text.rows_of(report)),
         undefined=text.undefined(report, list(report)),
+        estimates=estimates,
         summary=summary,
         mistakes=layout.mistakes,
         chart_library=chart_library,
         asset=_asset,
     )
     return page.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
+
+
+def _headline(report: Report) -> list[str]:
+    """With no labels so far, what is known of the predictions comes first."""
+    names = text.headline(report)
+    if report.n or "predictions" not in report:
+        return names
+    known = [name for name in ("predictions", "mean_score") if name in report]
+    return list(dict.fromkeys([*known, *names]))
+
+
+def _with_watched(leading: Sequence[str], live: Live, report: Report) -> list[str]:
+    """An incident may outlast its metric, as when the monitor restarts with no reference."""
+    alerted = [alert.metric for alert in live.alerts if alert.metric]
+    found = []
+    for name in dict.fromkeys(["predictions", *live.metrics, *leading, *alerted]):
+        with suppress(KeyError):
+            found.append(name if name == "n" else report.metric(name).name)
+    return found
 
 
 def save_page(

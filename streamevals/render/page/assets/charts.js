@@ -1,6 +1,12 @@
 // Each function turns the page's data into Plotly's traces and layout.
 
-const CONFIG = { displayModeBar: false, responsive: true, showTips: false, typesetMath: false };
+const CONFIG = {
+  displayModeBar: false,
+  doubleClick: "autosize", // and not back to the zoom that the address opened with
+  responsive: true,
+  showTips: false,
+  typesetMath: false,
+};
 const UNIT = { range: [-0.02, 1.02], dtick: 0.2 };
 
 const color = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();

@@ -2,6 +2,7 @@
 
 const PAGE_ROWS = 15;
 const MORE_ROWS = 200;
+const rowsShown = {}; // by the id of the grid
 const collator = new Intl.Collator("en", { numeric: true });
 
 // Strings among the children become text nodes, never markup.
@@ -13,8 +14,12 @@ function element(tag, properties = {}, ...children) {
 
 const nameText = (name) => name ?? "(missing)";
 const figure = (text) => Number(text.replaceAll(",", ""));
-const columnOf = (grid, name) =>
-  grid.names.length + grid.numbers.findIndex((column) => column.name === name);
+// As the address names the columns. A slice's may be called "n" too, so it has a prefix.
+const columnKeys = ({ names, numbers }) => [
+  ...names.map((name) => `by:${name}`),
+  ...numbers.map(({ name }) => name),
+];
+const columnOf = (grid, key) => columnKeys(grid).indexOf(key);
 
 // The first click on a metric puts the worst on top, and on a count the largest.
 function firstOrder(grid, column) {
@@ -24,9 +29,16 @@ function firstOrder(grid, column) {
 
 // A table too long to show whole opens on the newest panes, or on the largest slices.
 function openingOrder(grid) {
-  if (grid.sort) return firstOrder(grid, columnOf(grid, grid.sort));
+  // Of the names that a sort may have, only "n" can be missing, and the first count stands for it.
+  if (grid.sort) return firstOrder(grid, Math.max(columnOf(grid, grid.sort), grid.names.length));
   if (grid.rows.length <= PAGE_ROWS) return null;
   return grid.timed ? { column: 0, rising: false } : firstOrder(grid, grid.names.length);
+}
+
+// In the address, a minus before the column puts the largest first.
+function chosenOrder(grid, sort = "") {
+  const column = columnOf(grid, sort.replace(/^-/, ""));
+  return column < 0 ? null : { column, rising: !sort.startsWith("-") };
 }
 
 function sorted(grid, rows, { column, rising }) {
@@ -38,9 +50,10 @@ function sorted(grid, rows, { column, rising }) {
   return known.concat(rows.filter((row) => key(row) === null));
 }
 
-function nameCell(name) {
+function nameCell(name, href) {
   const className = name === null ? "name missing" : "name";
-  return element("td", { className, title: nameText(name) }, nameText(name));
+  const content = href ? element("a", { href }, nameText(name)) : nameText(name);
+  return element("td", { className, title: nameText(name) }, content);
 }
 
 function numberCell([, text, low, high], { better, overall }) {
@@ -52,34 +65,35 @@ function numberCell([, text, low, high], { better, overall }) {
   return element("td", {}, value, element("small", {}, `${low} to ${high}`));
 }
 
-// `view` holds the reader's choices, and outlives the data.
-function drawGrid(holder, grid, view, filter = "") {
+// `sortChoice` is the name that its order has in the address. `linkOf` gives a row's link, if any.
+function drawGrid(holder, grid, options) {
+  const { sortChoice, filter = "", linkOf = () => null } = options;
   const names = grid.names.length;
   const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
   let rows = grid.rows.filter((row) => {
     const text = row.slice(0, names).map(nameText).join(" ").toLowerCase();
     return words.every((word) => text.includes(word));
   });
-  const inUse = view.order ?? openingOrder(grid);
+  const inUse = chosenOrder(grid, choices[sortChoice]) ?? openingOrder(grid);
   if (inUse) rows = sorted(grid, rows, inUse);
-  view.shown ??= PAGE_ROWS;
-  const choose = (change) => {
-    Object.assign(view, change);
-    drawGrid(holder, grid, view, filter);
-  };
+  const shown = rowsShown[holder.id] ?? PAGE_ROWS;
+  const redraw = () => drawGrid(holder, grid, options);
 
   const titles = [...grid.names, ...grid.numbers.map((column) => column.title)];
   const headings = titles.map((title, column) => {
     const current = inUse?.column === column;
     const order = current ? { column, rising: !inUse.rising } : firstOrder(grid, column);
     const button = element("button", { id: `${holder.id}-${column}` }, title);
-    button.onclick = () => choose({ order });
+    button.onclick = () => {
+      choose({ [sortChoice]: (order.rising ? "" : "-") + columnKeys(grid)[column] });
+      redraw();
+    };
     const ariaSort = current ? (inUse.rising ? "ascending" : "descending") : null;
     return element("th", { className: column < names ? "name" : "", ariaSort }, button);
   });
-  const lines = rows.slice(0, view.shown).map((row) => {
+  const lines = rows.slice(0, shown).map((row) => {
     const cells = row.map((cell, column) =>
-      column < names ? nameCell(cell) : numberCell(cell, grid.numbers[column - names]),
+      column < names ? nameCell(cell, linkOf(row)) : numberCell(cell, grid.numbers[column - names]),
     );
     return element("tr", {}, ...cells);
   });
@@ -92,11 +106,16 @@ function drawGrid(holder, grid, view, filter = "") {
       "The whole 95% interval is worse than the value for all rows. Chance alone marks about 1 in 40.";
     notes.push([element("span", { className: "worse" }), text]);
   }
+  const estimate = grid.numbers.find((column) => column.assumes);
+  if (estimate) notes.push([estimate.assumes]);
   if (!rows.length) notes.push(["Nothing matches the filter."]);
-  if (rows.length > view.shown) {
+  if (rows.length > shown) {
     const more = element("button", { id: `${holder.id}-more` }, "Show more");
-    more.onclick = () => choose({ shown: view.shown + MORE_ROWS });
-    notes.push([`${view.shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`, more]);
+    more.onclick = () => {
+      rowsShown[holder.id] = shown + MORE_ROWS;
+      redraw();
+    };
+    notes.push([`${shown.toLocaleString("en")} of ${rows.length.toLocaleString("en")}`, more]);
   }
   const scrolled = holder.firstElementChild?.scrollLeft ?? 0;
   keepingFocus(() =>

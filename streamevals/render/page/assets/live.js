@@ -4,6 +4,17 @@ const PATIENCE_MS = 30_000;
 
 let lastHeard = new Date();
 let lastSource = null;
+let title = document.title;
+
+// Worked out here, so that the server need not make the page again as time passes.
+function drawAges() {
+  for (const age of document.querySelectorAll("[data-since]")) {
+    const minutes = Math.floor((Date.now() / 1000 - age.dataset.since) / 60);
+    const [size, unit] =
+      minutes >= 2880 ? [1440, "days"] : minutes >= 120 ? [60, "hours"] : [1, "min"];
+    age.textContent = minutes < 1 ? "" : `${Math.floor(minutes / size)} ${unit} ago`;
+  }
+}
 
 function adopt(page) {
   const [old, fresh] = [sectionsOf(document), sectionsOf(page)];
@@ -15,15 +26,18 @@ function adopt(page) {
   const top = () => sectionsOf(document)[anchor]?.getBoundingClientRect().top ?? 0;
   const before = top();
   data = dataOf(page);
-  document.title = page.title;
+  const opened = [...document.querySelectorAll("details[open]")].map(({ id }) => id);
   keepingFocus(() => {
     old.forEach((section, i) => {
       if (freshSources[i] === sources[i]) return;
       section.querySelectorAll(".chart").forEach((chart) => Plotly.purge(chart));
       section.replaceWith(fresh[i]);
     });
+    for (const id of opened) byId(id)?.setAttribute("open", "");
     draw();
   });
+  drawAges();
+  document.title = title = page.title;
   sources = freshSources;
   scrollBy(0, top() - before);
 }
@@ -56,6 +70,9 @@ async function refresh() {
 }
 
 function refreshLater() {
+  drawAges();
+  // A tab in the background shows only its title, which must not go on saying OK.
+  document.title = byId("unreachable").hidden ? title : "Unreachable · streamevals";
   setTimeout(() => refresh().finally(refreshLater), data.refresh * 1000);
 }
 

@@ -1,113 +1,124 @@
 // Draws the page from its data.
 
-const VIEW_TITLES = { slices: "By slice", panes: "By pane", both: "By both" };
-
 const byId = (id) => document.getElementById(id);
 const dataOf = (page) => JSON.parse(page.getElementById("data").textContent);
 const sectionsOf = (page) => [...page.querySelector("main").children];
 
-// What the reader chose. A refresh replaces the data and leaves this.
-const choices = {
-  metric: null,
-  slice: null,
-  view: null,
-  filter: "",
-  label: null,
-  grids: { slices: {}, panes: {}, both: {}, classes: {} },
-};
 let data = dataOf(document);
 
-function drawTabs(id, choice, titles, redraw) {
-  if (!(choices[choice] in titles)) choices[choice] = Object.keys(titles)[0];
-  const buttons = Object.entries(titles).map(([name, title]) => {
-    const onclick = () => {
-      choices[choice] = name;
-      redraw();
-    };
-    return element(
+// `options` are pairs of a value and its text. The first stands in for one that is not offered.
+const offered = (options, value) => (options.find(([own]) => own === value) ?? options[0])[0];
+
+function drawTabs(id, options, current, pick) {
+  const buttons = options.map(([value, text]) =>
+    element(
       "button",
-      { id: `${id}-${name}`, ariaPressed: name === choices[choice], onclick },
-      title,
-    );
-  });
+      { id: `${id}-${value}`, ariaPressed: value === current, onclick: () => pick(value) },
+      text,
+    ),
+  );
   keepingFocus(() => byId(id).replaceChildren(...(buttons.length > 1 ? buttons : [])));
 }
 
-// `options` are pairs of a value and its text.
-function drawPicker(id, choice, options, redraw) {
+function drawPicker(id, options, current, pick) {
   const picker = byId(id);
-  if (!options.some(([value]) => value === choices[choice])) choices[choice] = options[0][0];
-  if (picker.matches(":focus")) return; // a refresh must not change a list that may be open
+  picker.onchange = () => pick(picker.value);
+  // A refresh must not change a list that may be open.
+  if (picker.matches(":focus") && picker.value === current) return;
   picker.replaceChildren(...options.map(([value, text]) => new Option(text, value)));
-  picker.value = choices[choice];
-  picker.onchange = () => {
-    choices[choice] = picker.value;
-    redraw();
-  };
+  picker.value = current;
+}
+
+// Until the reader chooses, the chart is of the oldest alert that fires, or else of the headline.
+function chartedView() {
+  const { panes, both } = data.groups;
+  const find = (name) => panes.numbers.find((column) => column.name === name);
+  const firing = data.incidents.find(({ end, metric }) => !end && find(metric));
+  const wanted = choices.metric || choices.slice ? choices : (firing ?? {});
+  const headline = data.leading.filter((name) => name !== "predictions");
+  const drawable = headline.filter((name) => hasValues(panes, name));
+  const usual = drawable.find((name) => hasBand(panes, name)) ?? drawable[0];
+  const metric = find(wanted.metric) ?? find(usual) ?? panes.numbers[0];
+  if (!both) return { metric, slice: "all" };
+  const slices = sliceOptions(data.groups, wanted.slice);
+  return { metric, slices, slice: offered(slices, sliceId(wanted.slice)) };
 }
 
 function drawTime() {
-  const { panes, both } = data.groups;
+  const { panes } = data.groups;
   if (!panes) return;
-  const hasBand = (name) => panes.rows.some((row) => row[columnOf(panes, name)].length > 2);
-  const metrics = panes.numbers.filter(({ name }) => data.leading.includes(name));
-  choices.metric ??= data.leading.find(hasBand);
-  drawTabs(
-    "time-metric",
-    "metric",
-    Object.fromEntries(metrics.map((m) => [m.name, m.title])),
-    drawTime,
+  const { metric, slice, slices } = chartedView();
+  // The address gets both, so that a link shows this chart whatever fires by then.
+  const pick = (change) => {
+    choose({ metric: metric.name, slice: slices && slice, ...change });
+    drawTime();
+  };
+  const metrics = panes.numbers.map(({ name, title }) => [name, title]);
+  drawTabs("time-metric", metrics, metric.name, (name) => pick({ metric: name }));
+  if (slices) drawPicker("time-slice", slices, slice, (id) => pick({ slice: id }));
+
+  const lines = trendLines(data.groups, slice, metric.name);
+  const marks = trendMarks(data, metric.name, slice);
+  const zoom = chosenZoom();
+  const keys = [...(slice === "all" ? [] : lines), ...marks].map(({ name, tone, kind = "" }) =>
+    element("span", {}, element("i", { className: kind, style: `background: ${tone}` }), name),
   );
-  const metric = metrics.find(({ name }) => name === choices.metric);
-  if (both) drawPicker("time-slice", "slice", sliceOptions(data.groups), drawTime);
-  const lines = trendLines(data.groups, choices.slice);
-  const keys = lines.map(({ name, tone }) =>
-    element("span", {}, element("i", { style: `background: ${tone}` }), name),
+  byId("trend-legend").replaceChildren(...keys);
+  const unzoom = () => pick({ from: null, to: null });
+  byId("trend-note").replaceChildren(
+    trendNote(panes, metric, data.time),
+    zoom ? element("button", { id: "unzoom", onclick: unzoom }, "Zoom out") : "",
   );
-  byId("trend-legend").replaceChildren(...(keys.length > 1 ? keys : []));
-  byId("trend-note").textContent = [
-    `Each point is a pane of ${data.every}, placed at its start in ${data.timezone}.`,
-    hasBand(metric.name) && "The band is the 95% interval.",
-    !panes.rows.every(isDated) && "Rows from before these panes count in the other figures.",
-  ]
-    .filter(Boolean)
-    .join(" ");
-  plot("trend", () => trendChart(panes, lines, metric));
+  plot("trend", () => trendChart(data.time, lines, metric, marks, zoom));
+
+  const chart = byId("trend");
+  chart.removeAllListeners?.("plotly_relayout");
+  chart.on?.("plotly_relayout", (change) => {
+    const [from, to] = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
+    if (from || change["xaxis.autorange"]) pick({ from, to });
+  });
 }
 
 function drawGroups() {
-  const views = Object.keys(data.groups);
+  const titles = { slices: "By slice", panes: `By ${data.time?.noun}`, both: "By both" };
+  const views = Object.keys(data.groups).map((view) => [view, titles[view]]);
   if (!views.length) return;
-  drawTabs(
-    "group-view",
-    "view",
-    Object.fromEntries(views.map((view) => [view, VIEW_TITLES[view]])),
-    drawGroups,
-  );
-  const filter = byId("group-filter");
-  if (filter.value !== choices.filter) filter.value = choices.filter;
-  filter.oninput = () => {
-    choices.filter = filter.value;
+  const pick = (change) => {
+    choose(change);
     drawGroups();
   };
-  drawGrid(
-    byId("group-grid"),
-    data.groups[choices.view],
-    choices.grids[choices.view],
-    choices.filter,
-  );
+  const view = offered(views, choices.table);
+  drawTabs("group-view", views, view, (table) => pick({ table }));
+  const [input, filter] = [byId("group-filter"), choices.filter ?? ""];
+  if (input.value !== filter) input.value = filter;
+  input.oninput = () => pick({ filter: input.value });
+  const grid = data.groups[view];
+  const toChart = (row) => addressOf({ slice: JSON.stringify(row.slice(0, grid.names.length)) });
+  const linkOf = view === "slices" && data.groups.both ? toChart : undefined;
+  drawGrid(byId("group-grid"), grid, { sortChoice: "sort", filter, linkOf });
+}
+
+// A link to a chart keeps the rest of the view, but for a zoom that might hide what it leads to.
+function followLink(event) {
+  const link = event.target.closest("a[href^='#']");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  const metric = chartedView().metric.name;
+  choose({ metric, from: null, to: null, ...choicesIn(link.hash) }, "pushState");
+  drawTime();
+  byId("time").scrollIntoView();
 }
 
 function drawScores() {
   const classes = data.scores;
-  if (byId("class"))
-    drawPicker(
-      "class",
-      "label",
-      classes.map((of) => [of.name, `${of.name} (AUC ${of.auc})`]),
-      drawScores,
-    );
-  const chosen = classes.find(({ name }) => name === choices.label) ?? classes[0];
+  const chosen = classes.find(({ name }) => name === choices.class) ?? classes[0];
+  if (byId("class")) {
+    const options = classes.map((of) => [of.name, `${of.name} (AUC ${of.auc})`]);
+    drawPicker("class", options, chosen.name, (name) => {
+      choose({ class: name });
+      drawScores();
+    });
+  }
   plot("roc", () => rocChart(classes, chosen));
   plot("pr", () => precisionRecallChart(classes, chosen));
   plot("scores", () => scoreChart(chosen));
@@ -115,7 +126,7 @@ function drawScores() {
 
 function draw() {
   drawGroups();
-  if (data.classes) drawGrid(byId("class-grid"), data.classes, choices.grids.classes);
+  if (data.classes) drawGrid(byId("class-grid"), data.classes, { sortChoice: "class-sort" });
   drawTime();
   drawScores();
   plot("calibration", () => calibrationChart(data.calibration));
@@ -127,4 +138,9 @@ let sources = sectionsOf(document).map((section) => section.outerHTML);
 
 draw();
 addEventListener("DOMContentLoaded", draw); // again, once Plotly is there
+addEventListener("click", followLink);
+addEventListener("hashchange", () => {
+  choices = choicesIn(location.hash);
+  draw();
+});
 matchMedia("(prefers-color-scheme: dark)").onchange = draw;

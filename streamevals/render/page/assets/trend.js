@@ -14,21 +14,44 @@ const MOST_SLICES_OFFERED = 500;
 const MOST_MARKERS = 60;
 const FEWEST_STEADY_ROWS = 50;
 
+const isCount = (name) => name === "predictions" || name === "n";
 const isDated = (row) => /^\d/.test(row[0]); // the remainder has no place in time
 
-// The largest first, each with an id that a refresh does not change.
-function slicesOf({ slices }, most) {
+const hasBand = (grid, name) => someCell(grid, name, (cell) => cell.length > 2);
+const hasValues = (grid, name) => someCell(grid, name, ([value]) => value !== null);
+
+function someCell(grid, name, test) {
+  const column = columnOf(grid, name);
+  return grid.rows.some((row) => test(row[column]));
+}
+
+// A slice's id is the list of its values in JSON, which a refresh does not change.
+const sliceOf = (key) => ({ id: JSON.stringify(key), name: key.map(nameText).join(" · ") });
+
+// Null unless the id is a slice's: it may be "all", or anything that was typed in the address.
+function keyOf(id) {
+  try {
+    const key = JSON.parse(id);
+    return key.every((value) => value === null || typeof value === "string") ? key : null;
+  } catch {
+    return null;
+  }
+}
+
+// JSON can spell one list in many ways.
+const sliceId = (id) => (keyOf(id) ? JSON.stringify(keyOf(id)) : id);
+
+function largestSlices({ slices }, most) {
   const width = slices.names.length;
   const largest = sorted(slices, slices.rows, { column: width, rising: false }).slice(0, most);
-  return largest
-    .map((row) => row.slice(0, width))
-    .map((key) => ({ id: JSON.stringify(key), name: key.map(nameText).join(" · ") }));
+  return largest.map((row) => sliceOf(row.slice(0, width)));
 }
 
 const byName = (a, b) => collator.compare(a.name, b.name);
 
 // The first is the default. Slices come first only where their lines would be more than noise.
-function sliceOptions(groups) {
+// The `wanted` one is offered however small it is, and though it has no rows.
+function sliceOptions(groups, wanted) {
   const { slices, panes, both } = groups;
   const count = slices.rows.length;
   const rows = panes.rows.reduce((sum, row) => sum + row[1][0], 0);
@@ -40,14 +63,14 @@ function sliceOptions(groups) {
     count > 1 &&
     panes.rows.length <= MOST_MARKERS &&
     rows / both.rows.length >= FEWEST_STEADY_ROWS;
-  const each = slicesOf(groups, MOST_SLICES_OFFERED)
-    .sort(byName)
-    .map(({ id, name }) => [id, name]);
+  const listed = largestSlices(groups, MOST_SLICES_OFFERED);
+  if (keyOf(wanted)?.length === slices.names.length) listed.push(sliceOf(keyOf(wanted)));
+  const each = new Map(listed.sort(byName).map(({ id, name }) => [id, name]));
   return [...(clear ? [together, alone] : [alone, together]), ...each];
 }
 
 // The first line is the bold one, with the band.
-function trendLines(groups, choice) {
+function trendLines(groups, choice, metric) {
   const { panes, both } = groups;
   const byStart = (rows) => new Map(rows.map((row) => [row[0], row]));
   const all = { name: "All rows", tone: color("accent"), grid: panes, rows: byStart(panes.rows) };
@@ -62,14 +85,10 @@ function trendLines(groups, choice) {
     };
   };
   if (choice === "largest")
-    return [all, ...slicesOf(groups, SLICE_COLORS.length).sort(byName).map(line)];
-  return [
-    line(
-      slicesOf(groups, MOST_SLICES_OFFERED).find(({ id }) => id === choice),
-      0,
-    ),
-    all,
-  ];
+    return [all, ...largestSlices(groups, SLICE_COLORS.length).sort(byName).map(line)];
+  const own = line(sliceOf(keyOf(choice)), 0);
+  // The count of all rows would flatten that of one slice.
+  return isCount(metric) ? [own] : [own, all];
 }
 
 // One closed shape for each run of panes that have an interval.
@@ -108,20 +127,42 @@ function series(x, cells, name, tone, width) {
   };
 }
 
-function trendChart(panes, lines, metric) {
-  const x = panes.rows.filter(isDated).map(([start]) => start);
-  const cells = ({ grid, rows }, name) =>
-    x.map((start) => rows.get(start)?.[columnOf(grid, name)] ?? [null, "-"]);
+function trendNote(panes, metric, { noun, zone, starts, open }) {
+  return [
+    `Each point is one ${noun}, placed at its start in ${zone}.`,
+    starts.includes(open) && "The hollow one is still filling.",
+    hasBand(panes, metric.name) && "The band is the 95% interval.",
+    !panes.rows.every(isDated) && "Earlier rows count in the other figures.",
+    metric.assumes,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function trendChart(time, lines, metric, marks, zoom) {
+  const x = time.starts;
+  const cells = ({ grid, rows }, name) => {
+    const column = columnOf(grid, name);
+    const silent = name === "predictions" ? [0, "0"] : [null, "-"];
+    return x.map((start) => rows.get(start)?.[column] ?? silent);
+  };
   const [bold] = lines;
+  const [counted] = bold.grid.numbers;
   const drawn = lines.map((line) =>
     series(x, cells(line, metric.name), line.name, line.tone, line === bold ? 3 : 1.4),
   );
+  for (const { line, marker } of drawn) {
+    line.dash = metric.assumes ? "dot" : "solid";
+    marker.color = x.map((start) => (start === time.open ? color("card") : line.color));
+    marker.size = marker.size.map((size, i) => (x[i] === time.open ? 7 : size));
+    marker.line = { color: line.color, width: x.map((start) => (start === time.open ? 2 : 0)) };
+  }
   const counts = {
     type: "bar",
     x,
-    y: cells(bold, "n").map(([n]) => n),
+    y: cells(bold, counted.name).map(([n]) => n),
     yaxis: "y2",
-    name: "Rows",
+    name: counted.title,
     marker: { color: color("faint"), opacity: 0.6, line: { width: 0 } },
     hovertemplate: "%{y:,}",
   };
@@ -138,14 +179,20 @@ function trendChart(panes, lines, metric) {
       showgrid: false,
       anchor: "y2",
       fixedrange: matchMedia("(pointer: coarse)").matches,
+      ...(zoom ? { range: zoom, autorange: false } : { autorange: true }),
     }),
-    yaxis: axis(metric.title, { domain: [0.22, 1] }),
+    yaxis: axis(metric.title, {
+      domain: [0.22, 1],
+      rangemode: isCount(metric.name) ? "tozero" : "normal",
+    }),
     yaxis2: axis("Rows", { domain: [0, 0.14], tickvals: [0, most], tickformat: ".3~s" }),
     hovermode: "x unified",
     hoversubplots: "axis",
+    shapes: marks.flatMap(({ shapes }) => shapes),
+    uirevision: String(zoom), // the address has the say, and not what Plotly remembers
   };
-  if (panes.numbers.some(({ name }) => name === "labelled")) {
-    const shares = cells(bold, "labelled");
+  if (metric.name !== "labelled_share" && columnOf(bold.grid, "labelled_share") >= 0) {
+    const shares = cells(bold, "labelled_share");
     traces.push({ ...series(x, shares, "Labelled", color("soft"), 1.5), yaxis: "y3" });
     layout.yaxis.domain = [0.44, 1];
     layout.yaxis3 = axis("Labelled", {
