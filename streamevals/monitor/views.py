@@ -27,9 +27,9 @@ _TIMES = {
     "tested_until": "Judged up to",
 }
 _MEANINGS = {
-    REFERENCE: "a drop from the reference, by the labels",
-    DRIFT: "scores unlike the reference's",
-    ESTIMATE: "a drop estimated from the scores alone",
+    REFERENCE: "a drop, by the labels",
+    DRIFT: "a shift in the scores",
+    ESTIMATE: "a drop, by the scores alone",
 }
 # The chart for an alert that has no metric of its own.
 _SHOWN_BY = {

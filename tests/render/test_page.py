@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 import streamevals as se
 from streamevals.render.page import Alert, Live, chart_library, render
 from streamevals.results.overview import Overview, RowCounts
+from tests.chromium import open_tab
 
 MARKUP = "</script><b>Zoë</b>"
 NAMES = [MARKUP, "%{y} $x$ &amp;", "plain"]
@@ -134,6 +134,22 @@ def test_panes_stay_in_order_of_time_and_include_those_without_labels():
     assert data["leading"][0] == "brier"
 
 
+def test_the_chart_has_a_point_at_both_ends_of_a_silence():
+    times = MONDAY.timestamp() + DAY * np.array([0, 1, 20])
+    groups = filled(se.Grouped(se.Distribution(), every="1d"), [1, 2, 3], time=times)
+    starts = data_of(groups.to_html())["time"]["starts"]
+    assert [start[-2:] for start in starts] == ["04", "05", "06", "23", "24"]
+
+
+def test_a_page_with_no_labels_leads_with_predictions_and_marks_estimates(cli):
+    cli.write("log.csv", "y,p\n" + "".join(f"{y},{p}\n" for y, p in zip(Y, P, strict=True)))
+    cli.text("replay log.csv --label y --score p --save usual.state")
+    cli.text("replay log.csv --score p --reference usual.state --html page.html")
+    page = (cli.folder / "page.html").read_text(encoding="utf-8")
+    assert data_of(page)["leading"][0] == "predictions"
+    assert '"value">≈ 0.' in page and "Estimates assume" in page
+
+
 def test_text_stays_text():
     classes = se.MulticlassMetrics(classes=NAMES)
     groups = shops(classes, np.array(NAMES)[K], MATRIX).result()
@@ -198,20 +214,8 @@ def test_to_html_writes_what_it_returns_but_not_over_a_state(tmp_path):
 
 @pytest.fixture
 def tab():
-    """A tab in Chromium, which notes its requests and whatever goes wrong."""
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        tab = browser.new_page(viewport={"width": 1280, "height": 800})
-        tab.set_default_timeout(60_000)
-        tab.problems, tab.requests = [], []
-        tab.on("console", lambda message: tab.problems.append(message.text))
-        tab.on("pageerror", lambda error: tab.problems.append(error.stack))
-        tab.on("request", lambda request: tab.requests.append(request.url))
+    with open_tab() as tab:
         yield tab
-        browser.close()
 
 
 def slice_names(tab):
@@ -245,6 +249,50 @@ def test_the_page_works_offline_in_a_browser(tab, tmp_path):
     tab.set_viewport_size({"width": 360, "height": 700})
     tab.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
     assert (tab.problems, tab.requests) == ([], [path.as_uri()])
+
+
+@pytest.mark.heavy
+def test_the_address_of_a_saved_page_keeps_the_view(tab, tmp_path):
+    def view():
+        return (
+            tab.locator("[aria-pressed=true], th[aria-sort]").all_text_contents(),
+            tab.locator("#trend-legend span").all_text_contents(),
+            tab.input_value("#group-filter"),
+            slice_names(tab),
+            tab.evaluate("document.getElementById('trend').layout.xaxis.range"),
+        )
+
+    path = tmp_path / "page.html"
+    shops().to_html(path)
+    tab.goto(path.as_uri())
+    opening = view()
+    tab.click("#group-grid a >> text=Zoë")
+    tab.click("#time-metric-f1")
+    box = tab.locator("#trend").bounding_box()
+    tab.mouse.move(box["x"] + 300, box["y"] + 100)
+    tab.mouse.down()
+    tab.mouse.move(box["x"] + 700, box["y"] + 100, steps=5)
+    tab.mouse.up()
+    tab.wait_for_selector("#unzoom")
+    tab.click("#group-view-both")
+    tab.click("#group-grid th >> text=Log-loss")
+    tab.fill("#group-filter", "&amp; $x")
+    chosen, address = view(), tab.url
+    assert chosen[:3] == (["F1", "By both", "Log-loss"], [MARKUP, "All rows"], "&amp; $x")
+    assert chosen[4] != opening[4]
+
+    tab.reload()
+    assert view() == chosen
+    tab.locator("#trend").dblclick()
+    tab.wait_for_selector("#unzoom", state="detached")
+    assert "from=" not in tab.url and view()[4] == opening[4]
+    tab.goto(address)
+    tab.wait_for_selector("#unzoom")
+    assert view() == chosen
+
+    tab.goto(f"{path.as_uri()}#metric=no&slice=[1&sort=-no&table=constructor&from=x&to=y")
+    tab.reload()
+    assert (view(), tab.problems) == (opening, [])
 
 
 @pytest.mark.heavy

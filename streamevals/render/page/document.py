@@ -77,7 +77,7 @@ def _with_watched(leading: Sequence[str], live: Live, report: Report) -> list[st
     """An incident may outlast its metric, as when the monitor restarts with no reference."""
     alerted = [alert.metric for alert in live.alerts if alert.metric]
     found = []
-    for name in dict.fromkeys(["predictions", *live.metrics, *leading, *alerted]):
+    for name in dict.fromkeys(["predictions", *live.metrics, *leading, "mean_score", *alerted]):
         with suppress(KeyError):
             found.append(name if name == "n" else report.metric(name).name)
     return found

@@ -11,7 +11,6 @@ from streamevals.inputs.durations import Duration
 from streamevals.render.layout import value_text
 from streamevals.render.page.live import Alert
 from streamevals.render.page.periods import clock_text
-from streamevals.render.page.titles import title
 
 _MOST_UNGROUPED = 5
 
@@ -46,13 +45,14 @@ def entries(
 def _entry(alert: Alert, charted: Collection[str], width: Duration | None) -> Entry:
     metric = alert.metric or ""
     view = {"metric": metric, "slice": _slice_id(alert)}
+    place = ", ".join(f"{name}={slice_text(value)}" for name, value in alert.slice.items())
     return Entry(
         name=alert.name,
-        place=", ".join(f"{name}={slice_text(value)}" for name, value in alert.slice.items()),
-        message=alert.message,
+        place=place,
+        message=alert.message.removeprefix(f"{place}: "),
         start=clock_text(alert.since, width),
         end="" if alert.until is None else clock_text(alert.until, width),
-        metric=metric and title(metric),
+        metric=metric,
         worst="" if alert.worst is None else value_text(metric, alert.worst),
         link=f"#{urlencode(view)}" if metric in charted else "",
     )
@@ -70,6 +70,7 @@ def _group(alerts: Sequence[Alert], charted: Collection[str], width: Duration | 
     ends = (value_text(alerts[0].metric or "", value) for value in values[:1] + values[-1:])
     return members[0]._replace(
         place=place,
+        message=f"Newest: {alerts[0].message}",
         start=min(member.start for member in members),
         worst=" to ".join(dict.fromkeys(ends)),
         link="",

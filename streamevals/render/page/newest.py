@@ -48,7 +48,7 @@ def newest_figures(panes: Reports, metrics: Sequence[str], open_pane: int) -> li
         return [figures(heading, newest, [*without, *with_labels])]
     found = [figures(heading, newest, without)] if without else []
     if labelled is None:
-        return [*found, Figures("With labels", f"No {noun} has labels yet.", [])]
+        return [*found, Figures("Labels", "None so far.", [])]
     share = f"{share_text(_labelled_share(reports[labelled]))} labelled"
     return [*found, figures(f"Newest labelled {noun}", labelled, with_labels, share)]
 

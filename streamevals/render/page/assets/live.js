@@ -60,6 +60,8 @@ async function refresh() {
     const time = lastHeard.toISOString().slice(0, 19).replace("T", " ");
     byId("unreachable").textContent =
       `The monitor cannot be reached. These figures are from ${time} UTC. Still trying.`;
+    const verdict = [element("h2", {}, "Unknown"), element("p", {}, "The monitor does not answer.")];
+    document.querySelector(".stale").replaceChildren(...verdict);
     return;
   }
   lastHeard = new Date();
