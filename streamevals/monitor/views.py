@@ -17,6 +17,7 @@ from streamevals.monitor.published import Snapshot, Status
 from streamevals.render.export import to_json
 from streamevals.render.page import Alert, Live, render
 from streamevals.replay.notes import Incident
+from streamevals.replay.run import Run
 
 LIBRARY = "plotly.js"
 _CHEAP_SECONDS = 1
@@ -68,8 +69,7 @@ class Views:
 
     def page(self) -> bytes:
         status, snapshot = self._monitor.status, self._monitor.snapshot
-        width = cast(Duration, snapshot.run.accumulator.timeline.every)
-        return self._page(snapshot, _live(status, self._logs, width, self._refresh))
+        return self._page(snapshot, _live(status, snapshot.run, self._logs, self._refresh))
 
     def report(self) -> bytes:
         status, rest = self._monitor.status, self._report(self._monitor.snapshot)
@@ -100,7 +100,9 @@ def _public_state(snapshot: Snapshot) -> bytes:
     return snapshot.run.to_bytes(private=False)
 
 
-def _live(status: Status, logs: Sequence[str], width: Duration, refresh_seconds: float) -> Live:
+def _live(status: Status, run: Run, logs: Sequence[str], refresh_seconds: float) -> Live:
+    width = cast(Duration, run.accumulator.timeline.every)
+    times = {**status.times, **({} if run.has_labels else {"last_label": None})}
     return Live(
         *status.state,
         open_pane=width.pane(_coarse_now(status)),
@@ -116,7 +118,7 @@ def _live(status: Status, logs: Sequence[str], width: Duration, refresh_seconds:
         ],
         failed_posts=status.failed_posts,
         problems=list(_problems(status)),
-        times={title: at for name, title in _TIMES.items() if (at := status.times[name])},
+        times={title: at for name, title in _TIMES.items() if (at := times[name])},
         library_url=LIBRARY,
     )
 

@@ -34,7 +34,7 @@ def render(
         "calibration": curves.calibration_chart(report),
         "errors": curves.error_chart(report),
         "groups": grids,
-        "leading": leading,
+        "leading": charted,
         "classes": groups.class_grid(report),
         "time": periods.time_axis(panes, live.open_pane if live else None) if panes else None,
         "incidents": incidents.marks(live.alerts, width) if live else [],
@@ -42,12 +42,15 @@ def render(
         "refresh": live and live.refresh_seconds,
     }
     tiled = [name for name in charted if name != "n"]
+    readings = summary.readings(report, tiled)
+    if text.is_unlabelled(report) and "labelled_share" not in tiled:
+        readings.pop("labelled_share", None)
     page = _template().render(
         report=report,
         live=live,
         data=data,
         facts=summary.facts(overview, grids),
-        readings=summary.readings(report, tiled),
+        readings=readings,
         newest=newest_figures(panes, tiled, live.open_pane) if live and panes else [],
         entries=partial(incidents.entries, charted=charted if panes else (), width=width),
         noun=periods.noun(width) if width else None,

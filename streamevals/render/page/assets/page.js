@@ -37,7 +37,8 @@ function chartedView() {
   const wanted = choices.metric || choices.slice ? choices : (firing ?? {});
   const headline = data.leading.filter((name) => name !== "predictions");
   const drawable = headline.filter((name) => hasValues(panes, name));
-  const usual = drawable.find((name) => hasBand(panes, name)) ?? drawable[0];
+  // A monitor lists what it watches first.
+  const usual = drawable.find((name) => data.refresh || hasBand(panes, name)) ?? drawable[0];
   const metric = find(wanted.metric) ?? find(usual) ?? panes.numbers[0];
   if (!both) return { metric, slice: "all" };
   const slices = sliceOptions(data.groups, wanted.slice);

@@ -110,11 +110,11 @@ function band(x, cells, tone) {
   };
 }
 
-function series(x, cells, name, tone, width) {
+function series({ starts: x, open }, cells, name, tone, width) {
   const y = cells.map(([value]) => value);
   const crowded = x.length > MOST_MARKERS;
   const isAlone = (i) => (y[i - 1] ?? y[i + 1] ?? null) === null; // so that no line would show it
-  const size = y.map((_, i) => (!crowded || isAlone(i) ? width * 2.4 : 0));
+  const size = y.map((_, i) => (x[i] === open ? 7 : !crowded || isAlone(i) ? width * 2.4 : 0));
   return {
     x,
     y,
@@ -122,7 +122,12 @@ function series(x, cells, name, tone, width) {
     text: cells.map(([, text, low, high]) => (low ? `${text} (${low} to ${high})` : text)),
     mode: size.some((each, i) => each && y[i] !== null) ? "lines+markers" : "lines",
     line: { color: tone, width: crowded ? width * 0.6 : width },
-    marker: { size, opacity: 1, line: { width: 0 } },
+    marker: {
+      size,
+      opacity: 1,
+      color: x.map((start) => (start === open ? color("card") : tone)),
+      line: { color: tone, width: x.map((start) => (start === open ? 1.5 : 0)) },
+    },
     hovertemplate: "%{text}",
   };
 }
@@ -149,14 +154,9 @@ function trendChart(time, lines, metric, marks, zoom) {
   const [bold] = lines;
   const [counted] = bold.grid.numbers;
   const drawn = lines.map((line) =>
-    series(x, cells(line, metric.name), line.name, line.tone, line === bold ? 3 : 1.4),
+    series(time, cells(line, metric.name), line.name, line.tone, line === bold ? 3 : 1.4),
   );
-  for (const { line, marker } of drawn) {
-    line.dash = metric.assumes ? "dot" : "solid";
-    marker.color = x.map((start) => (start === time.open ? color("card") : line.color));
-    marker.size = marker.size.map((size, i) => (x[i] === time.open ? 7 : size));
-    marker.line = { color: line.color, width: x.map((start) => (start === time.open ? 2 : 0)) };
-  }
+  if (metric.assumes) for (const { line } of drawn) line.dash = "dot";
   const counts = {
     type: "bar",
     x,
@@ -193,7 +193,7 @@ function trendChart(time, lines, metric, marks, zoom) {
   };
   if (metric.name !== "labelled_share" && columnOf(bold.grid, "labelled_share") >= 0) {
     const shares = cells(bold, "labelled_share");
-    traces.push({ ...series(x, shares, "Labelled", color("soft"), 1.5), yaxis: "y3" });
+    traces.push({ ...series(time, shares, "Labelled", color("soft"), 1.5), yaxis: "y3" });
     layout.yaxis.domain = [0.44, 1];
     layout.yaxis3 = axis("Labelled", {
       domain: [0.2, 0.37],
