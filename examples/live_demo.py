@@ -1,5 +1,7 @@
 """A simulated stream of orders with the monitor on it. The model goes bad in Brazil, and recovers.
 
+Labels come late, so the drift of the scores alerts first, and the labels confirm it afterwards.
+
 python examples/live_demo.py [PORT]
 """
 
@@ -9,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -18,9 +21,10 @@ import numpy as np
 import streamevals as se
 
 COUNTRIES, ROWS_A_SECOND = ["br", "de", "jp", "us"], 800
-BAD_SECONDS, CYCLE_SECONDS = range(20, 50), 90
-FLAGS = """predictions.csv --score score --labels labels.csv --id id --label fraud --wait 1m
-    --time time --every 10s --by country --save live.state --reference usual.state --settle 3s
+BAD_SECONDS, CYCLE_SECONDS = range(20, 60), 120
+LABEL_DELAY_SECONDS = 25
+FLAGS = """predictions.csv --score score --labels labels.csv --id id --label fraud --wait 2m
+    --time time --every 10s --by country --save live.state --reference usual.state
     --interval 1 --max-bins 8192"""
 rng = np.random.default_rng()
 
@@ -29,7 +33,7 @@ def orders(size, broken):
     countries, risk = rng.choice(COUNTRIES, size), rng.normal(-1, 2, size)
     labels = (rng.random(size) < 1 / (1 + np.exp(-risk))).astype(int)
     if broken:  # the model sees noise in place of most of its features
-        risk = np.where(countries == "br", 0.3 * risk + rng.normal(-0.7, 1.5, size), risk)
+        risk = np.where(countries == "br", 0.3 * risk + rng.normal(-1.3, 1, size), risk)
     return countries, 1 / (1 + np.exp(-risk)), labels
 
 
@@ -47,23 +51,23 @@ def free_port():
 
 
 def stream(folder, monitor):
-    """Labels are written a second after their predictions."""
-    ids, late_labels = count(), "id,fraud\n"
+    ids, late_labels = count(), deque([""] * LABEL_DELAY_SECONDS)  # an entry for each second
     with (folder / "predictions.csv").open("w") as log, (folder / "labels.csv").open("w") as truth:
         log.write("id,time,country,score\n")
+        truth.write("id,fraud\n")
         for second in count():
             if monitor.poll() is not None:
                 return
             phase, now = second % CYCLE_SECONDS, time.time()
             if phase in (BAD_SECONDS.start, BAD_SECONDS.stop):
                 print("Demo: the model", "goes bad in br." if phase in BAD_SECONDS else "is fixed.")
-            truth.write(late_labels)
-            late_labels = ""
+            truth.write(late_labels.popleft())
+            late_labels.append("")
             for country, score, label in zip(
                 *orders(ROWS_A_SECOND, phase in BAD_SECONDS), strict=True
             ):
                 log.write(f"{(id := next(ids))},{now:.3f},{country},{score:.4f}\n")
-                late_labels += f"{id},{label}\n"
+                late_labels[-1] += f"{id},{label}\n"
             log.flush()
             truth.flush()
             time.sleep(1)
@@ -73,7 +77,8 @@ def main():
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # these too clean up
         signal.signal(getattr(signal, name), signal.default_int_handler)
     sys.stdout.reconfigure(line_buffering=True)
-    print("Open the address below. An alert fires in about 35 seconds. Ctrl-C ends the demo.")
+    print("Open the address below. Ctrl-C ends the demo.")
+    print("Drift alerts in about 35 seconds, and the labels confirm it about 20 seconds later.")
     port = sys.argv[1] if sys.argv[1:] else str(free_port())
     command = [sys.executable, "-m", "streamevals", "monitor", *FLAGS.split(), "--port", port]
     with tempfile.TemporaryDirectory(prefix="streamevals-demo-") as folder:
