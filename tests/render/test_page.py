@@ -1,8 +1,7 @@
 import json
 import re
-import shutil
 import threading
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 import streamevals as se
 from streamevals.render.page import Alert, Live, chart_library, render
 from streamevals.results.overview import Overview, RowCounts
+from tests.chromium import open_tab
 
 MARKUP = "</script><b>Zoë</b>"
 NAMES = [MARKUP, "%{y} $x$ &amp;", "plain"]
@@ -39,6 +39,11 @@ def shops(inner=None, truth=Y, predictions=P, **options):
 
 def overview_of(groups, **more):
     return Overview(groups.total(), groups, RowCounts(len(Y), len(Y)), **more)
+
+
+def live_of(*alerts, **more):
+    state = "alerting" if alerts else "ok"
+    return Live(state, "All holds.", int(MONDAY.timestamp()) // DAY + 3, alerts=alerts, **more)
 
 
 def data_of(page):
@@ -70,6 +75,11 @@ KINDS = {
     "auc of no rows": (se.ROCAUC, set()),
     "log-loss": (lambda: filled(se.LogLoss(), Y, P), set()),
     "r2": (lambda: filled(se.R2(), Y, P), set()),
+    "distribution": (lambda: filled(se.Distribution(), P), set()),
+    "grouped distribution": (
+        lambda: filled(se.Grouped(se.Distribution(), "k", every="1d"), P, by={"k": K}, time=TIMES),
+        {"trend"},
+    ),
     "confusion": (lambda: filled(se.ConfusionMatrix(), K, Y), set()),
     "rolling": (lambda: filled(se.Rolling(se.BinaryMetrics(), 50), Y, P), SCORES),
     "grouped": (lambda: shops(keep="2d"), SCORES | {"trend"}),
@@ -124,10 +134,28 @@ def test_panes_stay_in_order_of_time_and_include_those_without_labels():
     assert data["leading"][0] == "brier"
 
 
+def test_the_chart_has_a_point_at_both_ends_of_a_silence():
+    times = MONDAY.timestamp() + DAY * np.array([0, 1, 20])
+    groups = filled(se.Grouped(se.Distribution(), every="1d"), [1, 2, 3], time=times)
+    starts = data_of(groups.to_html())["time"]["starts"]
+    assert [start[-2:] for start in starts] == ["04", "05", "06", "23", "24"]
+
+
+def test_a_page_with_no_labels_leads_with_predictions_and_marks_estimates(cli):
+    cli.write("log.csv", "y,p\n" + "".join(f"{y},{p}\n" for y, p in zip(Y, P, strict=True)))
+    cli.text("replay log.csv --label y --score p --save usual.state")
+    cli.text("replay log.csv --score p --reference usual.state --html page.html")
+    page = (cli.folder / "page.html").read_text(encoding="utf-8")
+    assert data_of(page)["leading"][0] == "predictions"
+    assert '"value">≈ 0.' in page and "Estimates assume" in page
+
+
 def test_text_stays_text():
     classes = se.MulticlassMetrics(classes=NAMES)
     groups = shops(classes, np.array(NAMES)[K], MATRIX).result()
-    live = Live(alerts=[Alert(MARKUP, MONDAY)], facts=[(MARKUP, MARKUP)])
+    alert = Alert(MARKUP, MARKUP, MONDAY.timestamp(), slice={"shop": MARKUP}, metric="accuracy")
+    texts = dict(logs=[MARKUP], rules={MARKUP: MARKUP}, problems=[MARKUP])
+    live = live_of(*[alert] * 6, **texts)
     for page in (render(overview_of(groups), live), groups[0].to_html()):
         assert "<b>Zo" not in page
         assert "&lt;b&gt;Zoë" in page
@@ -138,11 +166,11 @@ def test_a_name_without_utf8_is_spelled_out(tmp_path):
     assert "a\\udcff" in (tmp_path / "page.html").read_text(encoding="utf-8")
 
 
-def test_a_live_page_gives_times_in_utc_and_may_leave_the_library_to_its_server():
-    fired = datetime(2024, 3, 4, 9, tzinfo=timezone(timedelta(hours=2)))
-    live = Live(alerts=[Alert("AUC fell", fired)], library_url="plotly.js")
-    page = render(overview_of(shops().result()), live)
-    assert "since 2024-03-04 07:00:00 UTC" in page
+def test_a_live_page_gives_times_in_its_zone_and_may_leave_the_library_to_its_server():
+    live = live_of(Alert("drop", "AUC fell", MONDAY.timestamp()), library_url="plotly.js")
+    page = render(overview_of(shops(timezone="Asia/Tokyo").result()), live)
+    assert "Start, Asia/Tokyo</small>2024-03-04 09:00:00" in page
+    assert data_of(page)["incidents"][0]["start"] == "2024-03-04 09:00:00"
     assert '<script src="plotly.js">' in page and len(page) < 200_000
 
 
@@ -186,20 +214,8 @@ def test_to_html_writes_what_it_returns_but_not_over_a_state(tmp_path):
 
 @pytest.fixture
 def tab():
-    """A tab in Chromium, which notes its requests and whatever goes wrong."""
-    from playwright.sync_api import sync_playwright
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        tab = browser.new_page(viewport={"width": 1280, "height": 800})
-        tab.set_default_timeout(60_000)
-        tab.problems, tab.requests = [], []
-        tab.on("console", lambda message: tab.problems.append(message.text))
-        tab.on("pageerror", lambda error: tab.problems.append(error.stack))
-        tab.on("request", lambda request: tab.requests.append(request.url))
+    with open_tab() as tab:
         yield tab
-        browser.close()
 
 
 def slice_names(tab):
@@ -236,6 +252,50 @@ def test_the_page_works_offline_in_a_browser(tab, tmp_path):
 
 
 @pytest.mark.heavy
+def test_the_address_of_a_saved_page_keeps_the_view(tab, tmp_path):
+    def view():
+        return (
+            tab.locator("[aria-pressed=true], th[aria-sort]").all_text_contents(),
+            tab.locator("#trend-legend span").all_text_contents(),
+            tab.input_value("#group-filter"),
+            slice_names(tab),
+            tab.evaluate("document.getElementById('trend').layout.xaxis.range"),
+        )
+
+    path = tmp_path / "page.html"
+    shops().to_html(path)
+    tab.goto(path.as_uri())
+    opening = view()
+    tab.click("#group-grid a >> text=Zoë")
+    tab.click("#time-metric-f1")
+    box = tab.locator("#trend").bounding_box()
+    tab.mouse.move(box["x"] + 300, box["y"] + 100)
+    tab.mouse.down()
+    tab.mouse.move(box["x"] + 700, box["y"] + 100, steps=5)
+    tab.mouse.up()
+    tab.wait_for_selector("#unzoom")
+    tab.click("#group-view-both")
+    tab.click("#group-grid th >> text=Log-loss")
+    tab.fill("#group-filter", "&amp; $x")
+    chosen, address = view(), tab.url
+    assert chosen[:3] == (["F1", "By both", "Log-loss"], [MARKUP, "All rows"], "&amp; $x")
+    assert chosen[4] != opening[4]
+
+    tab.reload()
+    assert view() == chosen
+    tab.locator("#trend").dblclick()
+    tab.wait_for_selector("#unzoom", state="detached")
+    assert "from=" not in tab.url and view()[4] == opening[4]
+    tab.goto(address)
+    tab.wait_for_selector("#unzoom")
+    assert view() == chosen
+
+    tab.goto(f"{path.as_uri()}#metric=no&slice=[1&sort=-no&table=constructor&from=x&to=y")
+    tab.reload()
+    assert (view(), tab.problems) == (opening, [])
+
+
+@pytest.mark.heavy
 def test_a_live_page_follows_its_server_and_keeps_the_readers_place(tab):
     served = {"/plotly.js": chart_library()}
 
@@ -246,7 +306,8 @@ def test_a_live_page_follows_its_server_and_keeps_the_readers_place(tab):
             self.wfile.write(served[self.path].encode())
 
     def serve(overview, alerts, edition):
-        live = Live(0.2, alerts, [("Edition", f"[{edition}]")], "plotly.js")
+        own = dict(refresh_seconds=0.2, rules={f"[{edition}]": ""}, library_url="plotly.js")
+        live = live_of(*alerts, **own)
         served["/"] = render(overview, live)
 
     def show(overview, alerts, edition):
@@ -272,8 +333,8 @@ def test_a_live_page_follows_its_server_and_keeps_the_readers_place(tab):
             tab.evaluate("scrollTo(0, 700)")
             place = tab.locator("#groups").bounding_box()["y"]
             more = shops() + shops()
-            show(overview_of(more.result()), [Alert("AUC fell", MONDAY)] * 3, "alarmed")
-            assert tab.locator(".firing").count() == 3
+            show(overview_of(more.result()), [Alert("drop", "AUC fell", TIMES[0])] * 3, "alarmed")
+            assert tab.locator(".status .incident").count() == 3
             assert tab.locator("#groups").bounding_box()["y"] == pytest.approx(place, abs=1)
             assert slice_names(tab) == ["plain", MARKUP, NAMES[1]]
             assert tab.locator("#group-filter:focus").input_value() == "p"
@@ -281,4 +342,4 @@ def test_a_live_page_follows_its_server_and_keeps_the_readers_place(tab):
             assert tab.problems == [] and tab.is_hidden("#unreachable")
         finally:
             server.shutdown()
-    tab.wait_for_selector("text=The monitor cannot be reached")
+    tab.wait_for_selector("#unreachable >> text=The monitor cannot be reached")
