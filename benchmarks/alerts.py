@@ -30,8 +30,8 @@ class Watch:
         self.run, notes = Run(se.Grouped(template, by, every="1h", keep=keep)), MonitorNotes()
         self.rules = AlertRules.of(self.run, rules, reference and Run(reference), drops)
         checks = [check for check in self.rules.checks if only in (None, check.alert)]
-        self.alerts, self.hours, every = Alerts(notes), 0, self.run.accumulator.timeline.every
-        self.judge = Judge(replace(self.rules, checks=checks), self.alerts, notes, every, Delays())
+        self.alerts, self.hours, panes = Alerts(notes), 0, self.run.accumulator.timeline
+        self.judge = Judge(replace(self.rules, checks=checks), self.alerts, notes, panes, Delays())
 
     def hour(self, labels, scores, **by):
         """The events that it brings."""

@@ -1,5 +1,6 @@
 """Reading groups: which of them, and merged into what."""
 
+import time
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
@@ -13,6 +14,7 @@ from streamevals.errors import InputError, suggest
 from streamevals.groups.keys import GroupKeys, Retention
 from streamevals.groups.table import Table
 from streamevals.inputs.categories import as_text
+from streamevals.inputs.times import FURTHEST_AHEAD
 from streamevals.results.evaluation import Evaluation
 from streamevals.results.history import History
 from streamevals.results.report import Report
@@ -42,14 +44,23 @@ class Rollup:
     def table(self, table: Table) -> Table:
         keys, wide = table.keys, self._wide
         is_chosen = self._is_wanted_slice(keys)
-        if self._last:
-            is_chosen &= keys.panes > (keys.newest or 0) - self._last
+        if window := self._window(keys):
+            is_chosen &= (keys.panes >= window.start) & (keys.panes < window.stop)
 
         def widen(panes: Array) -> Array:
             return self._timeline.widened(panes, wide) if wide else panes
 
         keys = keys.with_columns(self._columns).with_panes(widen if wide else None)
         return table.rolled_up(keys, None if is_chosen.all() else is_chosen.nonzero()[0])
+
+    def _window(self, keys: GroupKeys) -> range | None:
+        """The panes that `last` means. A misdated row must not draw them into the future."""
+        if not (self._last and (every := self._timeline.every)):
+            return None
+        latest = every.pane(time.time() + FURTHEST_AHEAD)
+        newest = keys[keys.panes <= latest].newest
+        newest = (keys.newest or 0) if newest is None else newest
+        return range(newest + 1 - self._last, newest + 1)
 
     def _is_wanted_slice(self, keys: GroupKeys) -> Array:
         is_wanted = np.ones(len(keys), bool)
@@ -68,7 +79,7 @@ class Rollup:
             blank,
             self._by,
             self._wide,
-            self._span(newest),
+            self._span(table.keys),
             kept_from=self._timeline.kept_from(newest, retention) if self._wide else None,
             history=self._history(table),
         )
@@ -78,16 +89,16 @@ class Rollup:
         if every is None or newest is None:
             return None
         wanted = self._is_wanted_slice(table.keys) if self._where else slice(None)
-        window = range(newest + 1 - self._last, newest + 1) if self._last else None
+        window = self._window(table.keys)
         return History(
             table.keys.with_columns(self._columns)[wanted], table.n[wanted], every, window
         )
 
-    def _span(self, newest: int | None) -> tuple[datetime, datetime] | None:
-        every = self._timeline.every
-        if not (self._last and every) or newest is None:
+    def _span(self, keys: GroupKeys) -> tuple[datetime, datetime] | None:
+        every, window = self._timeline.every, self._window(keys)
+        if not (window and every) or keys.newest is None:
             return None
-        return every.start(newest + 1 - self._last), every.start(newest + 1)
+        return every.start(window.start), every.start(window.stop)
 
 
 def _texts(wanted: Any) -> set[str | None]:

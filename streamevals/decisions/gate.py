@@ -71,7 +71,7 @@ class Outcome(NamedTuple):
         """With every digit, where the rounded value would seem to belie the outcome."""
         if math.isnan(self.value):
             return "undefined"
-        text = count(self.value) if self.value > 1 else number(self.value)
+        text = count(self.value) if self.value > 1 or self.rule.is_on_volume else number(self.value)
         is_plain = self.rule.holds(float(text.replace(",", ""))) == self.rule.holds(self.value)
         return text if is_plain else repr(self.value)
 
@@ -169,6 +169,9 @@ def _table(outcomes: Sequence[Outcome]) -> Table:
     }
     if not any(columns["group"]):
         del columns["group"]
+    elif any(outcome.report.start for outcome in outcomes):
+        pairs = zip(outcomes, columns["group"], strict=True)
+        columns["group"] = [name if one.report.start else f"earlier {name}" for one, name in pairs]
     return Table(list(columns), list(zip(*columns.values(), strict=True)), len(columns) - 3)
 
 
@@ -223,10 +226,18 @@ def check(
         judged = [one for one in tried if one.rule.is_on_volume or one.rows >= least]
         has_rows = has_rows or any(one.rows for one in tried)
         outcomes += judged
-        left_out += [report] * (len(judged) < len(tried))
-    problems = _unchecked(parsed, outcomes, least) if has_rows else ["there are no rows."]
-    if max_age is not None:
-        problems += _stale(outcomes, history, Duration.parse(max_age, "--max-age"), has_rows)
+        if len(judged) < len(tried):
+            left_out.append(report)
+    problems = _unchecked(parsed, outcomes, least)
+    if not has_rows:
+        has_predictions = any(report.get("predictions", 0) > 0 for report in reports)
+        problems = ["there are no labelled rows." if has_predictions else "there are no rows."]
+    if max_age is not None and (age := Duration.parse(max_age, "--max-age")) and has_rows:
+        # A slice that has gone silent is too small for the window, and is just what is looked for.
+        large = history.slices_with(least) if history else set()
+        faded = [report for report in left_out if tuple(report.key.values()) in large]
+        dated = [*outcomes, *(Outcome(rule, report) for report in faded for rule in parsed)]
+        problems += _stale(dated, history, age)
     lost = sum(rows.skipped.get(reason, 0) for reason in _NO_PREDICTION) if rows else 0
     wanted = rows.read - rows.skipped.get("filtered out", 0) if rows else 0
     if lost and lost / wanted > max_skipped:
@@ -248,12 +259,8 @@ def _unchecked(rules: Sequence[Rule], outcomes: Sequence[Outcome], least: int) -
     ]
 
 
-def _stale(
-    outcomes: Sequence[Outcome], history: History | None, max_age: Duration, has_rows: bool
-) -> list[str]:
+def _stale(outcomes: Sequence[Outcome], history: History | None, max_age: Duration) -> list[str]:
     """The slices whose rows are too old. A rule that needs labels rests on the labelled ones."""
-    if not has_rows:
-        return []
     if history is None:
         raise InputError("--max-age needs panes of time. Replay with --time and --every.")
     if max_age.seconds < history.every.seconds:

@@ -88,7 +88,9 @@ class Collector:
             self._worker = worker_for(accumulator, folder, prefix)
 
     def _traffic(self) -> Traffic:
-        if self._joiner and not isinstance(self._accumulator, Rolling):
+        if self._joiner and isinstance(self._accumulator, Rolling):
+            return Traffic.of(self._joiner.predictions)
+        if self._joiner:
             return self._joiner.traffic()
         return Traffic.of(self._accumulator)
 
@@ -104,8 +106,16 @@ class Collector:
 
     def _of_this_process(self) -> Iterator[Metric]:
         accumulator = self._accumulator
-        report = accumulator.report() if self._is_plain else self._traffic().report(self._reference)
-        yield from self._gauges(report)
+        if self._joiner and isinstance(accumulator, Rolling):  # its two windows hold other rows
+            yield from self._gauges(self._joiner.report())
+            if self._reference:
+                of_drift = f"{self._prefix}_score_", f"{self._prefix}_estimated_"
+                drift = self._gauges(self._traffic().report(self._reference))
+                yield from (one for one in drift if one.name.startswith(of_drift))
+        elif self._is_plain:
+            yield from self._gauges(accumulator.report())
+        else:
+            yield from self._gauges(self._traffic().report(self._reference))
         if self._joiner:
             yield from self._join_counters(*self._joiner.outcomes[:2])
         elif not isinstance(accumulator, Rolling):  # whose count stops at its size

@@ -56,8 +56,8 @@ class Snapshot:
     def of(watched: Watched) -> "Snapshot":
         if isinstance(watched, LabelJoiner):
             with watched._lock:  # so that the rows and their counts agree
-                rows = watched.accumulator.copy()
-                return Snapshot(rows, watched.predictions, *watched.outcomes[:2])
+                rows, (arrived,) = watched.accumulator.copy(), watched.traffic().arrived
+                return Snapshot(rows, arrived, *watched.outcomes[:2])
         rows = watched.copy()
         return Snapshot(rows, predictions=Side(matched=rows.n))
 

@@ -33,12 +33,12 @@ from streamevals.inputs.numbers import as_weights
 from streamevals.inputs.slices import as_slice_columns, is_slice, plain_slice, zipped
 from streamevals.inputs.times import as_seconds, plain_seconds
 from streamevals.joining.feeding import FED, feed
-from streamevals.joining.holding import PaneHolder
 from streamevals.joining.ids import hashes_of, read_ids
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION, Ledger
 from streamevals.joining.matching import Matching, match
 from streamevals.joining.outcomes import Outcomes
 from streamevals.joining.pages import ledger_of, pages_of
+from streamevals.joining.pane_keeping import PaneHolder
 from streamevals.joining.values import (
     are_numbers,
     as_objects,
@@ -54,6 +54,10 @@ MAX_IDS = 10_000_000
 MEMORY = Duration(7, "d")  # of joined ids, where there is no wait
 _CONFLICTS_KEPT = 10
 _SPARE = 64  # a full joiner frees this part of its room, so that it need not for every row
+_FULL = (
+    "The joiner is full: %s rows %s. Raise max_ids (--max-ids), shorten the wait, or check that "
+    "the ids match on both sides."
+)
 
 Step = Callable[[], None]  # a change that has been worked out; running it again completes it
 logger = logging.getLogger("streamevals")
@@ -158,7 +162,10 @@ class LabelJoiner(Saveable, saved=True):
 
     def traffic(self) -> Traffic:
         with self._lock:
-            return Traffic(self.accumulator.copy(), [self.predictions])
+            labelled, predictions = self.accumulator.copy(), self.predictions
+            if labelled.n < self.counts["matched"]:  # it was reset, and the joiner was not
+                predictions = with_gaps(predictions)
+            return Traffic(labelled, [predictions])
 
     def report(self, reference: Accumulator[Any] | None = None) -> Report | Reports:
         """The accumulator's, with `predictions`, `labelled_share` and any drift."""
@@ -303,7 +310,7 @@ class LabelJoiner(Saveable, saved=True):
             superseded=found.superseded,
             repeated=found.repeated,
         )
-        if outcomes.waiting > self.max_ids and not self.evict:
+        if outcomes.unfinished > self.max_ids and not self.evict:
             raise InputError(
                 f"More than {self.max_ids:,} rows would be waiting for their partner. Check that "
                 "ids are spelled alike on both sides; call expire(), or raise max_ids."
@@ -422,17 +429,20 @@ class LabelJoiner(Saveable, saved=True):
             return is_chosen.nonzero()[0][: max(excess, 0)]
 
         self._close(earliest(self._ledger["has"] == JOINED))
-        if self.default_label is None:
-            self._close(earliest(self._ledger["has"] > JOINED))
+        if self._outcomes.ids <= self.max_ids:
+            return
+        if self.default_label is None and len(rows := earliest(self._ledger["has"] > JOINED)):
+            self._close(rows)
+            logger.warning(
+                _FULL, f"{len(rows):,}", "were made final early, so no correction counts"
+            )
         if self._outcomes.ids > self.max_ids:
             # With a default label, joined rows go too, or the positive ones alone would count.
             rows = earliest(self._ledger["has"] > 0)
             outcomes = self._outcomes.after_eviction(self._ledger.census(rows))
             self._commit(partial(self._ledger.forget, rows), outcomes, self.closed, None)
             logger.warning(
-                "The joiner is full: %s rows were let go before their partners came, and never "
-                "count. Check that the ids match on both sides, or raise max_ids (--max-ids).",
-                f"{len(rows):,}",
+                _FULL, f"{len(rows):,}", "were let go while they waited, and never count"
             )
 
     def expire(self, now: Any = None) -> None:

@@ -50,6 +50,11 @@ class Outcomes(NamedTuple):
         return self.predictions.waiting + self.labels.waiting + self.predictions.held
 
     @property
+    def unfinished(self) -> int:
+        """Those, and the ids whose label may yet be corrected."""
+        return self.predictions.waiting + self.labels.waiting + self.open
+
+    @property
     def evicted(self) -> int:
         return self.evicted_predictions + self.evicted_labels
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from streamevals.accumulators.traffic import Traffic
 from streamevals.decisions.difference import FEWEST_ROWS, has_enough_rows
+from streamevals.decisions.judgement import Verdict
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.errors import InputError, suggest
 from streamevals.inputs.slices import Slice
@@ -29,7 +30,7 @@ class Check:
     alert: str
     metric: str
     needs_labels: bool
-    test: Callable[[Slice, Report], Finding | None]  # None where it does not apply to the slice
+    test: Callable[[Slice, Report], Finding]
     is_fact: bool = False  # so it is of a single pane, however few its rows
     covers_slices: bool = True
 
@@ -47,12 +48,14 @@ class AlertRules:
         drops: Sequence[str] = (),
     ) -> "AlertRules":
         usual = reference.traffic() if reference else None
-        for_drift = usual if usual and usual.keeps_predictions else None
+        for_drift = None
+        if usual and not usual.keeps_predictions:
+            logger.warning("The reference is too old to give drift. Replay its logs for that.")
+        elif usual and watched.account.read and not watched.traffic().keeps_predictions:
+            logger.warning("This state is too old to give drift. Begin another --save for that.")
+        else:
+            for_drift = usual
         known = watched.blank_report(for_drift)
-        if usual and not for_drift:
-            logger.warning(
-                "The reference is too old to give drift. Replay its logs again for that."
-            )
         chosen = dict(_drop(text, known) for text in drops)
         parsed = dict.fromkeys(Rule.parse(rule, known) for rule in rules)
         checks = [_of_rule(rule, known, chosen) for rule in parsed]
@@ -88,7 +91,7 @@ def _refuse_other_options(watched: Run, reference: Run) -> None:
         return
     if theirs.constants["task"] != ours.constants["task"]:
         raise InputError("The --reference is of another task. Replay it with the same flags.")
-    for option in ["positive", *["threshold"] * ("roc_auc" not in ours.metrics)]:
+    for option in ["positive"] if "roc_auc" in ours.metrics else ["positive", "threshold"]:
         if theirs.constants.get(option) != ours.constants.get(option):
             raise InputError(f"The --reference has another --{option}. Replay it with this one.")
 
@@ -100,7 +103,7 @@ def _of_reference(
     by: tuple[str, ...],
     drops: Mapping[str, float],
 ) -> list[Check]:
-    """Labelled metrics compare a slice only with its own past, since some are always harder."""
+    """Some slices are always harder, so one that falls short of the total is only in doubt."""
     whole = usual.reports(for_drift, by=()).total()
     compared = [name for name in _COMPARED if name in known and name in whole][:2]
     if whole.rows_for("predictions") < FEWEST_ROWS or (compared and not has_enough_rows(whole)):
@@ -111,12 +114,13 @@ def _of_reference(
     if by and set(by) <= set(usual.by):
         slices = filter(has_enough_rows, usual.reports(for_drift, by=by))
         reports |= {tuple(report.key.values()): report for report in slices}
-    elif by and compared:
-        logger.warning("The reference lacks these slices: of labelled metrics it covers the total.")
 
-    def test(name: str, values: Slice, window: Report) -> Finding | None:
-        past = reports.get(values)
-        return None if past is None else degradation.against_reference(name, past, window, drops)
+    def test(name: str, values: Slice, window: Report) -> Finding:
+        found = degradation.against_reference(name, reports.get(values, whole), window, drops)
+        if values in reports or found.verdict is not Verdict.FAILS:
+            return found
+        text = f"{found.text} (in its total, since it lacks this slice)"
+        return found._replace(text=text, may_alert=False)
 
     checks = [Check(REFERENCE, name, True, partial(test, name)) for name in compared]
     if for_drift:

@@ -19,6 +19,7 @@ from streamevals.results.report import Report
 AUC_DROP = 0.01
 DRIFT = 0.1  # the Kolmogorov-Smirnov distance that matters
 _SHARE_THAT_MATTERS = 0.05  # for an AUC of 0.8 this too gives 0.01
+_COARSE = "--max-bins is too small to set it against"
 _R2 = ("r2", "adjusted_r2", "explained_variance")
 _TARGET_SPREAD = 4  # the relative error of a variance, times root n, at a kurtosis of 17
 
@@ -32,7 +33,8 @@ class Finding(NamedTuple):
     value: float
     is_floor: bool  # whether it is low values that are bad
     chance: float | None = 0.0  # of such a failure where nothing is wrong; None if unknown
-    is_doubtful: bool = False  # it HOLDS only since it is past its limit by too little to matter
+    is_doubtful: bool = False  # whether it keeps the status from "ok", if it raises no alert
+    may_alert: bool = True
 
     @property
     def finite_value(self) -> float | None:
@@ -56,7 +58,8 @@ def against_count(rule: Rule, window: Report) -> Finding:
     """For what is a fact about a pane, and no estimate."""
     value, verdict = rule.value_in(window), rule.judge(window)
     text = f"{rule.metric} is {value:,.10g}, {_BY[verdict]} the rule {rule}"
-    return Finding(verdict, text, rule.metric, value, rule.is_floor)
+    is_doubtful = verdict is not Verdict.HOLDS
+    return Finding(verdict, text, rule.metric, value, rule.is_floor, is_doubtful=is_doubtful)
 
 
 _BY = {Verdict.HOLDS: "within", Verdict.FAILS: "against", Verdict.CANNOT_TELL: "for"}
@@ -65,17 +68,20 @@ _BY = {Verdict.HOLDS: "within", Verdict.FAILS: "against", Verdict.CANNOT_TELL: "
 def against_rule(rule: Rule, window: Report, drops: Mapping[str, float]) -> Finding:
     name, value, verdict = rule.metric, window[rule.metric], rule.judge(window)
     text = f"{name} is {number(value)}, {_BY[verdict]} the rule {rule}"
-    found = Finding(verdict, text, name, value, rule.is_floor)
+    is_doubtful = verdict is not Verdict.HOLDS
+    found = Finding(verdict, text, name, value, rule.is_floor, is_doubtful=is_doubtful)
     if math.isnan(value):
         found = found._replace(text=f"{name} is undefined, since {window.reason(name)}")
         has_gone_silent = name.removeprefix(estimates.PREFIX) == "precision" and rule.is_floor
         return found._replace(verdict=Verdict.FAILS, chance=None) if has_gone_silent else found
     if verdict is Verdict.HOLDS:
         return found
+    if verdict is Verdict.CANNOT_TELL:
+        return found._replace(text=f"{name} is {number(value)}, and {_COARSE} the rule {rule}")
     gap = _gap(name, rule.limit, rule.is_floor, window)
     if not gap > least_drop(window.metric(name), rule.limit, drops):
         text = f"{name} is {number(value)}, too near the rule {rule} to alert"
-        return found._replace(verdict=Verdict.HOLDS, text=text, is_doubtful=True)
+        return found._replace(verdict=Verdict.HOLDS, text=text)
     two_sided = from_limit(name, rule.limit, window).p_value
     return found._replace(
         chance=_rough_chance(rule, gap, window) if two_sided is None else two_sided / 2
@@ -89,10 +95,15 @@ def against_reference(
     text = f"{name} is {number(value)}, against {number(usual)} in the reference"
     found = Finding(Verdict.HOLDS, text, name, value, is_floor)
     if math.isnan(value - usual):
-        return found._replace(verdict=Verdict.CANNOT_TELL)
-    gap = _gap(name, usual, is_floor, window)
-    if not gap > least_drop(window.metric(name), usual, drops):
-        return found
+        return _undefined(found, window if math.isnan(value) else reference)
+    gap, least = _gap(name, usual, is_floor, window), least_drop(window.metric(name), usual, drops)
+    low, high = certain_span(window, name)
+    if gap <= least:
+        # Bins that hide less than matters are no reason for doubt.
+        if gap + high - low <= least or high - low <= least:
+            return found
+        text = f"{name} is {number(value)}, and {_COARSE} the reference's {number(usual)}"
+        return found._replace(verdict=Verdict.CANNOT_TELL, text=text, is_doubtful=True)
     if window.metric(name).needs_labels:
         two_sided = unpaired(name, reference, window).p_value
         return found._replace(
@@ -113,12 +124,17 @@ def against_drift(window: Report, drops: Mapping[str, float]) -> Finding:
     text = f"the scores are {number(distance)} from the reference's (score_ks)"
     found = Finding(Verdict.HOLDS, text, "score_ks", distance, is_floor=False)
     if math.isnan(distance):
-        return found._replace(verdict=Verdict.CANNOT_TELL)
+        return _undefined(found, window)
     if distance <= limit:
         return found
     return found._replace(
         verdict=Verdict.FAILS, chance=_chance_of_distance(distance - limit, window)
     )
+
+
+def _undefined(found: Finding, report: Report) -> Finding:
+    text = f"{found.metric} is undefined, since {report.reason(found.metric)}"
+    return found._replace(verdict=Verdict.CANNOT_TELL, text=text, is_doubtful=True)
 
 
 def _gap(metric: str, limit: float, is_floor: bool, window: Report) -> float:

@@ -28,7 +28,9 @@ class Grid:
         self.has_past = np.bincount(slices.codes[~is_timed], minlength=len(self.slices)) > 0
         self.n: Array = self.groups.n
         (predictions,) = self.groups.columns(["predictions"], "values").values()
-        self.predictions: Array = np.where(np.isnan(predictions), self.n, predictions)
+        self.is_uncounted: Array = np.isnan(predictions)  # in an older state, that let rows go
+        self.predictions: Array = np.where(self.is_uncounted, self.n, predictions)
+        self.labels_expected: Array = np.where(self.is_uncounted, np.inf, predictions)
 
     @property
     def newest(self) -> int | None:

@@ -1,8 +1,9 @@
 """When each pane is judged, and what can then be said of the whole."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
+from streamevals.accumulators.timeline import Timeline
 from streamevals.formatting import timestamp
 from streamevals.inputs.durations import Duration
 from streamevals.monitor.alert_rules import AlertRules
@@ -38,10 +39,11 @@ class Judge:
         rules: AlertRules,
         alerts: Alerts,
         notes: MonitorNotes,
-        every: Duration,
+        timeline: Timeline,
         delays: Delays,
     ) -> None:
-        self._alerts, self._notes, self._every, self._delays = alerts, notes, every, delays
+        self._alerts, self._notes, self._delays = alerts, notes, delays
+        self._every, self._kept = cast(Duration, timeline.every), timeline.panes_kept or 0
         kinds = [
             [check for check in rules.checks if check.needs_labels == one] for one in (False, True)
         ]
@@ -62,29 +64,24 @@ class Judge:
     def judge(self, groups: Reports, now: float) -> bool:
         """Every pane that is ready by then, and has not been with its present rows.
 
-        Gives whether there was anything new to look at.
+        Gives whether that has changed the notes.
         """
         delays, pane = self._delays, self._every.pane
         ended = pane(now - delays.predictions)
         ready = {
             False: Ready(ended, ended),
-            True: Ready(ended, pane(now - delays.labels), delays.is_early),
+            True: Ready(ended, pane(now - delays.labels), delays.is_early, ended - self._kept // 2),
         }
         if self._seen and self._seen[0] is groups and self._seen[1:] == (ready,):
             return False
         self._seen, self._open = (groups, ready), ended
         grid = self._grid = Grid(groups)
-        for windows in self._windows:
-            windows.judge(grid, ready[windows.checks[0].needs_labels])
+        changes = [one.judge(grid, ready[one.checks[0].needs_labels]) for one in self._windows]
         self._notes.judged_through = None
-        self._volume.judge(grid, ended, is_explained=self._alerts.is_firing(*CAUSES))
-        kept = {grid.slices[index] for index in set(grid.slice_ids.tolist())}
-        for incident in self._alerts.firing:
-            if incident.slice and tuple(incident.slice.values()) not in kept:
-                self._alerts.resolve(
-                    incident, now, "the slice has no rows in any pane that is kept"
-                )
-        return True
+        changes.append(self._volume.judge(grid, ended, self._alerts.is_firing(*CAUSES)))
+        kept = {(), *(grid.slices[index] for index in set(grid.slice_ids.tolist()))}
+        self._alerts.keep_slices(kept, now)
+        return any(changes)
 
     def state(self, problem: str | None) -> State:
         """`problem` is what the reading has in doubt, if anything."""
@@ -111,6 +108,7 @@ class Judge:
             if windows.judged != last:
                 return self._unjudged(grid, windows)
         doubts = [doubt for windows in self._windows for doubt in windows.doubts]
+        doubts += self._volume.doubts
         more = f" And {len(doubts) - 1:,} more." if doubts[1:] else ""
         return doubts[0] + more if doubts else None
 
@@ -120,7 +118,8 @@ class Judge:
         share = grid.n[later].sum() / max(grid.predictions[later].sum(), 1)
         have = f"{int(share * 100)}% of {'the' if judged is None else 'later'} rows have labels"
         if judged is None:
-            return f"{metric} is not judged yet; {have}."
+            advice = " If no more will come, give --settle." if share >= 0.5 else ""
+            return f"{metric} is not judged yet; {have}.{advice}"
         return f"{metric} is judged up to {self._at(judged + 1)}; {have}."
 
     def _at(self, pane: int) -> str:

@@ -1,6 +1,7 @@
 """One cycle: read what is new, judge it, save, announce and publish."""
 
 import logging
+import math
 import time as clock
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -18,7 +19,8 @@ from streamevals.monitor.alerts import Alerts, event_of
 from streamevals.monitor.checkpoints import Checkpoints
 from streamevals.monitor.grid import Grid
 from streamevals.monitor.judge import Delays, Judge
-from streamevals.monitor.limits import RowLimits
+from streamevals.monitor.limits import ClockGuard, RowLimits
+from streamevals.monitor.outbox import Outbox
 from streamevals.monitor.published import Snapshot, Status
 from streamevals.monitor.volume import VOLUME
 from streamevals.monitor.webhook import Webhook
@@ -27,7 +29,6 @@ from streamevals.sources.local.files import LocalFiles
 from streamevals.sources.problems import logger, named, note
 
 _BUILT_IN = (VOLUME, *stream_health.NAMES)
-_MOST_UNDELIVERED = 10_000
 
 
 @dataclass(frozen=True)
@@ -52,22 +53,25 @@ class Monitor:
     """`follower` must be tolerant, and its job must have panes."""
 
     def __init__(self, follower: Follower, settings: Settings, webhook: Webhook | None = None):
-        self.follower, self._settings, self._webhook = follower, settings, webhook
+        self.follower, self._settings = follower, settings
         self._notes = notes = follower.run.monitor
+        self._outbox = Outbox(notes, webhook) if webhook else None
         timeline, rules = follower.run.accumulator.timeline, settings.alert_rules
         self._every = cast(Duration, timeline.every)
         self._limits = follower.admit = RowLimits(follower.run.accumulator.by, timeline, notes)
         self._alerts = Alerts(notes)
         self._alerts.keep_only([*rules.names, *_BUILT_IN])
-        self._judge = Judge(rules, self._alerts, notes, self._every, settings.delays)
+        self._judge = Judge(rules, self._alerts, notes, timeline, settings.delays)
         self._health = self._new_health()
         self._checkpoints = Checkpoints(settings.state)
         self._awaited: set[str] = set()
         self._began = clock.time()
+        # Until its first rows are judged: of old logs, only what still fires is news.
         self._is_new = not any(notes.judged.values()) and notes.judged_through is None
+        self._holds_back = False  # the news, for one cycle
         self._last_cycle: float | None = None
-        self._judged_at = -float("inf")
-        self._failed_before = notes.failed_posts
+        self._judged_at = -math.inf
+        self._clock_guard = ClockGuard(timeline)
         self.snapshot, self.status = Snapshot(follower.run, rules.reference), self._status()
 
     def _new_health(self) -> stream_health.StreamHealth:
@@ -81,13 +85,12 @@ class Monitor:
     def read(self, on_progress: Callable[[int], object] | None = None) -> Poll:
         """The first half of a cycle. If `on_progress` ends it, the run is still fit to save."""
         follower, settings = self.follower, self._settings
-        began, progress, rows, run = (
-            clock.time(),
-            follower.progress,
-            follower.run.account.read,
-            follower.run,
-        )
-        self._limits.begin_poll(lambda: Grid(self.snapshot.groups()))
+        began, run = clock.time(), follower.run
+        progress, rows = follower.progress, run.account.read
+        self._alerts.set("clock_leapt", leap := self._clock_guard.fault())
+        if leap:
+            return Poll(began, changed=False, has_rows=False)
+        self._limits.begin_poll(lambda: Grid(self.snapshot.groups()), run.clock)
         try:
             logs, labels = self._find(settings.logs), self._find(settings.labels)
             follower.catch_up(logs, labels, Watcher(on_progress))
@@ -99,26 +102,29 @@ class Monitor:
 
     def finish(self, poll: Poll) -> None:
         run, now = self.follower.run, clock.time()
+        if self._alerts.is_firing("clock_leapt"):
+            self._announce()
+            self.status = self._status()
+            return
         if poll.changed:
             self.snapshot = Snapshot(run, self._settings.alert_rules.reference)
         self._health.check(self._limits.most_slices, now)
         # While rows are coming, those of a pane that the wall clock has closed may be next.
         lag = max(now - run.clock.now(), 0) if poll.has_rows else 0
         self._judged_at = min(max(self._judged_at, poll.began - lag), poll.began)
-        marks = repr(self._notes.judged)
-        if self._judge.judge(self.snapshot.groups(), self._judged_at):
-            self._checkpoints.is_behind |= repr(self._notes.judged) != marks
+        self._checkpoints.is_behind |= self._judge.judge(self.snapshot.groups(), self._judged_at)
         # The newest pane of an old log has yet to be judged, and may resolve what now fires.
         is_behind = self._every.pane(self._judged_at) < self._every.pane(poll.began)
-        self._announce(holds_back=self._is_new and self._last_cycle is None and is_behind)
+        self._holds_back = self._is_new and is_behind and not self._holds_back
+        self._announce()
         self._last_cycle = now
         self.status = self._status()
 
     def close(self) -> str | None:
         """Save for the last time. Gives the reason if that failed."""
-        if self._webhook:
-            self._webhook.close()
-            self._drop_delivered(self._webhook)
+        if self._outbox:
+            self._outbox.webhook.close()
+            self._outbox.update()
         self._checkpoints.is_behind = True
         self._checkpoints.save(self.follower.run, at_once=True)
         return self._checkpoints.error
@@ -139,34 +145,20 @@ class Monitor:
         logs = [log for log in found.values() if log.path != state]
         return LocalFiles(arguments, logs, self.follower.problems, self._settings.allow_repeats)
 
-    def _announce(self, holds_back: bool) -> None:
+    def _announce(self) -> None:
         """Alerts are saved before they are posted, so that a kill loses none."""
-        notes, checkpoints, webhook = self._notes, self._checkpoints, self._webhook
+        checkpoints, outbox, news = self._checkpoints, self._outbox, []
         self._alerts.set("state_not_saved", checkpoints.error)
-        news = (
-            [] if holds_back else self._alerts.news(self._began if self._is_new else -float("inf"))
-        )
+        if not self._holds_back:
+            news = self._alerts.news(self._began if self._is_new else -math.inf)
+            self._is_new = self._is_new and not self.follower.run.account.read
         for event in news:
             level = logging.ERROR if event["status"] == "firing" else logging.INFO
             logger.log(level, "%s %s", event["status"].upper(), printable(event["message"]))
-        if webhook:
-            notes.outbox += news
-            self._drop_delivered(webhook)
-        checkpoints.is_behind |= bool(news)
+        checkpoints.is_behind |= bool((outbox and outbox.update(news)) or news)
         checkpoints.save(self.follower.run, at_once=bool(news))
-        if webhook:
-            told = [incident for incident in self._alerts.firing if incident.told]
-            webhook.offer(notes.outbox, [event_of(incident, "firing") for incident in told])
-
-    def _drop_delivered(self, webhook: Webhook) -> None:
-        notes = self._notes
-        waiting = [event for event in notes.outbox if event["id"] not in webhook.delivered]
-        failed = self._failed_before + webhook.failures
-        self._checkpoints.is_behind |= (len(waiting), failed) != (
-            len(notes.outbox),
-            notes.failed_posts,
-        )
-        notes.outbox, notes.failed_posts = waiting[-_MOST_UNDELIVERED:], failed
+        if outbox:
+            outbox.send([event_of(one, "firing") for one in self._alerts.firing if one.told])
 
     def _problem(self) -> str | None:
         """What keeps the rows that were read from standing for all that there are."""
@@ -190,6 +182,7 @@ class Monitor:
         follower, rules = self.follower, self._settings.alert_rules
         return Status(
             state=self._judge.state(self._problem()),
+            logs=self._settings.logs,
             rows=follower.run.row_counts(),
             is_joined=follower.run.joiner is not None,
             rules=rules.names,
@@ -199,12 +192,12 @@ class Monitor:
             unread=[str(failure.error) for failure in follower.problems.failures.values()],
             save_error=self._checkpoints.error,
             undelivered=len(self._notes.outbox),
-            delivery_error=self._webhook.error if self._webhook else None,
+            delivery_error=self._outbox.webhook.error if self._outbox else None,
             failed_posts=self._notes.failed_posts,
             times={
                 "newest_row": follower.run.clock.newest,
                 "last_row": self._health.last("rows"),
-                "last_label": self._health.last("labels"),
+                "last_label": self._health.last("labels") if follower.run.has_labels else None,
                 "tested_until": self._judge.judged_until,
                 "last_save": self._checkpoints.saved_at,
                 "last_cycle": self._last_cycle,

@@ -1,10 +1,12 @@
 """What the loop hands to the server. Neither changes once it is made."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 
 from streamevals.accumulators.traffic import Traffic
+from streamevals.formatting import timestamp
+from streamevals.inputs.times import as_datetime
 from streamevals.monitor.judge import State
 from streamevals.replay.notes import Incident
 from streamevals.replay.overviews import overview_with
@@ -17,7 +19,7 @@ class Snapshot:
     """The metrics at the end of a cycle. It shares their arrays, so it is cheap to make."""
 
     def __init__(self, run: Run, reference: Traffic | None) -> None:
-        self.run, self._reference = run.settled(), reference
+        self.run, self._reference = run.snapshot(), reference
         self._lock = Lock()
         self._groups: Reports | None = None
 
@@ -36,6 +38,7 @@ class Status:
     """Times are in seconds since the epoch, and None until they first happen."""
 
     state: State
+    logs: Sequence[str]
     rows: RowCounts
     is_joined: bool
     rules: Sequence[str]  # the names of the alerts that were asked for
@@ -48,6 +51,14 @@ class Status:
     delivery_error: str | None  # of the last try
     failed_posts: int
     times: Mapping[str, float | None]  # newest_row, last_row, last_label, last_cycle, ...
+
+    def as_of(self, now: float, patience: float) -> "Status":
+        """What was ok is no longer known to be, once the loop has been held up for so long."""
+        last = self.times["last_cycle"]
+        if self.state.state != "ok" or last is None or now - last <= patience:
+            return self
+        reason = f"The logs have not been read to their end since {timestamp(as_datetime(last))}."
+        return replace(self, state=State("unknown", reason))
 
     @property
     def firing(self) -> list[Incident]:

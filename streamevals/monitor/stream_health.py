@@ -36,6 +36,7 @@ NAMES = (
     "joiner_full",
     "too_many_slices",
     "times_ahead",
+    "clock_leapt",
     "state_not_saved",
 )
 _SECONDS_TO_BE_WRITTEN = 60  # until then, a file may only be incomplete, or between two rotations
@@ -91,8 +92,14 @@ class StreamHealth:
     def _share(self, key: str, alert: str, limit: float | None, now: float) -> Share:
         if key not in self._shares:
             usual = Tally() if limit else self._notes.usual.setdefault(key, Tally())
-            silence, is_firing = self._tolerances.silence.seconds, self._alerts.is_firing(alert)
-            self._shares[key] = Share(limit, usual, is_firing, silence, now)
+            # One alert speaks for all the columns, and names those that it is about.
+            about = f'"{key.removeprefix("column ")}" is missing' if key != alert else ""
+            is_firing = any(
+                one.alert == alert and about in one.message for one in self._alerts.firing
+            )
+            self._shares[key] = Share(
+                limit, usual, is_firing, self._tolerances.silence.seconds, now
+            )
         return self._shares[key]
 
     def _report(self, name: str, share: Share, before: Tally, fault: str) -> None:
@@ -139,7 +146,7 @@ class StreamHealth:
         # Where labels often come before their predictions, each gets time to meet its own.
         early.rows += max(new.rows, -new.bad)
         early.bad += max(-new.bad, 0)
-        patience = self._tolerances.silence.seconds * (early.bad > _OFTEN * early.rows)
+        patience = self._tolerances.silence.seconds if early.bad > _OFTEN * early.rows else 0
         before, was = share.recent, 1 - share.usual.bad / max(share.usual.rows, 1)
         share.add(new.rows, new.bad, now, patience)
         spec, recent = self._follower.job.spec, share.recent

@@ -2,7 +2,7 @@
 
 import json
 import time as clock
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from threading import Lock
 from typing import Any, cast
 
@@ -20,7 +20,7 @@ from streamevals.replay.notes import Incident
 from streamevals.replay.run import Run
 
 LIBRARY = "plotly.js"
-_CHEAP_SECONDS = 1
+_CHEAP_SECONDS, _STALLED_SECONDS = 1, 300
 _TIMES = {
     "newest_row": "Newest row",
     "last_row": "Last row read",
@@ -61,31 +61,33 @@ class _Cached:
 class Views:
     def __init__(self, monitor: Monitor, interval: float) -> None:
         self._monitor, self._refresh = monitor, max(interval, 1)
-        self._logs = monitor._settings.logs
         self._page = _Cached(lambda snapshot, live: render(snapshot.overview(), live).encode())
         self._report = _Cached(lambda snapshot: f"{to_json(snapshot.overview())}\n".encode())
         self._gauges = _Cached(exposition.of_metrics)
         self._state = _Cached(_public_state)
 
+    def _status(self) -> Status:
+        return self._monitor.status.as_of(clock.time(), self._refresh + _STALLED_SECONDS)
+
     def page(self) -> bytes:
-        status, snapshot = self._monitor.status, self._monitor.snapshot
-        return self._page(snapshot, _live(status, snapshot.run, self._logs, self._refresh))
+        status, snapshot = self._status(), self._monitor.snapshot
+        return self._page(snapshot, _live(status, snapshot.run, self._refresh))
 
     def report(self) -> bytes:
-        status, rest = self._monitor.status, self._report(self._monitor.snapshot)
+        status, rest = self._status(), self._report(self._monitor.snapshot)
         alerts = [incident.to_dict() for incident in status.incidents]
         own = json.dumps({"status": status.state._asdict(), "alerts": alerts})
         return f"{own[:-1]},\n ".encode() + rest[1:]
 
     def metrics(self) -> bytes:
-        status, snapshot = self._monitor.status, self._monitor.snapshot
+        status, snapshot = self._status(), self._monitor.snapshot
         return self._gauges(snapshot) + exposition.of_status(status, snapshot.run.accumulator.by)
 
     def state(self) -> bytes:
         return self._state(self._monitor.snapshot)
 
     def health(self) -> tuple[bool, bytes]:
-        status = self._monitor.status
+        status = self._status()
         found = {
             "status": "failing" if status.save_error else "ok",
             "problem": status.save_error,
@@ -100,14 +102,13 @@ def _public_state(snapshot: Snapshot) -> bytes:
     return snapshot.run.to_bytes(private=False)
 
 
-def _live(status: Status, run: Run, logs: Sequence[str], refresh_seconds: float) -> Live:
+def _live(status: Status, run: Run, refresh_seconds: float) -> Live:
     width = cast(Duration, run.accumulator.timeline.every)
-    times = {**status.times, **({} if run.has_labels else {"last_label": None})}
     return Live(
         *status.state,
         open_pane=width.pane(_coarse_now(status)),
         refresh_seconds=refresh_seconds,
-        logs=logs,
+        logs=status.logs,
         alerts=[_alert(incident) for incident in status.incidents],
         rules={name: _MEANINGS.get(name, "") for name in status.rules},
         built_in=status.built_in,
@@ -118,7 +119,7 @@ def _live(status: Status, run: Run, logs: Sequence[str], refresh_seconds: float)
         ],
         failed_posts=status.failed_posts,
         problems=list(_problems(status)),
-        times={title: at for name, title in _TIMES.items() if (at := times[name])},
+        times={title: at for name, title in _TIMES.items() if (at := status.times[name])},
         library_url=LIBRARY,
     )
 

@@ -1,21 +1,24 @@
 """Predictions that stop or collapse, judged against the same hours of earlier days."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from streamevals.columns import Array
 from streamevals.decisions.judgement import Verdict
+from streamevals.inputs.slices import Slice
 from streamevals.inputs.zones import DAY
-from streamevals.monitor.alerts import Alerts
+from streamevals.monitor.alerts import Alerts, placed
 from streamevals.monitor.degradation import Finding
 from streamevals.monitor.grid import Grid
-from streamevals.replay.notes import MonitorNotes
+from streamevals.replay.notes import Mark, MonitorNotes
 
 VOLUME = "low_volume"
 _COLLAPSE = 0.5  # of the quietest earlier day
 _FEWEST_DAYS, _MOST_DAYS = 2, 7
 _ENOUGH_ROWS = 40  # that are usual in a window, for their silence to be beyond chance
+_NO_PAST = ", and there are too few earlier days to tell whether that is usual"
 
 
 class Volume:
@@ -24,15 +27,18 @@ class Volume:
     def __init__(self, alerts: Alerts, notes: MonitorNotes, false_alarms: float) -> None:
         self._alerts, self._false_alarms = alerts, false_alarms
         self._marks = notes.judged.setdefault("volume", {})
+        self._last: tuple[int, Mark] | None = None  # that this process has judged
+        self.doubts: list[str] = []  # about that pane
 
-    def judge(self, grid: Grid, first_open: int, is_explained: bool) -> None:
-        """If the input is broken, that `is_explained` and no alert starts."""
+    def judge(self, grid: Grid, first_open: int, is_explained: bool) -> bool:
+        """If the input is broken, that `is_explained` and no alert starts. False with no news."""
         if grid.newest is None or (last := min(first_open - 1, grid.newest)) < grid.panes[0]:
-            return
+            return False
         day = max(round(DAY / grid.every.seconds), 1)
-        mark = 2 * int(grid.predictions[grid.in_panes(last, last)].sum()) + (grid.newest > last)
-        if self._marks.get(last) == mark:
-            return
+        # The total's rows may still be on their way, until some have come for a later pane.
+        mark = Mark(int(grid.predictions[grid.in_panes(last, last)].sum()), grid.newest > last)
+        if self._last == (last, mark):
+            return False
         first = max(int(grid.panes[0]), min(self._marks, default=last - _MOST_DAYS * day))
         counts = _Counts(grid, min(first, last) - (_MOST_DAYS + 1) * day, last, day)
         for incident in (each for each in self._alerts.incidents if each.alert == VOLUME):
@@ -40,17 +46,20 @@ class Volume:
         for pane in range(min(first, last), last + 1):
             self._judge_pane(grid, counts, pane, is_explained)
         self._marks.clear()
-        self._marks[last] = mark
+        self._marks[last], self._last = mark, (last, mark)
+        return True
 
     def _judge_pane(self, grid: Grid, counts: "_Counts", pane: int, is_explained: bool) -> None:
         rows, usual, width = counts.windows(pane)
         budget = self._false_alarms / max(int(np.count_nonzero(width)), 1)
         firing = {tuple(i.slice.values()) for i in self._alerts.firing if i.alert == VOLUME}
         is_low = rows < _COLLAPSE * usual
-        # The total's rows may still be on their way, until some have come for a later pane.
-        is_judged = (width > 0) & (np.arange(len(rows)) > 0 if pane == grid.newest else True)
+        self.doubts = [
+            placed(grid.where(values), f"no prediction came {grid.span(first, pane)}{_NO_PAST}")
+            for values, first in counts.silences(pane, width == 0)
+        ]
         for index, values in enumerate(counts.slices):
-            if not (is_judged[index] and (is_low[index] or values in firing)):
+            if not (width[index] and (is_low[index] or values in firing)):
                 continue
             first = pane + 1 - int(width[index])
             text = f"{rows[index]:,.0f} predictions came {grid.span(first, pane)}"
@@ -59,10 +68,13 @@ class Volume:
             if is_low[index]:
                 is_sure = _chance(rows[index], usual[index]) <= budget
                 is_news = not is_explained and not counts.was_low_last_week(index, pane)
-                fails = is_sure and (is_news or values in firing)
+                may_come = not values and pane == grid.newest
+                fails = is_sure and not may_come and (is_news or values in firing)
+                if is_news and not fails:
+                    self.doubts.append(placed(grid.where(values), text))
                 found = found._replace(verdict=Verdict.FAILS if fails else Verdict.CANNOT_TELL)
             span = grid.seconds(first if is_low[index] else pane, pane)
-            self._alerts.record(VOLUME, grid.where(values), found, span, is_latest=True)
+            self._alerts.record(VOLUME, grid.where(values), found, span)
             if found.verdict is Verdict.FAILS and values not in firing:
                 counts.leave_out(values, span[0], None)
             elif found.verdict is Verdict.HOLDS:
@@ -100,13 +112,16 @@ class _Counts:
         # A slice says nothing of what is usual until after its first pane, which may be partial.
         has_past = np.append(grid.has_past.any(), grid.has_past[used])[: len(rows), None]
         self._is_unknown = (self._reached[:, :-1] == 0) & ~has_past
+        self._is_uncounted = np.zeros(rows.shape[1], bool)
+        self._is_uncounted[grid.panes[own[grid.is_uncounted[own]]] - self._first] = True
+        self._is_unknown |= self._is_uncounted
         self._is_incident = np.zeros(rows.shape, bool)
         self._incidents: dict[int, list[tuple[int, float]]] = {}
 
     def rows_in(self, index: int, pane: int) -> float:
         return float(self._rows[index, pane - self._first])
 
-    def leave_out(self, values: tuple[str | None, ...], since: float, until: float | None) -> None:
+    def leave_out(self, values: Slice, since: float, until: float | None) -> None:
         """The panes of an incident, so that it does not become what is usual."""
         if (index := self.index.get(values)) is not None:
             first, stop = (
@@ -127,6 +142,16 @@ class _Counts:
         then = pane - 7 * self._day
         return any(first <= then < stop for first, stop in self._incidents.get(index, ()))
 
+    def silences(self, pane: int, is_asked: Array) -> Iterator[tuple[Slice, int]]:
+        """Slices that have stopped for longer than their rate so far explains, and since when."""
+        has_rows = self._rows[:, : pane + 1 - self._first] > 0
+        for index in np.flatnonzero(is_asked & ~has_rows[:, -1] & has_rows.any(axis=1)).tolist():
+            first, last = has_rows[index].nonzero()[0][[0, -1]].tolist()
+            rows, panes = self._reached[index, last + 1], has_rows.shape[1] - 1 - last
+            missed = min(rows, rows / (last + 1 - first) * panes)
+            if missed >= _ENOUGH_ROWS and panes <= _MOST_DAYS * self._day / 2:
+                yield self.slices[index], pane + 1 - panes
+
     def windows(self, pane: int) -> tuple[Array, Array, Array]:
         """For each slice, the shortest window up to this pane that usually has enough rows.
 
@@ -139,7 +164,11 @@ class _Counts:
         ):
             ends = stop - self._day * np.arange(_MOST_DAYS + 1)
             ends = ends[ends >= width]
-            if len(ends) <= _FEWEST_DAYS or found[2].all():
+            if (
+                len(ends) <= _FEWEST_DAYS
+                or found[2].all()
+                or self._is_uncounted[stop - width : stop].any()
+            ):
                 break
             sums = self._reached[:, ends] - self._reached[:, ends - width]
             is_usable = np.stack([~is_odd[:, end - width : end].any(axis=1) for end in ends[1:]], 1)
@@ -149,7 +178,8 @@ class _Counts:
             others_usual = others[:, 1:].min(axis=1, where=is_usable, initial=np.inf)
             with np.errstate(all="ignore"):
                 scale = np.nan_to_num(others[:, 0] / others_usual, nan=1).clip(max=1)
-            scale[1:] *= len(self.slices) > 2
+            if len(self.slices) == 2:  # the only slice is the total over again
+                scale[1] = 0
             is_new = (
                 (found[2] == 0) & (is_usable.sum(axis=1) >= _FEWEST_DAYS) & (usual >= _ENOUGH_ROWS)
             )

@@ -41,6 +41,9 @@ class Webhook:
         self._thread.start()
 
     def offer(self, waiting: Sequence[Event], firing: Sequence[Event]) -> None:
+        # Those of the last offer stay, since the thread may just be reading it.
+        offered = {event["id"] for event in (*waiting, *self._waiting)}
+        self.delivered -= self.delivered.copy() - offered
         self._waiting, self._firing = tuple(waiting), tuple(firing)
         if waiting:
             self._wake.set()
@@ -56,10 +59,11 @@ class Webhook:
         while True:
             self._wake.wait(1)
             self._wake.clear()
-            is_last, pause = self._stop.is_set(), self._post_waiting()
+            is_last, (pause, is_refusing) = self._stop.is_set(), self._post_waiting()
             is_due = clock.monotonic() - reminded >= REMINDER_SECONDS
             if pause is None and self._is_alertmanager and is_due and self._firing:
                 pause, reminded = self._post(self._firing), clock.monotonic()
+            pause = 0 if pause is None and is_refusing else pause
             failed_rounds = 0 if pause is None else failed_rounds + 1
             if is_last:
                 return
@@ -68,11 +72,11 @@ class Webhook:
                     return
                 self._wake.set()
 
-    def _post_waiting(self) -> float | None:
-        """In order. One that is refused holds up only its own incident. Gives any pause."""
+    def _post_waiting(self) -> tuple[float | None, bool]:
+        """In order. Gives any pause, and whether any was refused, which holds up its incident."""
         refused: set[str] = set()
-        for event in self._waiting:
-            if event["id"] in self.delivered or event["incident"] in refused:
+        for event in [one for one in self._waiting if one["id"] not in self.delivered]:
+            if event["incident"] in refused:
                 continue
             try:
                 self._send([event])
@@ -80,11 +84,11 @@ class Webhook:
                 pause = self._failed(error)
                 code = error.code if isinstance(error, HTTPError) else 500
                 if code not in (400, 413, 422):
-                    return pause
+                    return pause, False
                 refused.add(event["incident"])
             else:
                 self.delivered.add(event["id"])
-        return 0 if refused else None
+        return None, bool(refused)
 
     def _post(self, events: Sequence[Event]) -> float | None:
         try:

@@ -111,13 +111,20 @@ class Streak:
     last_pane: int | None = None
 
 
+@dataclass(frozen=True)
+class Mark:
+    """What a pane held when it was judged, so that it is judged again if that changes."""
+
+    rows: int
+    has_total: bool  # whether it was judged as a whole, and not only in some slices
+
+
 @dataclass
 class MonitorNotes:
     incidents: list[Incident] = field(default_factory=list)
     outbox: list[Event] = field(default_factory=list)  # not yet taken by the webhook
     failed_posts: int = 0
-    # By kind of check and then by pane, a mark of the rows that it had when it was judged.
-    judged: dict[str, dict[int, int]] = field(default_factory=dict)
+    judged: dict[str, dict[int, Mark]] = field(default_factory=dict)  # by kind of check, by pane
     judged_through: int | None = None  # panes up to here were judged by a release with no marks
     streaks: dict[str, Streak] = field(default_factory=dict)  # by alert and slice
     grown: dict[str, Growth] = field(default_factory=dict)  # by what is counted

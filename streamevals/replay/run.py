@@ -61,7 +61,7 @@ class Run:
         if rows.label is not None:
             self.accumulator.update(rows.label, rows.prediction, **others)
 
-    def settled(self) -> "Run":
+    def snapshot(self) -> "Run":
         """What a reader sees now: a copy with no joiner, and nothing to go on from."""
         labelled, predictions, joiner = self.accumulator, self.predictions, self.joiner
         if joiner:
@@ -77,7 +77,7 @@ class Run:
         )
 
     def traffic(self) -> Traffic:
-        now = self.settled()
+        now = self.snapshot()
         if isinstance(now.accumulator, Rolling) or not now.accumulator.config.task.has_labels:
             return Traffic.of(now.accumulator)
         arrived = [now.predictions] if now.predictions else []
@@ -111,7 +111,7 @@ class Run:
                 f"Both hold rows of {names or 'the same log'}, which would count twice. "
                 "Leave one out, or pass --allow-repeats if the logs only look alike."
             )
-        mine, theirs = self.settled(), other.settled()
+        mine, theirs = self.snapshot(), other.snapshot()
         formats = sorted({*self.slice_formats, *other.slice_formats})
         if len(formats) > 1:
             format_1.refuse_split_slices(mine.accumulator, theirs.accumulator)
@@ -151,7 +151,7 @@ class Run:
     def to_bytes(self, private: bool = True) -> bytes:
         """Without `private`, only what a merge needs: no waiting id, file name or flag."""
         if not private:
-            public = self.settled()
+            public = self.snapshot()
             public.account.columns, public.cursor = {}, self.cursor.anonymous()
             return public.to_bytes()
         joiner = self.joiner and self.joiner.to_state()
@@ -260,7 +260,7 @@ def _of_python(saved: Accumulator[Any] | LabelJoiner) -> Run:
     predictions, labels = saved.outcomes[:2]
     return Run(
         saved.closed, Account(sum(predictions), labels_read=sum(labels)), joiner=saved
-    ).settled()
+    ).snapshot()
 
 
 def _given(flags: dict[str, Any] | None) -> dict[str, Any] | None:

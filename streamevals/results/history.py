@@ -1,5 +1,6 @@
 """When each slice had rows, which a window or a roll-up of its groups no longer shows."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,8 +10,7 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.groups.keys import NO_PANE, GroupKeys
 from streamevals.inputs.durations import Duration
-
-Slice = tuple[str | None, ...]
+from streamevals.inputs.slices import Slice
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,21 @@ class History:
         return None if oldest == NO_PANE else self.every.start(oldest), self.every.start(newest + 1)
 
     def last_seen(self, now: float, *, is_labelled: bool) -> dict[Slice, datetime]:
-        """The end of each slice's newest pane in the window. Panes of the future do not count."""
+        """The end of each slice's newest pane. Panes of the future do not count."""
         panes = self.keys.panes
-        first = self.window.start if self.window else NO_PANE + 1
-        counts = (panes >= first) & (panes <= self.every.pane(now)) & (self.n >= is_labelled)
+        counts = (panes != NO_PANE) & (panes <= self.every.pane(now))
+        if is_labelled:
+            counts &= self.n > 0
         newest = dict(_listed(self.keys[counts.nonzero()[0][panes[counts].argsort()]]))
         return {values: self.every.start(pane + 1) for values, pane in newest.items()}
+
+    def slices_with(self, rows: int) -> set[Slice]:
+        """That have had so many labelled rows, in the window or not; with no labels, all."""
+        totals = Counter[Slice]()
+        for (values, _), n in zip(_listed(self.keys), self.n.tolist(), strict=True):
+            totals[values] += n
+        least = rows if self.n.any() else 0
+        return {values for values, total in totals.items() if total >= least}
 
     def silences(self, width: Duration | None) -> list[tuple[Slice, datetime | None]]:
         """The slices with no row in the window, or each run of panes that wide that lacks one.

@@ -129,3 +129,9 @@ def test_an_age_that_cannot_be_told_is_refused(shops):
         se.check(shops, "n > 0", max_age="1d")
     with pytest.raises(se.InputError, match="Panes of 1h cannot tell an age of 5m"):
         se.check(hourly(a=[1]), "n > 0", max_age="5m")
+
+
+def test_a_window_neither_hides_a_stale_slice_nor_follows_a_misdated_row():
+    recent = hourly(a=[1], gone=[30], odd=[-1000]).result(by="shop", last="3h")
+    assert [report.key["shop"] for report in recent] == ["a"]
+    assert "shop=gone has no row after" in se.check(recent, "f1 > 0.5", max_age="3h").problems[0]

@@ -268,3 +268,22 @@ def test_many_ids_through_growth_forgetting_and_restarts():
         joiner = restarted(joiner) if day % 3 else (joiner.to_bytes() and joiner)
         assert (joiner.counts["matched"], joiner.counts["waiting"]) == (matched, len(waiting))
     assert joiner.accumulator.result()["max_error"] == 0
+
+
+def test_a_label_that_can_still_be_corrected_is_not_forgotten_in_silence(caplog):
+    strict, lenient = (se.LabelJoiner(se.R2(), max_ids=4, evict=evict) for evict in (False, True))
+    for joiner in (strict, lenient):
+        joiner.add_predictions([1, 2, 3, 4], [1.0, 2.0, 3.0, 4.0])
+        joiner.add_labels([1, 2, 3, 4], [1.0, 2.0, 3.0, 4.0], label_time="2024-03-01")
+    with pytest.raises(se.InputError, match="More than 4 rows"):
+        strict.add_predictions([5], [5.0])
+    lenient.add_predictions([5], [5.0])
+    assert "1 rows were made final early" in caplog.text and lenient.accumulator.n == 4
+
+
+def test_a_reset_gives_no_wrong_labelled_share():
+    joiner = se.LabelJoiner(metrics := se.BinaryMetrics())
+    for reset, share in ((lambda: None, 1), (metrics.reset, None), (joiner.reset, 1)):
+        reset()
+        joiner.add_predictions([id(reset)], [0.9]), joiner.add_labels([id(reset)], [1])
+        assert joiner.report().to_dict()["metrics"]["labelled_share"] == share

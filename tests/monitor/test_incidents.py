@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import time
 from itertools import count
 
 import numpy as np
@@ -90,8 +91,9 @@ def test_a_pane_is_judged_when_its_labels_are_in_or_the_wait_is_over(
 
 
 def test_labels_two_months_late_are_judged_before_their_pane_is_folded(
-    make_monitor, hour, deliver, clock
+    make_monitor, hour, deliver, clock, monkeypatch
 ):
+    monkeypatch.setattr(time, "monotonic", time.time)  # or the days would seem to be leaps
     monitor, rows = (
         make_monitor(**JOINED, keep="3h", silence="90d", label_silence="90d"),
         [hour(0, auc=0.5)],
@@ -262,3 +264,81 @@ def test_when_all_slices_fall_only_the_total_alerts_and_only_with_two_earlier_da
         (61, "firing", None)
     ]
     assert volume_news(lambda hour: by_day(hour) * [1, hour < 30, 1], 40) == []
+
+
+def firing(monitor):
+    return [alert[1:] for alert in look(monitor)[2] if alert[0] == "firing"]
+
+
+def test_labels_that_take_a_month_raise_one_alert_that_lasts(make_monitor, hour, deliver, caplog):
+    days = [hour(24 * ago, auc=0.5) for ago in range(33, 0, -1)]
+    deliver(*days), deliver(days[0][:0], to="labels")
+    monitor = make_monitor(**JOINED, every="1d")
+    assert look(monitor)[1].startswith("roc_auc is not judged yet; 0%")
+    for day in (days[1], days[2], days[0]):
+        deliver(day, to="labels")
+        assert look(monitor)[2] == [("firing", RULE), ("firing", RULE, "de")]
+    assert (caplog.text.count("FIRING"), caplog.text.count("RESOLVED")) == (2, 0)
+
+
+def test_traffic_that_dies_within_a_pane_is_not_ok(make_monitor, hour, deliver, clock):
+    deliver(*(hour(ago, n=500) for ago in range(80, 1, -1)), hour(1, n=100))
+    state, reason, _ = look(make_monitor(**WATCH))
+    assert state == "unknown" and "100 predictions came" in reason
+
+
+def test_a_slice_that_stops_on_the_first_day_is_not_ok(make_monitor, hour, deliver):
+    deliver(
+        *(hour(ago, n=200) for ago in range(9)), hour(5, "fr"), hour(4, "fr"), hour(3, "x", n=2)
+    )
+    state, reason, _ = look(make_monitor(**WATCH))
+    assert state == "unknown" and reason.startswith("c=fr: no prediction came")
+    assert "more" not in reason
+
+
+def test_earlier_labels_do_not_stand_in_for_a_slice_that_has_lost_them(make_monitor, hour, deliver):
+    deliver(hour(2), hour(2, "fr"), hour(1), hour(1, "fr").assign(y=None), hour(0))
+    assert look(make_monitor(**WATCH))[:2] == ("unknown", "c=fr: too few rows to judge roc_auc.")
+
+
+@pytest.mark.parametrize(("auc", "state"), [(0.85, "ok"), (0.5, "unknown")])
+def test_a_slice_that_the_reference_lacks_is_set_against_its_total(
+    cli, make_monitor, hour, deliver, auc, state
+):
+    hour(50, n=20_000).to_csv("usual.csv")
+    cli.json("replay usual.csv --label y --score p --by c --save usual.state")
+    new = hour(1, "fr", n=400)
+    new = new if auc > 0.5 else new.assign(y=new.y.to_numpy()[::-1])
+    deliver(hour(1, n=20_000), new, hour(0))
+    assert look(make_monitor(time="t", by=["c"], reference=cli.folder / "usual.state"))[0] == state
+
+
+def test_a_row_from_the_future_ages_out_no_pane_of_an_old_log(make_monitor, hour, deliver):
+    deliver(hour(482), hour(481), hour(-50_000, n=1))
+    assert firing(monitor := make_monitor(**WATCH)) == [("times_ahead",)]
+    assert None not in monitor.snapshot.groups().starts.values
+
+
+def test_editing_one_of_two_rules_on_a_metric_resolves_nothing(make_monitor, hour, deliver):
+    deliver(hour(1, auc=0.5), hour(0))
+    monitor = make_monitor(time="t", alert=["roc_auc >= 0.8", "roc_auc >= 0.6"])
+    look(monitor), monitor.close()
+    alerts = look(make_monitor(time="t", alert=["roc_auc >= 0.85", "roc_auc >= 0.6"]))[2]
+    assert alerts == [("firing", "roc_auc >= 0.85"), ("firing", "roc_auc >= 0.6")]
+
+
+def test_panes_fold_though_some_rows_never_get_a_label(make_monitor, hour, deliver, clock):
+    monitor = make_monitor(**JOINED, keep="1d")
+    for _ in range(5):
+        clock.now += 24 * HOUR
+        hours = [hour(ago, n=100) for ago in range(24, 0, -1)]
+        deliver(*hours), deliver(*(rows[:90] for rows in hours), to="labels")
+        look(monitor)
+    assert len(monitor.snapshot.groups().starts.values) <= 2 * 24 + 1
+
+
+def test_a_loop_that_is_held_up_is_no_longer_ok(make_monitor, hour, deliver, clock):
+    deliver(hour(1), hour(0))
+    assert look(monitor := make_monitor(**WATCH))[0] == "ok"
+    clock.now += 600
+    assert json.loads(Views(monitor, 1).report())["status"]["state"] == "unknown"

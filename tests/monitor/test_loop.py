@@ -117,7 +117,9 @@ def test_a_clock_that_leaps_ages_out_no_pane(cli, make_monitor, clock):
     monitor.cycle()
     clock.now += 400 * 86_400
     cli.append("logs/a.csv", "0,0.2\n")
-    assert firing(monitor) == ["times_ahead"]
+    assert firing(monitor) == ["clock_leapt"]
+    clock.now = start
+    assert firing(monitor) == []
     assert [(r.start.timestamp(), r.n) for r in monitor.snapshot.groups()] == [(start, 2)]
 
 

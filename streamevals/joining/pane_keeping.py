@@ -10,7 +10,7 @@ from streamevals.columns import Array
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.slices import MAX_GROUPS
 
-_MANY = 0.05  # of a pane's predictions
+MANY_WAITING = 0.25  # of a pane's rows; some never get a label, and must not hold it for good
 _MOST_GROUPS_HELD = MAX_GROUPS // 2
 _SHARE_OF_NEWS = 8  # the waiting rows are gone through once this part of all ids has changed
 
@@ -25,10 +25,13 @@ class PaneHolder:
         self._kept = contents.retention.panes if contents.retention else 0
         self._news = math.inf
         self._pinned: int | None = None
+        self._is_release_owed = False  # since the pin has cut one short
 
     def pin(self, is_pinned: bool) -> None:
         """While it is, the panes that are held now stay, though their labels come."""
         self._pinned = self.held if is_pinned else None
+        if self._is_release_owed and not is_pinned:
+            self._news, self._is_release_owed = math.inf, False
 
     def before_adding(self, groups: Sequence[Grouped], earliest: float, latest: float) -> None:
         """Of predictions with times in this range."""
@@ -50,10 +53,11 @@ class PaneHolder:
         panes, counts = np.unique(self._every.panes(waiting_times), return_counts=True)
         ends = (table.keys.panes.searchsorted(panes, side) for side in ("left", "right"))
         before, through = map(np.append(0, table.n.cumsum()).take, ends)
-        is_held = (through > before) & (counts > _MANY * (through - before))
+        is_held = (through > before) & (counts > MANY_WAITING * (through - before))
         if (newest := table.keys.newest) is not None:
             first = int(panes[is_held][0]) - self._kept + 1 if is_held.any() else newest
-            first = first if self._pinned is None else min(first, self._pinned)
+            if self._pinned is not None and self._pinned < first:
+                first, self._is_release_owed = self._pinned, True
             self._hold(groups, max(first, int(table.keys.panes[-_MOST_GROUPS_HELD:][0])))
 
     def _hold(self, groups: Sequence[Grouped], pane: int) -> None:
