@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from streamevals import render as render
 from streamevals.accumulators.accumulator import Accumulator
-from streamevals.accumulators.bundles import BinaryMetrics, MulticlassMetrics, RegressionMetrics
+from streamevals.accumulators.bundles import (
+    BinaryMetrics,
+    MulticlassMetrics,
+    MultilabelMetrics,
+    RankingMetrics,
+    RegressionMetrics,
+)
 from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import from_bytes, load
@@ -13,6 +19,7 @@ from streamevals.accumulators.single_metrics import R2, ROCAUC, ConfusionMatrix,
 from streamevals.accumulators.unlabelled import Distribution, Predictions
 from streamevals.errors import InputError, MergeError, StateError
 from streamevals.joining.joiner import LabelJoiner
+from streamevals.metrics.custom import metric
 from streamevals.results.confusion import Confusion
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
@@ -50,7 +57,9 @@ __all__ = [
     "LogLoss",
     "MergeError",
     "MulticlassMetrics",
+    "MultilabelMetrics",
     "Predictions",
+    "RankingMetrics",
     "RegressionMetrics",
     "Report",
     "Reports",
@@ -64,6 +73,7 @@ __all__ = [
     "evaluate",
     "from_bytes",
     "load",
+    "metric",
 ]
 
 

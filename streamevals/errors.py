@@ -20,6 +20,12 @@ class StateError(StreamevalsError):
     """Saved state is damaged, too large, or from a newer version."""
 
 
+def closest(name: str, known: Iterable[str]) -> str:
+    """A question that offers the known names close to a mistyped one, if there are any."""
+    close = get_close_matches(name, list(known), cutoff=0.5)
+    return f"Did you mean {' or '.join(map(repr, close))}?" if close else ""
+
+
 def suggest(name: str, known: Iterable[str], most: int = 12) -> str:
     """A sentence that offers the known names closest to a mistyped one.
 
@@ -27,9 +33,8 @@ def suggest(name: str, known: Iterable[str], most: int = 12) -> str:
     "Did you mean 'roc_auc'?"
     """
     names = list(known)
-    close = get_close_matches(name, names, cutoff=0.5)
-    if close:
-        return f"Did you mean {' or '.join(map(repr, close))}?"
+    if question := closest(name, names):
+        return question
     if not names:
         return "There are none."
     return f"Choose from {', '.join(map(repr, names[:most]))}{', ...' * (len(names) > most)}."

@@ -66,12 +66,50 @@ def crowded(rng, n):
     return rows | {"y_pred": np.where(rng.random(n) < 0.8, sliver, rows["y_pred"])}
 
 
+def amounts(rng, n):
+    y = rng.gamma(3, 10, n)
+    return {"y_true": y, "y_pred": y * rng.lognormal(0, 0.3, n)}
+
+
+def outputs(rng, n):
+    return {name: column.reshape(n, 2) for name, column in amounts(rng, 2 * n).items()}
+
+
+def label_sets(rng, n):
+    return {name: column.reshape(n, 3) for name, column in probabilities(rng, 3 * n).items()}
+
+
+def queries(rng, n):
+    relevance = rng.integers(0, 3, (n, 12)) * rng.integers(0, 2, (n, 12))
+    return {"y_true": relevance, "y_pred": (relevance + rng.normal(size=(n, 12))).round()}
+
+
+def tokens(rng, n):
+    y, logits = rng.integers(0, 2100, n), rng.normal(size=(n, 2100))
+    logits[np.arange(n), y] += 3
+    return {"y_true": y, "y_pred": logits}
+
+
+@se.metric(better="lower")
+def shortfall(y_true, y_pred):
+    return np.maximum(y_true - y_pred, 0)
+
+
+OF_TOKENS = ["log_loss", "perplexity", "accuracy", "top_k_accuracy@5"]
+OF_FORECASTS = ["mape", "wape", "rmsle", "pearson", "d2_pinball@0.9", "d2_tweedie@1.5"]
+OF_CLICKS = ["jaccard", "gini", "partial_auc@0.1", "normalized_entropy", "calibration_ratio"]
+
+
 def unlabelled(make_rows):
     return lambda rng, n: {k: v for k, v in make_rows(rng, n).items() if k != "y_true"}
 
 
 def in_many_shops(make_rows):
     return lambda rng, n: make_rows(rng, n) | {"shop": rng.integers(0, 40, n)}
+
+
+def in_few_shops(make_rows):
+    return lambda rng, n: make_rows(rng, n) | {"shop": rng.integers(0, 3, n)}
 
 
 def grouped(make_rows):
@@ -157,6 +195,38 @@ KINDS = {
     "predicted classes": Kind(
         lambda: by_day(se.Predictions(se.ConfusionMatrix())), unlabelled(grouped(classes))
     ),
+    "more binary": Kind(lambda: se.BinaryMetrics(metrics=OF_CLICKS), probabilities),
+    "counts as weights": Kind(lambda: se.BinaryMetrics(weight_type="count"), probabilities),
+    "forecasts": Kind(lambda: by_day(se.RegressionMetrics(metrics=OF_FORECASTS)), grouped(amounts)),
+    "outputs": Kind(lambda: se.RegressionMetrics(outputs=2, max_bins=32), outputs),
+    "rolling outputs": Kind(
+        lambda: se.Rolling(se.RegressionMetrics(outputs=2, metrics=OF_FORECASTS), 40),
+        outputs,
+        ordered=True,
+    ),
+    "class axis": Kind(
+        lambda: se.MulticlassMetrics(
+            score_type="logit", class_axis=1, ignore_index=255, metrics=["miou", *OF_TOKENS]
+        ),
+        class_logits,
+    ),
+    "tokens": Kind(lambda: se.MulticlassMetrics(score_type="logit", metrics=OF_TOKENS), tokens),
+    "rolling logits": Kind(
+        lambda: se.Rolling(se.MulticlassMetrics(score_type="logit"), 40), class_logits, ordered=True
+    ),
+    "multilabel": Kind(lambda: se.MultilabelMetrics(classes=ANIMALS), label_sets),
+    "grouped multilabel": Kind(
+        lambda: se.Grouped(se.MultilabelMetrics(), "shop"), in_few_shops(label_sets)
+    ),
+    "rolling multilabel": Kind(
+        lambda: se.Rolling(se.MultilabelMetrics(metrics=["f1_macro", "f1_samples"]), 40),
+        label_sets,
+        ordered=True,
+    ),
+    "ranking": Kind(se.RankingMetrics, queries),
+    "rolling ranking": Kind(lambda: se.Rolling(se.RankingMetrics(), 40), queries, ordered=True),
+    "predicted rankings": Kind(lambda: se.Predictions(se.RankingMetrics()), unlabelled(queries)),
+    "own mean": Kind(lambda: se.RegressionMetrics(metrics=["mae", shortfall]), numbers),
 }
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from streamevals.accumulators.chunks import read_all
+from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.contents import Contents
 from streamevals.accumulators.live import FIELDS, Live, as_columns
 from streamevals.groups.keys import GroupKeys
 from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE
-from streamevals.tasks.task import Task
 
 MOST_ROWS = 8192
 _CLASS_TYPES = frozenset({int, bool, str, np.int64})
@@ -25,15 +25,17 @@ class Buffer:
 
     def __init__(self, contents: Contents) -> None:
         self.values: list[Any] = [Live(contents)]
-        self._follow(contents.config.task)
+        self._follow(contents.config)
 
-    def _follow(self, task: Task) -> None:
+    def _follow(self, config: MetricConfig) -> None:
+        task = config.task
         # A task only learns, so a mix of the old and the new of these passes no wrong row.
         self._low, self._high = task.plain_scores or (1.0, 0.0)
         self._labels = task.plain_labels or ()
         self._label_limit = PLAIN_SIZE if task.plain_labels is None else -1.0
         self._predicted = self._labels if task.predicts_classes else ()
-        self._capacity = FIELDS * max(MOST_ROWS // task.width, 64)
+        rows = 0 if config.measures_at_once else max(MOST_ROWS // task.width, 64)
+        self._capacity = FIELDS * rows
         self._task = task
 
     def offer(self, label: Any, prediction: Any, weight: Any, key: Any = None) -> bool:
@@ -83,7 +85,7 @@ class Buffer:
                 self.values[:count] = replacement
                 break
         if contents.config.task is not self._task:
-            self._follow(contents.config.task)
+            self._follow(contents.config)
         return contents
 
 

@@ -13,20 +13,23 @@ from streamevals.groups.block import Block
 from streamevals.inputs.arrays import Columns
 from streamevals.inputs.bad_row import BadRow
 from streamevals.parallel import parallel_map
-from streamevals.tasks.batch import Batch, rows_per_chunk
+from streamevals.tasks.batch import Batch
 from streamevals.tasks.task import Task
 
 Made = TypeVar("Made")
-_FEW_ROWS = 4096
+_FEW_NUMBERS = 2**14
 _FEWEST_CHUNKS_AT_ONCE, _MOST_CHUNKS_AT_ONCE = 8, 64
 
 
 def read_all(config: MetricConfig, columns: Columns) -> tuple[MetricConfig, list[Batch]]:
     """The batches, and the config that knows their classes."""
-    if 0 < len(columns.labels) <= _FEW_ROWS:
-        task, batch = config.task.read(columns)
-        return config.with_task(task), [batch]
-    return _read(config, columns, 0, lambda _, batch: batch)
+    try:
+        if 0 < len(columns.labels) * _width(config.task, columns) <= _FEW_NUMBERS:
+            task, batch = config.read(columns)
+            return config.with_task(task), [batch]
+        return _read(config, columns, 0, lambda _, batch: batch)
+    except BadRow as bad:
+        raise columns.located(bad) from None
 
 
 def read_in_order(
@@ -36,7 +39,7 @@ def read_in_order(
     chunks = _chunks(config.task, columns)
     for rows in chunks:
         try:
-            task, batch = config.task.read(columns.part(rows) if len(chunks) > 1 else columns)
+            task, batch = config.read(columns.part(rows) if len(chunks) > 1 else columns)
         except BadRow as bad:
             raise BadRow(bad.argument, first_row + rows.start + bad.row, bad.problem) from None
         config = config.with_task(task)
@@ -53,7 +56,10 @@ def summarize_all(
     for first in range(0, len(chunks), at_once):
         start, stop = chunks[first].start, chunks[first : first + at_once][-1].stop
         part = columns.part(slice(start, stop))
-        config, blocks = _read(config, part, start, MetricConfig.summarize)
+        try:
+            config, blocks = _read(config, part, start, MetricConfig.summarize)
+        except BadRow as bad:
+            raise columns.located(bad) from None
         yield config, blocks
 
 
@@ -63,7 +69,7 @@ def _width(task: Task, columns: Columns) -> int:
 
 
 def _chunks(task: Task, columns: Columns) -> list[slice]:
-    size = rows_per_chunk(_width(task, columns))
+    size = task.chunk_rows(_width(task, columns))
     return [slice(start, start + size) for start in range(0, len(columns.labels), size)]
 
 
@@ -75,7 +81,7 @@ def _read(
     use: Callable[[MetricConfig, Batch], Made],
 ) -> tuple[MetricConfig, list[Made]]:
     def read(rows: slice) -> tuple[Task, Made]:
-        task, batch = config.task.read(columns.part(rows))
+        task, batch = config.read(columns.part(rows))
         return task, use(config.with_task(task), batch)
 
     if len(chunks := _chunks(config.task, columns)) > 1:

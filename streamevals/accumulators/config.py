@@ -1,21 +1,29 @@
 """What an accumulator measures, apart from the rows that it holds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from streamevals.caching import cached_property
 from streamevals.errors import MergeError
 from streamevals.groups.block import Block
+from streamevals.inputs.arrays import Columns
 from streamevals.inputs.bad_row import shown
 from streamevals.metrics import METRICS, Metric
-from streamevals.metrics.declaration import DERIVED, Statistics, metric_from
-from streamevals.results.report import Report
+from streamevals.metrics.composition import output_name
+from streamevals.metrics.custom import CustomMetric, unknown_metric
+from streamevals.metrics.declaration import DERIVED, Statistics
+from streamevals.metrics.lookup import Scope, metric_from, row_function
+from streamevals.results.report import REPEATED_ROWS, Report
 from streamevals.statistics.grouping import Whole
 from streamevals.statistics.histogram import DEFAULT_BINS, bins_a_class
+from streamevals.statistics.moments import Mean, Moments
 from streamevals.tasks.batch import Batch, rows_per_chunk
+from streamevals.tasks.rows import Measures
 from streamevals.tasks.task import Recipe, Task
 
 
@@ -24,8 +32,10 @@ class MetricConfig:
     kind: str  # the accumulator's class, and
     options: Mapping[str, Any]  # the arguments that make it again
     task: Task
-    wanted: tuple[str, ...] | None = None  # metrics; by default all that need no parameter
+    wanted: tuple[str, ...] | None = None  # metrics; by default the task's usual ones
     intervals: bool = True
+    custom: tuple[CustomMetric, ...] = ()
+    unknown: tuple[str, ...] = ()  # wanted by a saved state, and of a later release
 
     @cached_property
     def constants(self) -> dict[str, Any]:
@@ -33,12 +43,22 @@ class MetricConfig:
 
     @cached_property
     def _allowed(self) -> dict[str, Recipe]:
-        return self.task.recipes(self.options.get("max_bins"), self.intervals)
+        recipes = self.task.recipes(self.options.get("max_bins"), self.intervals)
+        for custom in self.custom:
+            if not custom.parts:
+                on_arrival = custom.statistic, custom.measure
+                recipes[custom.statistic] = Recipe(Mean, None, on_arrival=on_arrival)
+        return recipes
+
+    @cached_property
+    def scope(self) -> Scope:
+        constants, outputs = frozenset(self.constants), self.constants.get("outputs")
+        task, fields = self.constants["task"], self.task.row_fields
+        return Scope(task, frozenset(self._allowed), constants, fields, outputs, self.custom)
 
     @cached_property
     def metrics(self) -> Mapping[str, Metric]:
-        at_hand = frozenset([*self._allowed, *self.constants])
-        return _metrics_for(self.constants["task"], at_hand, self.wanted)
+        return _metrics_for(self.scope, self.wanted, self.unknown)
 
     @cached_property
     def first_metric(self) -> Metric:
@@ -47,14 +67,62 @@ class MetricConfig:
     @cached_property
     def recipes(self) -> dict[str, Recipe]:
         """Of the statistics that the metrics need."""
-        needed = {name for metric in self.metrics.values() for name in metric.needs}
+        needs = {name for metric in self.metrics.values() for name in metric.needs}
+        needed = {name.partition("[")[0] for name in needs}
         needed.update(self.task.always_kept() if self.wanted is None else ())
-        return {name: recipe for name, recipe in self._allowed.items() if name in needed}
+        recipes = {name: recipe for name, recipe in self._allowed.items() if name in needed}
+        for name in sorted(needed):
+            if name not in recipes and (function := row_function(name)):
+                recipes[name] = Recipe(Mean, None, on_arrival=(name, function))
+        if outputs := self.scope.outputs:
+            recipes = {name: recipe for name, recipe in recipes.items() if name in needs} | {
+                output_name(name, output): replace(recipe, output=output)
+                for name, recipe in recipes.items()
+                for output in range(outputs)
+            }
+        if self.has_repeats:
+            recipes[REPEATED_ROWS] = Recipe(Moments, _zeros)
+            recipes = {name: replace(one, has_repeats=True) for name, one in recipes.items()}
+        return recipes
+
+    @property
+    def has_repeats(self) -> bool:
+        """Whether a weight is a number of rows."""
+        return self.options.get("weight_type") == "count"
+
+    @cached_property
+    def measures(self) -> Measures:
+        """What is measured of each row as it arrives."""
+        return dict(recipe.on_arrival for recipe in self.recipes.values() if recipe.on_arrival)
+
+    @property
+    def measures_at_once(self) -> bool:
+        """Whether a user's function may raise, so that no row can wait unread."""
+        return any(not custom.parts for custom in self.custom)
+
+    def read(self, columns: Columns) -> tuple[Task, Batch]:
+        return self.task.read(columns, lambda task: self.with_task(task).measures)
+
+    def restore_batch(self, saved: Batch) -> Batch:
+        """Checked rows out of a saved state. Raises on impossible values."""
+        batch = self.task.restore_batch(saved)
+        measured = {**batch.measured, **saved.measured}
+        if any(values.shape[1:] not in ((), (self.scope.outputs,)) for values in measured.values()):
+            raise ValueError("what was measured of its rows is impossible")
+        return replace(batch, measured={k: v for k, v in measured.items() if k in self.measures})
+
+    def lean(self) -> "MetricConfig":
+        """With a task that keeps only what the metrics need, and limits classes only for them."""
+        task = self.task.keeping(self.recipes)
+        past_limit = self.with_task(task.past_class_limit)
+        if self.wanted and past_limit.metrics.keys() == self.metrics.keys():
+            task = task.with_many_classes()
+        return self.with_task(task)
 
     @cached_property
     def waiting_rows(self) -> int:
         """How many rows are worth summarizing together."""
-        return rows_per_chunk(self.task.width) // 2
+        return rows_per_chunk(self.task.kept_width) // 2
 
     @cached_property
     def blank(self) -> Block:
@@ -76,7 +144,7 @@ class MetricConfig:
     def checked(self, block: Block) -> Block:
         """A saved block, unless a name in it stands for another statistic than it does here."""
         for name, statistic in block.statistics.items():
-            if name in self.recipes and type(statistic) is not self.recipes[name].kind:
+            if name in self.recipes and not statistic.is_like(self.blank.statistics[name]):
                 raise ValueError(f"its {name} are of the wrong kind")
             if name in DERIVED or name in self.constants:
                 raise ValueError(f"{name} is no statistic")
@@ -88,8 +156,8 @@ class MetricConfig:
         if other.kind != self.kind:
             raise unlike("kind", self.kind, other.kind)
         options = dict(self.options)
-        for name, mine in self.options.items():
-            theirs = other.options[name]
+        for name in {**self.options, **other.options}:
+            mine, theirs = self.options.get(name), other.options.get(name)
             if _in_any_order(mine) == _in_any_order(theirs):
                 continue
             spelled = theirs if mine is None else mine
@@ -97,10 +165,19 @@ class MetricConfig:
                 raise unlike(name, mine, theirs)
             if name != "metrics":
                 options[name] = spelled
-        task = self.task.merge(other.task)
-        if options == self.options:
+        task, custom = self.task.merge(other.task), self._custom_with(other)
+        if options == self.options and custom == self.custom:
             return self.with_task(task)
-        return replace(self, options=options, task=task)
+        return replace(self, options=options, task=task, custom=custom)
+
+    def _custom_with(self, other: "MetricConfig") -> tuple[CustomMetric, ...]:
+        """Its own, with the other's function wherever a state has left it none."""
+        theirs = {custom.name: custom for custom in other.custom}
+        for mine in self.custom:
+            its = theirs.get(mine.name)
+            if its is None or (its.parts, its.better) != (mine.parts, mine.better):
+                raise MergeError(f"Cannot merge: {mine.name} is another metric in each.")
+        return tuple(mine if mine.function else theirs[mine.name] for mine in self.custom)
 
     def _is_default(self, option: str, value: Any, other: "MetricConfig") -> bool:
         """Whether leaving out the option, in one of the two, means the same as this value."""
@@ -114,10 +191,17 @@ class MetricConfig:
         return option == "positive" and value == 1
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return MetricConfig, (self.kind, self.options, self.task, self.wanted, self.intervals)
+        return MetricConfig, tuple(getattr(self, field.name) for field in fields(self))
 
     def to_state(self) -> dict[str, Any]:
-        return {"kind": self.kind, "options": dict(self.options), "learned": self.task.to_state()}
+        state = {"kind": self.kind, "options": dict(self.options), "learned": self.task.to_state()}
+        if self.custom:
+            state["custom_metrics"] = {custom.name: custom.to_state() for custom in self.custom}
+        return state
+
+
+def _zeros(truth: Any, _: Any) -> Any:
+    return np.zeros(len(truth)) if type(truth) is np.ndarray else 0.0
 
 
 def _in_any_order(option: Any) -> Any:
@@ -126,14 +210,21 @@ def _in_any_order(option: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def _metrics_for(
-    task: str, at_hand: frozenset[str], wanted: tuple[str, ...] | None
+    scope: Scope, wanted: tuple[str, ...] | None, unknown: tuple[str, ...]
 ) -> Mapping[str, Metric]:
-    names = [name for name, metric in METRICS.items() if not metric.parameter]
-    names += [name for name in wanted or () if name not in names]
-    possible = {name: found for name in names if (found := metric_from(name, task, at_hand))}
+    """The default ones in the order of their declaration, and then the others as they are named."""
+    usual = {n: m for n in METRICS if (m := metric_from(n, scope)) and m.is_default}
     # A baseline is of no use without the metric that it is for.
-    useful = [name for name in possible if name.removeprefix("baseline_") in possible]
-    return MappingProxyType({n: possible[n] for n in useful if wanted is None or n in wanted})
+    found = {n: m for n, m in usual.items() if n.removeprefix("baseline_") in usual}
+    if wanted is None:
+        return MappingProxyType(found)
+    found = {name: metric for name, metric in found.items() if name in wanted}
+    for name in wanted:
+        if name in unknown:
+            found[name] = unknown_metric(name, scope.task)
+        elif name not in usual and (metric := metric_from(name, scope)):
+            found[name] = metric
+    return MappingProxyType(found)
 
 
 def unlike(option: str, mine: Any, theirs: Any) -> MergeError:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import tzinfo
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self, cast
 
 import numpy as np
 
@@ -26,8 +26,17 @@ from streamevals.inputs.slices import MAX_GROUPS, as_slice_columns, plain_slice,
 from streamevals.parallel import parallel_map
 from streamevals.results.reports import Reports
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
 
-class Grouped(Accumulator[Reports], saved=True):
+    Inner = TypeVar("Inner", bound=Accumulator[Any], default=Any)
+else:
+    from typing import TypeVar
+
+    Inner = TypeVar("Inner")
+
+
+class Grouped(Accumulator[Reports], Generic[Inner], saved=True):
     """The metrics of an empty `accumulator` for each slice of `by` and each pane of `every`.
 
     Panes older than `keep` fold into one remainder for each slice, so no row is lost. Days, weeks
@@ -42,7 +51,7 @@ class Grouped(Accumulator[Reports], saved=True):
 
     def __init__(
         self,
-        accumulator: Accumulator[Any],
+        accumulator: Inner,
         by: str | Iterable[str] | None = (),
         *,
         every: Any = None,
@@ -51,18 +60,18 @@ class Grouped(Accumulator[Reports], saved=True):
     ) -> None:
         if isinstance(accumulator, Grouped):
             raise InputError("One Grouped takes all the columns: pass them together, in by.")
-        accumulator = options.template(accumulator, "Grouped")
-        if not isinstance(accumulator, Plain):
+        template = options.template(accumulator, "Grouped")
+        if not isinstance(template, Plain):
             raise InputError(
                 "Rolling depends on the order of rows. In Grouped, use every and keep."
             )
-        self._template = accumulator
+        self._template = template
         self.by = tuple(options.names(() if by is None else by, "by"))
         self.timeline = Timeline.of(every, keep, timezone)
         table = Table(GroupKeys.none(len(self.by)))
         retention = Retention(panes) if (panes := self.timeline.panes_kept) else None
-        self._has_labels = accumulator.config.task.has_labels
-        super().__init__(TableContents(accumulator.config, table, True, retention))
+        self._has_labels = template.config.task.has_labels
+        super().__init__(TableContents(template.config, table, True, retention))
 
     def update(
         self,
@@ -86,7 +95,7 @@ class Grouped(Accumulator[Reports], saved=True):
             self._add(self.config.task.columns_of(y_true, y_pred, weight), by, time)
 
     def _add(self, columns: Columns, by: Any, time: Any) -> None:
-        keys = self.keys_of(by, time, len(columns.labels))
+        keys = self.keys_of_columns(columns, by, time)
 
         def with_batch(contents: TableContents) -> TableContents:
             config, batches = read_all(contents.config, columns)
@@ -108,6 +117,12 @@ class Grouped(Accumulator[Reports], saved=True):
             return None if values is None else (NO_PANE, *values)
         seconds = self.timeline.read_plain(time)
         return None if seconds is None else (every.pane(seconds), *values)
+
+    def keys_of_columns(self, columns: Columns, by: Any, time: Any) -> GroupKeys:
+        """Where rows are the positions of images or texts, `by` and `time` are of those."""
+        if columns.origin is None:
+            return self.keys_of(by, time, len(columns.labels))
+        return self.keys_of(by, time, columns.origin.shape[0])[columns.origin.samples]
 
     def keys_of(self, by: Any, time: Any, rows: int) -> GroupKeys:
         """The group of each row."""
@@ -161,12 +176,13 @@ class Grouped(Accumulator[Reports], saved=True):
     def report(self) -> Reports:
         return self.result()
 
-    def total(self, *, last: Any = None, where: Mapping[str, Any] | None = None) -> Any:
+    def total(self, *, last: Any = None, where: Mapping[str, Any] | None = None) -> Inner:
         """A plain accumulator of all the rows, or of those that `last` and `where` leave."""
         rollup = Rollup(self.by, self.timeline, None, None, last, where)
         contents = self.flushed()
         blocks = rollup.table(contents.table).blocks
-        return self._template.with_block(contents.config, blocks[0] if blocks else None)
+        whole = self._template.with_block(contents.config, blocks[0] if blocks else None)
+        return cast(Inner, whole)
 
     def check_alike(self, other: Self) -> None:
         """Raises MergeError unless both cut their rows into the same groups."""

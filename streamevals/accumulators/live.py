@@ -84,8 +84,9 @@ class Live:
         if before and now.length - before.length <= _FEW_FIELDS:
             changing = [name for name in metric.arguments if name not in config.constants]
             copies = {name: _growing(statistics, name) for name in changing}
-            if None not in copies.values():
-                measures = (config.recipes[sources_of([name])[0]].measure for name in copies)
+            recipes = (config.recipes.get(sources_of([name])[0]) for name in copies)
+            measures = [recipe and recipe.measure for recipe in recipes]
+            if None not in copies.values() and None not in measures:
                 now.arguments = tuple(copies.get(n) or statistics[n] for n in metric.arguments)
                 now.steps = tuple(zip(copies.values(), measures, strict=True))
         self._running[metric.name] = now
@@ -102,12 +103,13 @@ class Live:
             if isinstance(statistic, Counts):  # whose rows come as codes of the task's classes
                 statistic = statistic.among(config.blank.statistics[name].classes)
             is_few = len(new) <= _FEW_FIELDS and not any(w is not None for w in new[2::FIELDS])
-            if is_few and (growing := statistic.growing()) is not None:
+            measure = recipe.measure
+            if is_few and measure and (growing := statistic.growing()) is not None:
                 for label, prediction in zip(new[::FIELDS], new[1::FIELDS], strict=True):
-                    growing.add(recipe.measure(*config.task.row(label, prediction)))
+                    growing.add(measure(*config.task.row(label, prediction)))
                 statistic = growing
             else:
-                batch = config.task.read(as_columns(new, 0, len(new)))[1].drop_zero_weights()
+                batch = config.read(as_columns(new, 0, len(new)))[1].drop_zero_weights()
                 with np.errstate(all="ignore"):
                     statistic = statistic.merge(recipe.summarize(batch, Whole(len(batch))))
             self._known[name] = length, statistic
@@ -129,11 +131,11 @@ class LiveStatistics(Statistics):
 
     def evaluate(self, metric: Metric) -> tuple[float, str | None]:
         name = metric.name
-        found = self.get(name) or self.live.follow(name, self.buffer, self.length)
+        found = self.get(metric.value_key) or self.live.follow(name, self.buffer, self.length)
         if found is None:
             found = super().evaluate(metric)
             self.live.start_following(metric, self)
-        self[name] = found  # so that a report gives one value, however often it is asked
+        self[metric.value_key] = found  # so that a report gives one value, however often asked
         return found
 
     def __missing__(self, name: str) -> Any:

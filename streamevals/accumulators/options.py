@@ -1,16 +1,57 @@
 """Checks of the accumulators' options. Each gives the option in the form that is saved."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.columns import MAX_CLASSES, Label
 from streamevals.errors import InputError, suggest
 from streamevals.inputs.bad_row import shown
 from streamevals.inputs.categories import as_class
+from streamevals.metrics.custom import CustomMetric
 from streamevals.statistics.histogram import ALLOWED_BINS
+
+
+class SavedMetrics(NamedTuple):
+    """The `metrics` of a saved state. They may be of a later release, and lack their functions."""
+
+    names: Sequence[str]
+    custom: Sequence[CustomMetric]
+
+
+def metrics(values: Any) -> tuple[list[str], tuple[CustomMetric, ...]]:
+    """Their names, and those that are the user's own."""
+    if isinstance(values, SavedMetrics):
+        return names(values.names, "metrics"), tuple(values.custom)
+    is_many = isinstance(values, Iterable) and not isinstance(values, str)
+    found, custom = [], dict[str, CustomMetric]()
+    for value in values if is_many else [values]:
+        if own := CustomMetric.of(value):
+            if custom.setdefault(own.name, own) != own:
+                raise InputError(f"Two metrics are named {own.name!r}. Give one another name=.")
+        elif callable(value):
+            raise InputError(f"{shown(value)} is no metric yet. Decorate it with @metric(better=).")
+        found.append(own.name if own else value)
+    if not found:
+        raise InputError("metrics is empty. Name some, or leave it out to get the usual ones.")
+    return names(found, "metrics"), tuple(custom.values())
+
+
+def optional(**chosen: Any) -> dict[str, Any]:
+    """Those that are set. The others are not saved, so that earlier releases open the state."""
+    return {name: value for name, value in chosen.items() if value is not None}
+
+
+def weight_type(value: Any) -> str | None:
+    if not isinstance(value, str) or value not in ("sampling", "count"):
+        raise InputError(f'weight_type is {shown(value)}. Pass "sampling" or "count".')
+    return None if value == "sampling" else value
+
+
+def ignore_index(value: Any) -> int | None:
+    return None if value is None else whole_number(value, "ignore_index", range(-(2**31), 2**32))
 
 
 def accumulator(value: Any, wrapper: str) -> Accumulator[Any]:
@@ -58,14 +99,15 @@ def positive(value: Any) -> Label | None:
     return None if value is None else _one_class(value, "positive")
 
 
-def classes(values: Any) -> list[Label] | None:
+def classes(values: Any, fewest: int = 2) -> list[Label] | None:
     if values is None:
         return None
     if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):
         raise InputError(f"classes is {shown(values)}. Pass a list, in the order of the columns.")
     labels = [_one_class(value, "classes") for value in values]
-    if not 2 <= len(labels) <= MAX_CLASSES:
-        raise InputError(f"classes has {len(labels):,} values. Pass from 2 to {MAX_CLASSES:,}.")
+    if not fewest <= len(labels) <= MAX_CLASSES:
+        limits = f"from {fewest} to {MAX_CLASSES:,}"
+        raise InputError(f"classes has {len(labels):,} values. Pass {limits}.")
     if len(set(map(str, labels))) < len(labels):
         raise InputError(f"classes names a class twice: {shown(labels)}.")
     return labels

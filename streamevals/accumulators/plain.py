@@ -3,6 +3,8 @@
 import json
 from abc import abstractmethod
 from functools import lru_cache
+from inspect import signature
+from itertools import product
 from typing import Any, Self
 
 from streamevals.accumulators.accumulator import Accumulator, Result
@@ -10,9 +12,13 @@ from streamevals.accumulators.chunks import read_all, summarize_all
 from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.contents import TableContents
 from streamevals.accumulators.live import FIELDS, LiveStatistics
+from streamevals.accumulators.options import SavedMetrics
+from streamevals.accumulators.saving import from_a_later_release, given_metrics
+from streamevals.errors import StateError
 from streamevals.groups.block import Block
 from streamevals.groups.keys import GroupKeys
 from streamevals.groups.table import Table
+from streamevals.metrics.custom import CustomMetric
 from streamevals.metrics.declaration import Statistics
 from streamevals.results.report import Report
 
@@ -35,7 +41,7 @@ class Plain(Accumulator[Result]):
 
         def with_batch(contents: TableContents) -> TableContents:
             config = contents.config
-            if len(columns.labels) * config.task.width < _LARGE_BATCH:
+            if len(columns.labels) * config.task.kept_width < _LARGE_BATCH:
                 return contents.with_rows(*read_all(config, columns), None)
             for config, blocks in summarize_all(contents.config, columns):
                 for block in blocks:
@@ -95,12 +101,15 @@ class Plain(Accumulator[Result]):
 
     @classmethod
     def from_options(cls, options: dict[str, Any]) -> Self:
+        if later := [name for name in options if name not in signature(cls).parameters]:
+            raise from_a_later_release(f"the option {later[0]!r}")
         return cls(**options)
 
     @classmethod
     def from_config_state(cls, state: dict[str, Any]) -> tuple[Self, MetricConfig]:
         """A blank accumulator of the saved options, and its config with what had been learned."""
-        return _from_config_text(cls, json.dumps([state["options"], state["learned"]]))  # type: ignore[no-any-return]
+        text = json.dumps([state["options"], state["learned"], state.get("custom_metrics", {})])
+        return _from_config_text(cls, text, given_metrics.get())  # type: ignore[no-any-return]
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
@@ -116,7 +125,14 @@ class Plain(Accumulator[Result]):
 
 
 @lru_cache(maxsize=16)  # the states of a cluster's shards all have one config
-def _from_config_text(kind: Any, text: str) -> Any:
-    options, learned = json.loads(text)
+def _from_config_text(kind: Any, text: str, given: tuple[CustomMetric, ...]) -> Any:
+    options, learned, custom = json.loads(text)
+    if options.get("metrics"):
+        functions = {one.name: one.function for one in given}
+        saved = [CustomMetric.from_state(k, own, functions.get(k)) for k, own in custom.items()]
+        for one, its in product(given, saved):
+            if one.name == its.name and one.parts != its.parts:
+                raise StateError(f"This state's {one.name} has other parameters than the function.")
+        options["metrics"] = SavedMetrics(options["metrics"], saved)
     blank = kind.from_options(options)
     return blank, blank.config.with_task(blank.config.task.restore(learned))

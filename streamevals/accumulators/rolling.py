@@ -1,6 +1,6 @@
 """Any accumulator, over exactly the last rows."""
 
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 
@@ -71,11 +71,15 @@ class Rolling(Accumulator[Result], saved=True):
     def _add(self, columns: Columns, by: Any, time: Any) -> None:
         keys = None
         if isinstance(self._template, Grouped):
-            keys = self._template.keys_of(by, time, len(columns.labels))
+            keys = self._template.keys_of_columns(columns, by, time)
         else:
             as_slice_columns((), by, 0)  # refuses slices, which would be ignored
         self._change(lambda window: window.with_rows(*read_all(window.config, columns), keys))
 
+    @overload
+    def window(self: "Rolling[Reports]") -> Grouped[Accumulator[Report]]: ...
+    @overload
+    def window(self) -> Accumulator[Result]: ...
     def window(self) -> Any:
         """An accumulator of the wrapped kind with the rows now in the window."""
         return self._wrapped(self._change())
@@ -129,11 +133,14 @@ class Rolling(Accumulator[Result], saved=True):
         template = self._template.with_contents(
             self._template.empty_contents.with_config(window.config)
         )
+        batches = joined([stretch.rows for stretch in window.stretches])
+        measured = [dict(rows.measured) for rows in batches]
         return {
             "kind": self.kind,
             "of": template.to_state(),
             "size": self.size,
-            "batches": [rows.to_state() for rows in joined([s.rows for s in window.stretches])],
+            "batches": [rows.to_state() for rows in batches],
+            **({"measured": measured} if any(measured) else {}),
             "keys": GroupKeys.concat(window.keys).compact().to_state() if window.keys else None,
         }
 
@@ -141,7 +148,10 @@ class Rolling(Accumulator[Result], saved=True):
     def from_state(cls, state: dict[str, Any]) -> Self:
         template = restore(state["of"])
         rolling, config = cls(template, state["size"]), template.config
-        batches = [config.task.restore_batch(Batch.restore(saved)) for saved in state["batches"]]
+        saved = zip(
+            state["batches"], state.get("measured", [{}] * len(state["batches"])), strict=True
+        )
+        batches = [config.restore_batch(Batch.restore(*one)) for one in saved]
         keys = None
         if isinstance(template, Grouped) and batches:
             keys = template.restore_keys(state["keys"], sum(map(len, batches)))

@@ -2,16 +2,21 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from functools import partial
 from threading import Lock
 from typing import Any, ClassVar, Self
 from weakref import ref
 
-from streamevals.errors import StateError
+from streamevals.errors import InputError, StateError
+from streamevals.metrics.custom import CustomMetric
 from streamevals.state.envelope import damage_as_state_error, pack, unpack
 from streamevals.state.files import FilePath, read_state, write_atomically
 
 _KINDS: dict[str, type["Saveable"]] = {}
+# While a state is opened: the user's own metrics, whose functions it does not hold.
+given_metrics: ContextVar[tuple[CustomMetric, ...]] = ContextVar("given_metrics", default=())
 _LOCKED: dict[int, ref["Saveable"]] = {}
 
 
@@ -62,17 +67,28 @@ class Saveable(ABC):
         return {k: v for k, v in vars(self).items() if k not in self._saved_attributes}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (type(self), self.to_bytes()), self._other_attributes()
+        accumulator: Any = getattr(self, "accumulator", self)  # a joiner holds one
+        functions = [custom.function for custom in accumulator.config.custom if custom.function]
+        return _unpickled, (type(self), self.to_bytes(), functions), self._other_attributes()
 
 
-def _unpickled(kind: type, data: bytes) -> Any:
-    loaded = from_bytes(data)
+def _unpickled(kind: type, data: bytes, functions: Iterable[Callable[..., Any]] = ()) -> Any:
+    loaded = from_bytes(data, metrics=functions)
     loaded.__class__ = kind  # a state names the built-in class, and a pickle may be of a subclass
     return loaded
 
 
 def kind_of(state: dict[str, Any]) -> Any:
+    if state["kind"] not in _KINDS and state["kind"].isidentifier():
+        raise from_a_later_release(f"a {state['kind']}")
     return _KINDS[state["kind"]]
+
+
+def from_a_later_release(unknown: str) -> StateError:
+    return StateError(
+        f"This state has {unknown}, which this release does not know. "
+        "Upgrade streamevals to open it."
+    )
 
 
 def restore(state: dict[str, Any]) -> Any:
@@ -81,16 +97,25 @@ def restore(state: dict[str, Any]) -> Any:
         return kind_of(state).from_state(state)
 
 
-def from_bytes(data: bytes) -> Any:
-    """The accumulator or joiner that gave these bytes. Runs no code from them."""
-    tree = unpack(data)
-    with damage_as_state_error():
-        return restore(tree["accumulator"])
+def from_bytes(data: bytes, *, metrics: Iterable[Callable[..., Any]] = ()) -> Any:
+    """The accumulator or joiner that gave these bytes. Runs no code from them.
+
+    `metrics` gives back the functions of your own metrics, which a state does not hold.
+    """
+    given = [CustomMetric.of(function) for function in metrics]
+    if None in given:
+        raise InputError("metrics takes functions that are decorated with @metric.")
+    tree, token = unpack(data), given_metrics.set(tuple(filter(None, given)))
+    try:
+        with damage_as_state_error():
+            return restore(tree["accumulator"])
+    finally:
+        given_metrics.reset(token)
 
 
-def load(path: FilePath) -> Any:
+def load(path: FilePath, *, metrics: Iterable[Callable[..., Any]] = ()) -> Any:
     """The accumulator or joiner in a file written by `save`, or by the command line's --save."""
     try:
-        return from_bytes(read_state(path))
+        return from_bytes(read_state(path), metrics=metrics)
     except StateError as error:
         raise StateError(f"{path}: {error}") from error

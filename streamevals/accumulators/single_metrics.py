@@ -54,9 +54,11 @@ class Single(Plain[float]):
         return statistics.evaluate(config.first_metric)[0]
 
 
-def _either_task(positive: Label | None, classes: list[Label] | None, score_type: str) -> Task:
+def _either_task(
+    positive: Label | None, classes: list[Label] | None, score_type: str, **how: bool
+) -> Task:
     binary = BinaryTask(positive, score_type)
-    multiclass = MulticlassTask.of(score_type.replace("raw", "probability"), classes)
+    multiclass = MulticlassTask.of(score_type.replace("raw", "probability"), classes, **how)
     if positive is not None and classes is not None:
         raise InputError("Pass positive for a binary score or classes for a matrix, not both.")
     if positive is None and classes is None:
@@ -82,7 +84,7 @@ class LogLoss(Single, saved=True):
     ) -> None:
         positive, classes = options.positive(positive), options.classes(classes)
         options.check_score_type(score_type, ("probability", "logit"))
-        task = _either_task(positive, classes, score_type)
+        task = _either_task(positive, classes, score_type, takes_tokens=True)
         super().__init__(
             task, ("log_loss",), positive=positive, classes=classes, score_type=score_type
         )

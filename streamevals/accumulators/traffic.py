@@ -13,6 +13,7 @@ from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.rollup import Rollup
 from streamevals.accumulators.unlabelled import Predictions
 from streamevals.caching import cached_property
+from streamevals.columns import MAX_CLASSES
 from streamevals.errors import InputError
 from streamevals.groups.block import Block
 from streamevals.groups.keys import GroupKeys, Retention
@@ -212,6 +213,11 @@ class Traffic:
 
 def _refuse_unlike(traffic: Traffic, reference: Traffic) -> None:
     ours, theirs = traffic._model, reference._model
+    if any(task and (task.has_vectors or getattr(task, "tokens", None)) for task in (ours, theirs)):
+        raise InputError(
+            "Drift is not measured for multilabel, ranking, several outputs or over "
+            f"{MAX_CLASSES:,} classes. Keep a Distribution of one number a row, such as a score."
+        )
     if traffic._kind is None:
         raise InputError("These metrics keep no distribution of predictions. Leave out metrics=.")
     kept = reference._with_distributions

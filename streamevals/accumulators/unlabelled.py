@@ -39,11 +39,16 @@ class Distribution(Unlabelled, saved=True):
     """
 
     def __init__(
-        self, *, better: Literal["higher", "lower"] | None = None, max_bins: int | None = None
+        self,
+        *,
+        better: Literal["higher", "lower"] | None = None,
+        max_bins: int | None = None,
+        weight_type: Literal["sampling", "count"] = "sampling",
     ) -> None:
         if better not in ("higher", "lower", None):
             raise InputError(f'better is {shown(better)}. Pass "higher" or "lower".')
         chosen = {"better": better, "max_bins": options.max_bins(max_bins, DEFAULT_BINS)}
+        chosen |= options.optional(weight_type=options.weight_type(weight_type))
         super().__init__(MetricConfig(self.kind, chosen, ValuesTask(better=better), _OF_VALUES))
 
 
@@ -64,7 +69,8 @@ class Predictions(Unlabelled, saved=True):
                 "Predictions takes a plain accumulator such as BinaryMetrics(). "
                 "Grouped and Rolling go around it."
             )
-        chosen = {"of": model.kind} | {k: v for k, v in model.options.items() if k != "metrics"}
+        of_model = {k: v for k, v in model.options.items() if k not in ("metrics", "weight_type")}
+        chosen = {"of": model.kind} | of_model
         super().__init__(MetricConfig(self.kind, chosen, PredictionsTask(model.task)))
 
     @classmethod

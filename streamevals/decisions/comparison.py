@@ -1,22 +1,21 @@
 """Two models, or two weeks of one, side by side, and what to conclude."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from streamevals.decisions.difference import FEWEST_ROWS, Difference, has_enough_rows, unpaired
 from streamevals.decisions.subjects import Subject, report_of
-from streamevals.errors import InputError, suggest
+from streamevals.errors import InputError
 from streamevals.formatting import number, span
+from streamevals.metrics.declaration import CLASSIFICATION, VALUES
+from streamevals.metrics.declaration import Direction as Direction
 from streamevals.render.table import Printable, Table
 from streamevals.results.report import Report
 from streamevals.statistics.moments import Moments
 
-Direction = Literal["higher", "lower"]
 Verdict = Literal["better", "worse", "too close to tell", "too few rows"]
-# The first that both sides have decides, unless another is named.
-_COMPARED = ["roc_auc", "log_loss", "brier", "accuracy", "f1", "f1_macro"]
-_COMPARED += ["precision", "recall", "fpr", "rmse", "mae", "mse", "mean"]
 _LEVEL = 0.05
 
 
@@ -61,7 +60,7 @@ class Comparison(Printable, Mapping[str, Difference]):
             why = self.a.reasons.get(self.metric) or self.b.reasons.get(self.metric)
             if why and has_enough_rows(self.a) and has_enough_rows(self.b):
                 return f"There is no telling by {self.metric}, since {why}."
-            of_what = "" if {"rmse", "mae", "mean"} & self.a.keys() else " of a class"
+            of_what = " of a class" if self.a.statistics["task"] in CLASSIFICATION else ""
             return f"There are too few rows to tell: under {FEWEST_ROWS}{of_what}."
         size, chance = number(abs(found.difference)), _p_text(found.p_value, "p = ", "p < ")
         if verdict != "too close to tell":
@@ -127,17 +126,42 @@ def _p_text(p: float, equal: str, under: str) -> str:
     return f"{under}0.0001" if p < 0.0001 else f"{equal}{p:.{2 if p > 0.1 else 4}f}"
 
 
-def compared_metrics(a: Mapping[str, Any], b: Mapping[str, Any], first: str | None) -> list[str]:
-    """Those of both that have a test, the deciding one first."""
-    names = [name for name in _COMPARED if name in a and name in b]
-    if not names:
+def compared_metrics(a: Report, b: Report, first: str | None, *, paired: bool) -> list[str]:
+    """Those of both that are declared with a rank or were asked for, the deciding one first.
+
+    Any metric can decide on the same rows. On different rows it takes one with an interval.
+    """
+    shared = {name: m for name, m in a.metrics.items() if name in b and m.needs_labels}
+    chosen = [name for name, m in shared.items() if m.rank or not m.is_default]
+    if first is not None:
+        if missing := [report for report in (a, b) if report.find(first) is None]:
+            raise InputError(f"Cannot decide by {first!r} here. {missing[0].why_not(first)}")
+        shared[first] = a.metric(first)
+    elif not chosen:
+        chosen = list(shared)
+    if a.statistics["task"] in VALUES:  # whose quantiles are listed without being asked for
+        chosen = [name for name in chosen if shared[name].rank]
+
+    def has_test(name: str) -> bool:
+        metric = shared[name]
+        return bool(paired or (metric.interval and not metric.is_total))
+
+    def precedence(name: str) -> tuple[bool, bool, float]:
+        return not has_test(name), a.better(name) is None, shared[name].rank or math.inf
+
+    names = list(dict.fromkeys([*filter(None, [first]), *sorted(chosen, key=precedence)]))
+    if not names or (first is None and not has_test(names[0])):
         raise InputError(
-            "The two share no metric that has a standard error. "
-            "Use BinaryMetrics, MulticlassMetrics, RegressionMetrics or Distribution for both."
+            "The two share no metric that has a standard error. Use a bundle such as "
+            "BinaryMetrics for both, or for two models on the same rows, compare_paired."
         )
-    if first is not None and first not in names:
-        raise InputError(f"Cannot decide by {first!r} here. {suggest(first, names)}")
-    return sorted(names, key=lambda name: name != first)
+    if not has_test(names[0]):
+        tested = ", ".join(name for name in shared if has_test(name)) or "none"
+        raise InputError(
+            f"Cannot decide by {first!r} here: it has no standard error, except in compare_paired. "
+            f"Those that have one: {tested}."
+        )
+    return names
 
 
 def compare(
@@ -149,7 +173,7 @@ def compare(
     Two Distributions are compared by their means, and they or `better` must say which way is good.
     """
     before, after = report_of(a), report_of(b)
-    names = compared_metrics(before, after, metric)
+    names = compared_metrics(before, after, metric, paired=False)
     if _subject_matter(before) != _subject_matter(after):
         raise InputError(
             f"One is of {_subject_matter(before)} and the other of {_subject_matter(after)}. "
@@ -168,18 +192,23 @@ def compare(
 def directed(
     differences: Mapping[str, Difference], a: Report, b: Report, better: Direction | None
 ) -> dict[str, Difference]:
-    """Each with the way that is good for it."""
-    if "mean" not in differences:
-        if better is not None:
-            raise InputError("better goes with a Distribution. Other metrics have their own.")
-        return {name: one._replace(better=a.better(name)) for name, one in differences.items()}
-    given = {better, a.better("mean"), b.better("mean")} - {None}
+    """Each with the way that is good for it. The first decides, so it must have one."""
+    deciding = next(iter(differences))
+    if better is not None and a.metric(deciding).better:
+        raise InputError(
+            f"{deciding} has its own direction. better goes with one that has none, such as the "
+            "mean of a Distribution."
+        )
+    given = {better, a.better(deciding), b.better(deciding)} - {None}
     if given not in ({"higher"}, {"lower"}):
         raise InputError('Say which way is good, once: pass better="higher" or better="lower".')
-    return {"mean": differences["mean"]._replace(better=given.pop())}
+    found = {name: one._replace(better=a.better(name)) for name, one in differences.items()}
+    return found | {deciding: found[deciding]._replace(better=given.pop())}
 
 
 def _subject_matter(report: Report) -> str:
     if "binary_classes" in report.statistics:
         return f"the positive class {report.statistics['binary_classes'][1]!r}"
+    if report.statistics["task"] in ("multilabel", "ranking"):
+        return f"a {report.statistics['task']} task"
     return "a task with no positive class"

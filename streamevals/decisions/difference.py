@@ -9,9 +9,9 @@ from streamevals.metrics.declaration import Interval
 from streamevals.metrics.intervals import Z, as_normal
 from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
+from streamevals.statistics.moments import Mean
 
 FEWEST_ROWS = 30  # of a class; under it the normal approximation is not to be trusted
-_MEANS = ("squared_errors", "absolute_errors", "squared_misses", "value_mean")
 
 
 class Difference(NamedTuple):
@@ -81,7 +81,7 @@ def _between(
 
 def has_enough_rows(report: Report) -> bool:
     """Whether there are 30 rows, and 30 of each of two classes. Uneven weights count as fewer."""
-    return report.n >= FEWEST_ROWS and _rows_of_second_class(report) > FEWEST_ROWS - 1e-6
+    return report.rows >= FEWEST_ROWS and _rows_of_second_class(report) > FEWEST_ROWS - 1e-6
 
 
 def _rows_of_second_class(report: Report) -> float:
@@ -97,7 +97,7 @@ def _rows_of_second_class(report: Report) -> float:
         tally = statistics["scores"].tally
         weights, squares = tally.weights.sum(axis=1), tally.squared_weights.sum(axis=1)
     else:
-        means = [statistics[name] for name in _MEANS if name in statistics]
+        means = [one for name in statistics.names() if isinstance(one := statistics[name], Mean)]
         is_known = means and means[0].by_squared_weight.weight
         return float(means[0].effective_rows) if is_known else math.inf
     rows = np.sort(weights[squares > 0] / squares[squares > 0] * weights[squares > 0])

@@ -18,7 +18,7 @@ from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.plain import Plain
 from streamevals.decisions.comparison import Comparison, Direction, compared_metrics, directed
 from streamevals.decisions.difference import Difference
-from streamevals.decisions.significance import DeLong, DeltaMethod, PairedMeans, PairedTest
+from streamevals.decisions.significance import PairedMeans, PairedTest, later_tests
 from streamevals.errors import InputError
 from streamevals.inputs.arrays import Columns, check_aligned
 from streamevals.tasks.batch import Batch
@@ -77,7 +77,8 @@ def compare_in_passes(
     template = options.template(accumulator, "A comparison")
     if not isinstance(template, Plain) or not template.config.intervals:
         raise InputError("A comparison takes a bundle, such as BinaryMetrics, or a Distribution.")
-    names = compared_metrics(template.config.metrics, template.config.metrics, metric)
+    blank = template.config.blank_report
+    names = compared_metrics(blank, blank, metric, paired=True)
     with np.errstate(all="ignore"):  # what overflows gets no test
         config, means = template.config, PairedMeans(names)
         contents = [template.empty_contents] * 2
@@ -90,9 +91,7 @@ def compare_in_passes(
         a, b = (template.with_contents(own).report() for own in contents)
 
         defined = [name for name in names if math.isfinite(b[name] - a[name])]
-        of_counts = [name for name in defined if name in DeltaMethod.METRICS]
-        later: list[PairedTest] = [DeltaMethod(of_counts, a, b)] if of_counts else []
-        later += [DeLong(a, b)] if "roc_auc" in defined else []
+        later = later_tests([name for name in defined if not means.tests(a.metric(name))], a, b)
         if later:
             rows = 0
             for _, *batches in _checked(config, read()):
@@ -120,4 +119,4 @@ def _add(config: MetricConfig, tests: Iterable[PairedTest], a: Batch, b: Batch) 
     a, b = a.drop_zero_weights(), b.drop_zero_weights()
     if len(a):
         for test in tests:
-            test.add(config.recipes, a, b)
+            test.add(config, a, b)

@@ -1,46 +1,50 @@
 """The tests of two models on the same rows. Each is given every chunk of both models' rows."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
+from streamevals.accumulators.config import MetricConfig
 from streamevals.columns import Array
 from streamevals.decisions.difference import Difference, p_value
-from streamevals.metrics import METRICS
-from streamevals.metrics.intervals import Z, reach
-from streamevals.metrics.multiclass import f1_macro_slopes
+from streamevals.groups.block import Block
+from streamevals.metrics import Metric
+from streamevals.metrics.classification import accuracy
+from streamevals.metrics.declaration import Statistics
+from streamevals.metrics.intervals import Z, cell_slopes, reach
+from streamevals.metrics.lookup import metric_from
+from streamevals.metrics.ranking import roc_auc
 from streamevals.results.report import Report
 from streamevals.statistics.counts import BinaryCounts
-from streamevals.statistics.grouping import Whole
+from streamevals.statistics.grouping import Whole, scattered
 from streamevals.statistics.keys import keys_of
 from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.sorting import sort_order
 from streamevals.statistics.tally import Tally
 from streamevals.tasks.batch import Batch
-from streamevals.tasks.task import Recipe
 
-Recipes = Mapping[str, Recipe]
 _ROUNDING = 1e-12
-_STEP = 1e-4
+_STEP = 1e-6
 _NO_ROWS = Mean(Moments(), Moments())
-# The statistic whose rows each metric is the mean of.
-_MEAN_OF = {
-    "log_loss": "log_losses",
-    "brier": "squared_misses",
-    "accuracy": "counts",
-    "mae": "absolute_errors",
-    "mse": "squared_errors",
-    "mean": "value_mean",
-}
+_BUCKETS = 32
 
 
 class PairedTest(Protocol):
-    def add(self, recipes: Recipes, a: Batch, b: Batch) -> None: ...
+    def add(self, config: MetricConfig, a: Batch, b: Batch) -> None: ...
 
     def results(self, a: Report, b: Report) -> Iterator[Difference]: ...
+
+
+def later_tests(names: Sequence[str], a: Report, b: Report) -> list[PairedTest]:
+    """For metrics that are no means. These need a second pass, once the reports are known."""
+    of_pairs = [name for name in names if a.metric(name).formula is roc_auc]
+    of_cells = [name for name in names if DeltaMethod.tests(a.metric(name), a)]
+    others = [name for name in names if name not in (*of_pairs, *of_cells)]
+    kinds = (DeLong, of_pairs), (DeltaMethod, of_cells), (Jackknife, others)
+    return [kind(own, a, b) for kind, own in kinds if own]
 
 
 def _tested(name: str, a: Report, b: Report, error: float, freedom: float = math.inf) -> Difference:
@@ -59,42 +63,63 @@ def _unbiased_error(mean: Mean) -> float:
     return float(mean.standard_error) * math.sqrt(rows / (rows - 1)) if rows > 1.99 else math.nan
 
 
-def _with(mean: Mean, values: Array, weight: Array | None) -> Mean:
-    return mean.merge(Mean.of(values, weight, Whole(len(values))))
-
-
-def _of_each_row(recipe: Recipe, rows: Batch) -> Array:
-    measured = recipe.measure(rows.truth, rows.prediction)
-    return np.equal(*measured).astype(np.float64) if isinstance(measured, tuple) else measured  # type: ignore[no-any-return]
+def _with(mean: Mean, values: Array, weight: Array | None, config: MetricConfig) -> Mean:
+    by = Whole(len(values))
+    if config.has_repeats and weight is not None:
+        return mean.merge(Mean.of_repeats(values, weight, by))
+    return mean.merge(Mean.of(values, weight, by))
 
 
 class PairedMeans:
-    """For the metrics that are means: the t-test of each row's difference, or McNemar's test."""
+    """For means and functions of one: the t-test of each row's difference, or McNemar's test."""
 
     def __init__(self, names: Collection[str]) -> None:
-        wanted = {"mse" if name == "rmse" else name for name in names}
         self._names = names
-        self._gaps = {name: _NO_ROWS for name in _MEAN_OF if name in wanted}
+        self._gaps: dict[str, Mean] = {}  # by statistic
+        self._statistic_of: dict[str, str] = {}
 
-    def add(self, recipes: Recipes, a: Batch, b: Batch) -> None:
-        for name, so_far in self._gaps.items():
-            recipe = recipes[_MEAN_OF[name]]
-            gaps = _of_each_row(recipe, b) - _of_each_row(recipe, a)
-            self._gaps[name] = _with(so_far, gaps, a.weight)
+    @staticmethod
+    def tests(metric: Metric) -> bool:
+        return metric.follows_mean or _is_accuracy(metric)
+
+    def add(self, config: MetricConfig, a: Batch, b: Batch) -> None:
+        for name in self._names:
+            if (metric := metric_from(name, config.scope)) and self.tests(metric):
+                (self._statistic_of[name],) = metric.needs - config.constants.keys()
+        for statistic in set(self._statistic_of.values()):
+            first, second = (config.recipes[statistic].values(rows) for rows in (a, b))
+            if isinstance(first, tuple):  # of the true and the predicted classes
+                first, second = np.equal(*first) * 1.0, np.equal(*second) * 1.0
+            so_far = self._gaps.get(statistic, _NO_ROWS)
+            self._gaps[statistic] = _with(so_far, second - first, a.weight, config)
 
     def results(self, a: Report, b: Report) -> Iterator[Difference]:
-        for name in self._names:
-            gaps = self._gaps.get("mse" if name == "rmse" else name)
-            if gaps is None or math.isnan(error := _unbiased_error(gaps)):
+        for name, statistic in self._statistic_of.items():
+            gaps = self._gaps[statistic]
+            if math.isnan(error := _unbiased_error(gaps)):
                 continue
-            if name == "accuracy":
-                yield _mcnemar(a[name], b[name], gaps)
+            if _is_accuracy(a.metric(name)):
+                yield _mcnemar(a[name], b[name], gaps)._replace(metric=name)
                 continue
-            if name == "brier":
-                error *= a.statistics["brier_scale"]
-            elif name == "rmse" and error:
-                error /= a[name] + b[name]  # since b - a is (b² - a²) / (a + b)
-            yield _tested(name, a, b, error, gaps.effective_rows - 1)
+            slope = _slope(a.metric(name), statistic, a, b) if error else 1.0
+            yield _tested(name, a, b, error * abs(slope), gaps.effective_rows - 1)
+
+
+def _is_accuracy(metric: Metric) -> bool:
+    return metric.formula is accuracy
+
+
+def _slope(metric: Metric, statistic: str, a: Report, b: Report) -> float:
+    """How far the metric moves with the statistic's mean, from A's to B's."""
+    if metric.is_mean:
+        return 1.0
+    own, given = a.statistics[statistic], {name: a.statistics[name] for name in metric.needs}
+    start, stop = own.mean, b.statistics[statistic].mean
+    if abs(stop - start) <= _STEP * abs(start):
+        stop = start + _STEP * (abs(start) or 1)
+    moved = replace(own, moments=replace(own.moments, mean=stop))
+    reached = metric.evaluate(Statistics(given | {statistic: moved}))[0]
+    return float((reached - a[metric.name]) / (stop - start))
 
 
 def _mcnemar(a: float, b: float, gaps: Mean) -> Difference:
@@ -114,10 +139,10 @@ def _mcnemar(a: float, b: float, gaps: Mean) -> Difference:
 class DeLong:
     """For AUC: how much better each row is placed among the other class by B than by A."""
 
-    def __init__(self, a: Report, b: Report) -> None:
-        self._reports, self._by_class = (a, b), [_NO_ROWS, _NO_ROWS]
+    def __init__(self, names: Collection[str], a: Report, b: Report) -> None:
+        self._names, self._reports, self._by_class = names, (a, b), [_NO_ROWS, _NO_ROWS]
 
-    def add(self, recipes: Recipes, a: Batch, b: Batch) -> None:
+    def add(self, config: MetricConfig, a: Batch, b: Batch) -> None:
         for side, so_far in enumerate(self._by_class):
             rows = np.flatnonzero(a.truth == side)
             if len(rows):
@@ -126,10 +151,11 @@ class DeLong:
                     for report, model in zip(self._reports, (a, b), strict=True)
                 )
                 weight = None if a.weight is None else a.weight.take(rows)
-                self._by_class[side] = _with(so_far, second - first, weight)
+                self._by_class[side] = _with(so_far, second - first, weight, config)
 
     def results(self, a: Report, b: Report) -> Iterator[Difference]:
-        yield _tested("roc_auc", a, b, math.hypot(*map(_unbiased_error, self._by_class)))
+        for name in self._names:
+            yield _tested(name, a, b, math.hypot(*map(_unbiased_error, self._by_class)))
 
 
 def _placements(report: Report, side: int, scores: Array) -> Array:
@@ -144,45 +170,84 @@ def _placements(report: Report, side: int, scores: Array) -> Array:
 class DeltaMethod:
     """For the other metrics of a confusion table: how far a row moves B's, less how far A's."""
 
-    METRICS = ("f1", "f1_macro", "precision", "recall", "fpr")
-
     def __init__(self, names: Collection[str], a: Report, b: Report) -> None:
         self._reports, self._variances = (a, b), dict.fromkeys(names, 0.0)
 
-    def add(self, recipes: Recipes, a: Batch, b: Batch) -> None:
-        classes, measure = a.classes or (0, 1), recipes["counts"].measure
-        (truth, first), (_, second) = (measure(rows.truth, rows.prediction) for rows in (a, b))
+    @staticmethod
+    def tests(metric: Metric, report: Report) -> bool:
+        if metric.needs == {"counts"} and isinstance(report.statistics["counts"], BinaryCounts):
+            return True
+        return metric.slopes is not None
+
+    def add(self, config: MetricConfig, a: Batch, b: Batch) -> None:
+        classes = a.classes or (0, 1)
+        (truth, first), (_, second) = (config.recipes["counts"].values(rows) for rows in (a, b))
         cells = (truth * np.int64(len(classes)) + first) * len(classes) + second
         tally = Tally.of(cells, None, a.weight, Whole(len(cells)))
+        squares = (tally.weights if config.has_repeats else tally.squared_weights)[0]
         truth, *guesses = np.unravel_index(tally.keys, (len(classes),) * 3)
         for name in self._variances:
             first, second = (
-                _macro_slopes(report, a, truth, guess)
-                if a.classes
-                else _binary_slopes(name, report.statistics["counts"])[2 * truth + guess]
+                _slopes(report.metric(name), report.statistics, a, truth, guess)
                 for report, guess in zip(self._reports, guesses, strict=True)
             )
-            self._variances[name] += float((tally.squared_weights[0] * (second - first) ** 2).sum())
+            self._variances[name] += float((squares * (second - first) ** 2).sum())
 
     def results(self, a: Report, b: Report) -> Iterator[Difference]:
         for name, variance in self._variances.items():
             yield _tested(name, a, b, math.sqrt(variance))
 
 
-def _macro_slopes(report: Report, rows: Batch, truth: Array, guess: Array) -> Array:
-    margins, classes = report.statistics["margins"], report.statistics["counts"].classes
-    entry_of = {classes[code]: entry for entry, code in enumerate(margins.codes.tolist())}
+def _slopes(metric: Metric, statistics: Statistics, rows: Batch, truth: Array, guess: Array) -> Any:
+    """How fast the metric moves with the weight in each of these cells."""
+    if metric.slopes is None:
+        of_four = cell_slopes(
+            lambda c: metric.evaluate(Statistics(counts=c))[0], statistics["counts"]
+        )
+        return np.array(of_four)[2 * truth + guess]
+    margins = statistics["margins"]
+    entry_of = {margins.classes[code]: entry for entry, code in enumerate(margins.codes.tolist())}
     entries = np.array([entry_of.get(label, 0) for label in rows.classes])
-    return f1_macro_slopes(margins, entries[truth], entries[guess]) / len(entry_of)
+    return statistics.call(metric.slopes, entries[truth], entries[guess])
 
 
-def _binary_slopes(name: str, counts: BinaryCounts) -> Array:
-    """How fast the metric moves with the weight in each of the four cells, from its formula."""
-    formula, slopes = METRICS[name].formula, np.zeros(4)
-    for index, (cell, weight) in enumerate(
-        zip(("tn", "fp", "fn", "tp"), counts.fields, strict=False)
-    ):
-        if step := weight * _STEP:
-            more, less = (replace(counts, **{cell: weight + move}) for move in (step, -step))
-            slopes[index] = (formula(more) - formula(less)) / (2 * step)
-    return slopes
+class Jackknife:
+    """For any metric: how the difference moves as each random bucket of the rows is left out."""
+
+    def __init__(self, names: Collection[str], a: Report, b: Report) -> None:
+        # A maximum rests on one row, so leaving buckets out says nothing of it.
+        self._metrics = [m for m in map(a.metric, names) if not m.is_total]
+        self._needs = {need for metric in self._metrics for need in metric.needs}
+        self._blocks: list[Block] = []  # of A and of B, with a group for each bucket
+        self._constants: dict[str, Any] = {}
+        self._random = np.random.default_rng(0)
+
+    def add(self, config: MetricConfig, a: Batch, b: Batch) -> None:
+        buckets = self._random.integers(_BUCKETS, size=len(a))
+        if config.has_repeats and a.weight is not None:  # the rows that one stands for go apart
+            whole = np.ceil(np.minimum(a.weight, 2.0**53))
+            counts = self._random.multinomial(whole.astype(np.int64), [1 / _BUCKETS] * _BUCKETS)
+            rows, buckets = counts.nonzero()
+            weight = counts[rows, buckets] * (a.weight / whole)[rows]
+            a, b = (replace(model.take(rows), weight=weight) for model in (a, b))
+        recipes = {name: one for name, one in config.recipes.items() if name in self._needs}
+        blocks = [Block.of(model, scattered(buckets, _BUCKETS), recipes) for model in (a, b)]
+        if self._blocks:
+            twice = scattered(np.tile(np.arange(_BUCKETS), 2), _BUCKETS)
+            pairs = zip(self._blocks, blocks, strict=True)
+            blocks = [Block.concat(pair).merge_groups(twice) for pair in pairs]
+        self._blocks, self._constants = blocks, config.constants
+
+    def results(self, a: Report, b: Report) -> Iterator[Difference]:
+        used = self._blocks[0].n.nonzero()[0].tolist() if self._blocks else []
+        if len(used) < 3 or not self._metrics:
+            return
+        first, second = ([self._without(one, block) for one in used] for block in self._blocks)
+        errors = np.subtract(second, first).std(axis=0) * math.sqrt(len(used) - 1)
+        for metric, error in zip(self._metrics, errors.tolist(), strict=True):
+            yield _tested(metric.name, a, b, error, len(used) - 1)
+
+    def _without(self, bucket: int, block: Block) -> list[float]:
+        rest = block.take(np.delete(np.arange(_BUCKETS), bucket)).merge_groups(Whole(_BUCKETS - 1))
+        statistics = Statistics({**rest.statistics, **self._constants})
+        return [metric.evaluate(statistics)[0] for metric in self._metrics]

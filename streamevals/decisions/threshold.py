@@ -10,8 +10,8 @@ from streamevals.decisions.rules import Rule
 from streamevals.decisions.subjects import Subject, report_of
 from streamevals.errors import InputError, suggest
 from streamevals.formatting import count, number
-from streamevals.metrics import METRICS, find_metric
-from streamevals.metrics.declaration import Statistics, declared
+from streamevals.metrics import METRICS, declared, find_metric
+from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.ranking import require_both_classes
 from streamevals.metrics.undefined import Undefined
 from streamevals.render.layout import metric_table
@@ -27,7 +27,7 @@ _SHOWN = ["precision", "recall", "fpr", "f1", "mcc", "accuracy", "balanced_accur
 _OF_COUNTS = {
     name: metric
     for name, metric in METRICS.items()
-    if "binary" in metric.tasks and metric.needs == {"counts"} and not metric.parameter
+    if "binary" in metric.tasks and metric.needs == {"counts"} and metric.is_default
 }
 
 

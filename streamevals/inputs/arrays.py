@@ -1,7 +1,8 @@
 """Scalars, lists, NumPy, pandas, polars, Arrow and torch as columns, with none of them imported."""
 
+import math
 import struct
-from collections.abc import Iterator, Mapping, Sequence, Set, ValuesView
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesView
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
+from streamevals.inputs.bad_row import BadRow
 from streamevals.inputs.class_names import binary_classes, order_by_name
 from streamevals.parallel import parallel_map
 
@@ -20,22 +22,53 @@ _ARROW_TEXT = ("string", "large_string", "dictionary")
 _ROWS_A_THREAD = 2**20
 
 
+class Origin(NamedTuple):
+    """Where rows stood in the caller's labels, if those were not just the rows."""
+
+    shape: tuple[int, ...]  # samples first, such as images or texts
+    kept: Array | None = None  # flat indexes; by default all
+
+    @property
+    def samples(self) -> Array:
+        """The sample of each row."""
+        places = np.arange(math.prod(self.shape)) if self.kept is None else self.kept
+        return places // max(math.prod(self.shape[1:]), 1)
+
+    def located(self, bad: BadRow) -> InputError:
+        place = bad.row if self.kept is None else int(self.kept[bad.row])
+        if len(self.shape) == 1:
+            return BadRow(bad.argument, place, bad.problem)
+        position = tuple(map(int, np.unravel_index(place, self.shape)))
+        return InputError(f"{bad.argument} at {position}: {bad.problem}")
+
+
 class Columns(NamedTuple):
     """The arguments of `update`, of one length and not yet checked."""
 
     labels: Column
     predictions: Column
     weight: Column | None
+    origin: Origin | None = None
 
     @staticmethod
     def of(
-        y_true: Any, y_pred: Any, weight: Any, classes: Sequence[Any] | None = None
+        y_true: Any,
+        y_pred: Any,
+        weight: Any,
+        classes: Sequence[Any] | None = None,
+        unfold: Callable[[Array, Array, Any], "Columns"] | None = None,
     ) -> "Columns":
+        """`unfold` takes over where labels or predictions have more axes than rows do."""
         if weight is None and _is_flat(y_true) and _is_flat(y_pred) and len(y_true) == len(y_pred):
             return Columns(y_true, y_pred, None)  # a short batch would feel all that follows
         check_aligned(y_true, y_pred, weight)
-        labels = as_array(y_true, "y_true")
-        predictions = as_predictions(y_pred, is_scalar(labels), classes)
+        labels, predictions = as_array(y_true, "y_true"), as_array(y_pred, "y_pred")
+        shapes = shape_of(labels), shape_of(predictions)
+        if unfold and (math.prod(shapes[0][1:]) != 1 or len(shapes[1]) > 2):
+            pairs = (labels, y_true), (predictions, y_pred)
+            labels, predictions = (in_order_of(classes, dense(c), data) for c, data in pairs)
+            return unfold(labels, predictions, weight)
+        predictions = _as_scores(predictions, y_pred, is_scalar(labels), classes)
         labels = flat(labels, "y_true")
         rows = len(labels)
         if len(predictions) != rows:
@@ -61,6 +94,10 @@ class Columns(NamedTuple):
         weights = None if weight is None else as_column(weight, "weight", len(column))
         return Columns(np.zeros(len(column), bool), column, weights)
 
+    def located(self, bad: BadRow) -> InputError:
+        """The error, with its place in the caller's own arrays."""
+        return self.origin.located(bad) if self.origin else bad
+
     def part(self, rows: slice) -> "Columns":
         weight = None if self.weight is None else self.weight[rows]
         return Columns(self.labels[rows], self.predictions[rows], weight)
@@ -80,6 +117,14 @@ def check_aligned(*arguments: Any) -> None:
                 "Two of the columns have one index in two orders, so their rows would be paired "
                 "wrongly. Pair them by index with .reindex(), or by position with .to_numpy()."
             )
+
+
+def shape_of(column: Column) -> tuple[int, ...]:
+    return (len(column),) if isinstance(column, Coded) else column.shape
+
+
+def dense(column: Column) -> Array:
+    return np.fromiter(column.values, object)[column.codes] if isinstance(column, Coded) else column
 
 
 def is_scalar(column: Column) -> bool:
@@ -112,7 +157,10 @@ def as_predictions(data: Any, one_row: bool, classes: Sequence[Any] | None) -> C
 
     A binary task knows only one of its classes, the positive one.
     """
-    column = as_array(data, "y_pred")
+    return _as_scores(as_array(data, "y_pred"), data, one_row, classes)
+
+
+def _as_scores(column: Column, data: Any, one_row: bool, classes: Sequence[Any] | None) -> Column:
     if isinstance(column, Coded):
         return column
     if column.ndim > 2:
@@ -121,14 +169,20 @@ def as_predictions(data: Any, one_row: bool, classes: Sequence[Any] | None) -> C
         column = column[None]
     if column.ndim < 2 or column.shape[1] == 1:
         return column.reshape(-1)
-    names = _names_of(data)
+    names = names_of(data)
     if classes and len(classes) == 1 and (pair := binary_classes(names, classes[0])):
         return np.fromiter((dict(zip(pair, row, strict=True)) for row in column.tolist()), object)
-    order = order_by_name(names, classes)
-    return column[:, order] if order else column
+    return in_order_of(classes, column, data)
 
 
-def _names_of(scores: Any) -> list[Any]:
+def in_order_of(classes: Sequence[Any] | None, values: Array, data: Any) -> Array:
+    """The values of `data`, in the order of `classes` if it is a frame that names them."""
+    names = names_of(data) if values.ndim == 2 else []
+    order = order_by_name(names, classes) if names else None
+    return values[:, order] if order else values
+
+
+def names_of(scores: Any) -> list[Any]:
     """Those of a frame's columns, or of a pandas row's values."""
     for attribute in ("column_names", "columns", "index"):
         names = getattr(scores, attribute, None)

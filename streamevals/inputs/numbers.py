@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from streamevals.columns import MAX_WEIGHT, Array, Coded
-from streamevals.inputs.arrays import Column
+from streamevals.columns import MAX_WEIGHT, Array
+from streamevals.inputs.arrays import Column, dense
 from streamevals.inputs.bad_row import BadRow, shown
 from streamevals.statistics.reductions import greatest, total
 
@@ -23,8 +23,7 @@ NOT_A_WEIGHT = f"is not a weight. Weights run from 0 to {MAX_WEIGHT:g}."
 
 def as_floats(column: Column, argument: str) -> Array:
     """The column as float64. Text is never parsed."""
-    if isinstance(column, Coded):
-        column = np.fromiter(column.values, object)[column.codes]
+    column = dense(column)
     if column.dtype.kind in "fiub":
         return np.ascontiguousarray(column, np.float64)
     values = column.reshape(-1).tolist() if column.dtype.kind == "O" else list(column.flat[:1])

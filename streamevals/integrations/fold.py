@@ -38,11 +38,13 @@ class Fold:
             raise InputError("This Grouped has panes of time. Name the column of times, in time.")
         if time is not None and not accumulator.timeline.every:
             raise InputError("time needs panes. Pass a Grouped with every, or leave time out.")
-        is_many = isinstance(y_pred, Iterable) and not isinstance(y_pred, str)
+        task = accumulator.config.task
+        if accumulator.config.options.get("class_axis") not in (None, 1, -1):
+            raise InputError("A frame's rows have their classes on axis 1. Leave class_axis out.")
         # For each role in a row, the columns that it is made of.
         self.sources: dict[str, list[Any]] = {
-            "label": [y_true] if accumulator.config.task.has_labels else [],
-            "prediction": list(y_pred) if is_many else [y_pred],
+            "label": _names(y_true) if task.has_labels else [],
+            "prediction": _names(y_pred),
             "weight": [] if weight is None else [weight],
             "time": [] if time is None else [time],
             "by": list(accumulator.by),
@@ -51,6 +53,11 @@ class Fold:
             are_names = all(isinstance(name, str | int | np.integer) for name in self.sources[role])
             if not are_names or (role == "prediction" and not self.sources[role]):
                 raise InputError(f"{argument} must name columns of the frame, not hold values.")
+        if task.has_labels and len(self.sources["label"]) != 1 and not task.has_vectors:
+            raise InputError(
+                "y_true must name one column of the frame. Several go with MultilabelMetrics, "
+                "RankingMetrics or outputs=."
+            )
         self.blank = accumulator.blank()
         self._reader = FrameReader(accumulator, self.sources, skip_missing)
 
@@ -110,6 +117,11 @@ class Fold:
             used = {argument: self.sources[role] for argument, role in _ROLES.items()}
             clauses = [f"{argument} is {shown(v)[1:-1]}" for argument, v in used.items() if v]
             raise InputError(f"{error} (Here {'; '.join(clauses)}.)") from None
+
+
+def _names(columns: Any) -> list[Any]:
+    is_many = isinstance(columns, Iterable) and not isinstance(columns, str)
+    return list(columns) if is_many else [columns]
 
 
 def _state(accumulator: Accumulator[Any], codes: Codes) -> bytes:

@@ -39,7 +39,11 @@ class FrameReader:
         task = getattr(task, "model", task)  # which reads the predictions, where there is no label
         self._skip_missing, self._classes = skip_missing, options.get("classes")
         positive, scores = options.get("positive"), names["prediction"]
-        if task.name == "regression":
+        if task.has_vectors:
+            self._rules = Rules("list")
+            roles = ("label", "prediction") if self._classes else ()
+            names = names | {role: self._in_order(names[role]) for role in roles}
+        elif task.name == "regression":
             self._rules = Rules("number")
         else:
             known: Any = task.plain_labels
@@ -50,15 +54,20 @@ class FrameReader:
             )
         self._rules = replace(self._rules, timezone=accumulator.timeline.timezone)
         self._pair = None if positive is None else binary_classes(scores, positive)
-        if len(scores) > 1 and not self._pair and (order := order_by_name(scores, self._classes)):
-            names = names | {"prediction": [scores[index] for index in order]}
+        if not (self._pair or task.has_vectors):
+            names = names | {"prediction": self._in_order(scores)}
         self._fields = [Field(role, name) for role in names for name in names[role]]
+
+    def _in_order(self, columns: list[Any]) -> list[Any]:
+        """That of the classes, if the columns are named for them."""
+        order = order_by_name(columns, self._classes) if len(columns) > 1 else None
+        return [columns[index] for index in order] if order else columns
 
     def read(self, table: Any, codes: Codes) -> Usable:
         columns = {field: self._column(table, field) for field in self._fields}
         rules, classes = self._rules, self._pair
         scores = next(columns[field] for field in columns if field.role == "prediction")
-        if rules.prediction_type not in ("label", "number") and _holds_vectors(scores):
+        if rules.prediction_type not in ("label", "number", "list") and _holds_vectors(scores):
             found = self._classes or classes_in(scores)
             rules = replace(rules, is_vector=True, classes=found, is_open=False)
             classes = found if not self._classes and names_classes(scores) else None
@@ -78,9 +87,10 @@ class FrameReader:
 
     def _column(self, table: Any, field: Field) -> Column:
         column = column_of(table, field.name)
-        if self._rules.holds(field.role) == "number":
+        holds = self._rules.holds(field.role)
+        if holds in ("number", "list"):
             column = as_json(plain(column))
-        if field.role == "by" or not pa.types.is_nested(plain(column[:1]).type):
+        if field.role == "by" or holds == "list" or not pa.types.is_nested(plain(column[:1]).type):
             return column
         # Lists of one value, as a model's output of shape (n, 1) gives, are that value.
         column = plain(column)

@@ -24,7 +24,7 @@ _SIGNS_OF_A_FRAME = ("columns", "schema")
 def evaluate(
     frame: Any,
     accumulator: Filled,
-    y_true: str = "label",
+    y_true: str | Sequence[str] = "label",
     y_pred: str | Sequence[str] = "score",
     weight: str | None = None,
     time: str | None = None,
@@ -37,6 +37,7 @@ def evaluate(
     cluster the rows stay where they are, and only states travel. `y_pred` is a column of values
     or of vectors, or a list with a column for each class. A Grouped finds its `by` columns in the
     frame. A row with a null or NaN in any other column named is refused, unless `skip_missing`.
+    For several labels, outputs or ranked items, `y_true` is likewise of lists, or several columns.
     A Distribution or Predictions reads `y_pred` and no `y_true`.
 
     >>> import pyarrow, streamevals

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from streamevals.caching import cached_property
-from streamevals.columns import Array
+from streamevals.columns import Array, Label
 from streamevals.metrics import intervals
+from streamevals.metrics.composition import metric_of_metrics
 from streamevals.metrics.declaration import CLASSIFICATION, derived, metric
 from streamevals.metrics.undefined import ratio, require
 from streamevals.statistics.counts import BinaryCounts, Counts
@@ -16,6 +17,8 @@ from streamevals.statistics.grouping import Runs, runs
 from streamevals.statistics.values import Value, clip, divide, larger, scale_to_one, sqrt
 
 AnyCounts = BinaryCounts | Counts
+ONE_CLASS = "labels and predictions are all of one class"
+ONE_LABEL = "all labels are of one class"
 _ONE_PREDICTION = "all predictions are of one class"
 
 
@@ -53,6 +56,7 @@ class ManyMargins:
     predicted: Array
     of_truth: Array  # for each cell of the confusion table, the entry of its true class
     of_prediction: Array
+    classes: tuple[Label, ...] = ()  # that the codes stand for
 
     @cached_property
     def total(self) -> Value:
@@ -94,6 +98,7 @@ def margins(counts: AnyCounts) -> Margins:
         np.bincount(predicted, weights, len(used)),
         truth,
         predicted,
+        counts.classes,
     )
 
 
@@ -121,7 +126,7 @@ def outcomes(counts: AnyCounts) -> Outcomes:
     return Outcomes(*counts.on_and_off_diagonal(counts.tally.weights))
 
 
-@metric(CLASSIFICATION, baseline="baseline_accuracy", interval=intervals.of_accuracy)
+@metric(CLASSIFICATION, baseline="baseline_accuracy", interval=intervals.of_accuracy, rank=4)
 def accuracy(outcomes: Outcomes) -> Value:
     """Share of the rows predicted right."""
     return ratio(outcomes.hits, outcomes.hits + outcomes.misses)
@@ -145,7 +150,7 @@ def mcc(margins: Margins) -> Value:
     """Matthews correlation between labels and predictions."""
     require(margins.total)
     in_labels = _sum_of_products(margins, lambda one: (one.actual, one.total - one.actual))
-    require(in_labels, "all labels are of one class")
+    require(in_labels, ONE_LABEL)
     require(margins.sum(lambda one: 1.0 * (one.predicted > 0)) > 1, _ONE_PREDICTION)
     in_predictions = _sum_of_products(margins, lambda c: (c.predicted, c.total - c.predicted))
     spread = sqrt(clip(in_labels * in_predictions, 0.0))
@@ -157,8 +162,13 @@ def kappa(margins: Margins) -> Value:
     """Cohen's kappa: agreement beyond chance, as a share of the most possible."""
     require(margins.total)
     by_chance = _sum_of_products(margins, lambda one: (one.predicted, one.total - one.actual))
-    reason = "labels and predictions are all of one class"
-    return clip(ratio(_beyond_chance(margins), by_chance, reason), -1.0, 1.0)
+    return clip(ratio(_beyond_chance(margins), by_chance, ONE_CLASS), -1.0, 1.0)
+
+
+@metric_of_metrics(better="lower")
+def zero_one_loss(accuracy: Value) -> Value:
+    """Share of the rows predicted wrong."""
+    return 1 - accuracy
 
 
 def _beyond_chance(margins: Margins) -> Value:

@@ -9,8 +9,10 @@ from streamevals.columns import Array, Label
 from streamevals.errors import InputError
 from streamevals.inputs.bad_row import shown
 from streamevals.metrics.ranks import ranks
+from streamevals.statistics.calibration import BINS
 from streamevals.statistics.histogram import Histogram, ScoreHistogram
 from streamevals.statistics.keys import least_score
+from streamevals.statistics.losses import sigmoid
 
 
 class RocCurve(NamedTuple):
@@ -24,11 +26,29 @@ class RocCurve(NamedTuple):
 class PrecisionRecallCurve(NamedTuple):
     precision: Array
     recall: Array
-    thresholds: Array  # falling
+    thresholds: Array  # falling, from infinity, where recall is 0 and precision is taken as 1
+
+
+class DetCurve(NamedTuple):
+    """The two rates of error."""
+
+    fpr: Array
+    fnr: Array
+    thresholds: Array  # falling, from infinity
+
+
+class CountsCurve(NamedTuple):
+    """The weight in each cell of the confusion matrix, at each threshold."""
+
+    tn: Array
+    fp: Array
+    fn: Array
+    tp: Array
+    thresholds: Array  # falling, from infinity
 
 
 class CalibrationCurve(NamedTuple):
-    """For each of the ten bins that has rows."""
+    """For each bin that has rows."""
 
     predicted: Array  # mean probability
     observed: Array  # share that came true
@@ -59,25 +79,59 @@ class Curves:
     def __init__(self, statistics: Mapping[str, Any]) -> None:
         self._statistics = statistics
 
-    def roc(self, label: Label | None = None) -> RocCurve:
+    def counts(self, label: Label | None = None) -> CountsCurve:
         scores = self.score_histogram(label)
-        fp, tp, thresholds = _cuts(scores)
-        return RocCurve(_rates(np.r_[0, fp]), _rates(np.r_[0, tp]), np.r_[np.inf, thresholds])
+        ranked = ranks(scores)
+        thresholds, first = np.unique(least_score(scores.cuts), return_index=True)
+        fp, tp = (np.r_[0, sums[first[::-1]]] / ranked.scale for sums in (ranked.fp, ranked.tp))
+        return CountsCurve(fp[-1] - fp, fp, tp[-1] - tp, tp, np.r_[np.inf, thresholds[::-1]])
+
+    def roc(self, label: Label | None = None) -> RocCurve:
+        counts = self.counts(label)
+        return RocCurve(_rates(counts.fp), _rates(counts.tp), counts.thresholds)
+
+    def det(self, label: Label | None = None) -> DetCurve:
+        fpr, tpr, thresholds = self.roc(label)
+        return DetCurve(fpr, 1 - tpr, thresholds)
 
     def precision_recall(self, label: Label | None = None) -> PrecisionRecallCurve:
-        scores = self.score_histogram(label)
-        fp, tp, thresholds = _cuts(scores)
-        return PrecisionRecallCurve(_shares(tp, tp + fp), _rates(tp), thresholds)
+        _, fp, _, tp, thresholds = self.counts(label)
+        precision = np.r_[1.0, _shares(tp, tp + fp)[1:]]
+        return PrecisionRecallCurve(precision, _rates(tp), thresholds)
 
     def calibration(self) -> CalibrationCurve:
-        """Of the positive class, or of the likeliest one where there are more than two."""
+        """Of the positive class, or of the likeliest one where there are more than two.
+
+        It has ten equal bins, and `is_calibration_split` tells of more.
+        """
         sums = self._kept("calibration", "probabilities")
-        used = sums.weight > 0
-        weight = sums.weight[used]
-        predicted, observed = (
-            _shares(part[used], weight) for part in (sums.expected, sums.observed)
-        )
-        return CalibrationCurve(predicted, observed, weight)
+        if self.is_calibration_split:
+            weight, expected, observed = self._split_calibration(int(sums.weight.argmax()))
+        else:
+            weight, expected, observed = sums.weight, sums.expected, sums.observed
+        used = weight > 0
+        predicted, came_true = (_shares(part[used], weight[used]) for part in (expected, observed))
+        return CalibrationCurve(predicted, came_true, weight[used])
+
+    @property
+    def is_calibration_split(self) -> bool:
+        """Whether one bin holds most rows, as at click rates, and is cut at the scores' deciles."""
+        if "calibration" not in self._statistics or "scores" not in self._statistics:
+            return False
+        weight = self._statistics["calibration"].weight
+        return bool(weight.max() > weight.sum() / 2)
+
+    @np.errstate(all="ignore")
+    def _split_calibration(self, crowded: int) -> list[Array]:
+        scores = self._statistics["scores"]
+        is_logit = self._statistics["score_type"] == "logit"
+        chances = (sigmoid(scores.middles) if is_logit else scores.middles).clip(0, 1)
+        negative, positive = scores.tally.weights.astype(np.float64)
+        weight, equal = negative + positive, np.minimum(chances * BINS, BINS - 1).astype(np.intp)
+        middle = (weight.cumsum() - weight / 2) / weight.sum()
+        decile = np.minimum(middle * BINS, BINS - 1).astype(np.intp)
+        bins = equal * BINS + decile * (equal == crowded)
+        return [np.bincount(bins, part) for part in (weight, weight * chances, positive)]
 
     def scores(self, label: Label | None = None, bins: int = 40) -> ScoreDistribution:
         return ScoreDistribution(*_in_equal_bins(self.score_histogram(label), bins))
@@ -103,13 +157,6 @@ class Curves:
         if name not in self._statistics:
             raise InputError(f"This curve needs {source}, which these metrics do not keep.")
         return self._statistics[name]
-
-
-def _cuts(scores: ScoreHistogram) -> tuple[Array, Array, Array]:
-    """From the highest threshold down: the false and the true positives, and the thresholds."""
-    ranked = ranks(scores)
-    thresholds, first = np.unique(least_score(scores.cuts), return_index=True)
-    return ranked.fp[first[::-1]], ranked.tp[first[::-1]], thresholds[::-1].copy()
 
 
 @np.errstate(all="ignore")

@@ -1,25 +1,28 @@
 """How a metric is declared. Reports, checks, alerts and the docs all read these declarations."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from inspect import signature
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar, Unpack
 
 import numpy as np
 
 from streamevals.caching import cached_property
 from streamevals.columns import Array
-from streamevals.errors import InputError
 from streamevals.metrics.undefined import OVERFLOW, Undefined, unmet
 from streamevals.statistics.values import Value
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 BINARY, MULTICLASS, REGRESSION = ("binary",), ("multiclass",), ("regression",)
+MULTILABEL, RANKING = ("multilabel",), ("ranking",)
 CLASSIFICATION = BINARY + MULTICLASS
 VALUES = ("values",)  # one column of numbers
 PREDICTIONS = ("predictions",)  # all of a model's, whether or not they have a label
+Direction = Literal["higher", "lower"]
+IntervalFormula = Callable[..., tuple[Value, Value, Value] | None]
+ANY_NUMBER, FROM_ZERO, UP_TO_ONE = (-math.inf, math.inf), (0, math.inf), (-math.inf, 1)
 
 
 class Interval(NamedTuple):
@@ -35,12 +38,33 @@ class Parameter(NamedTuple):
 
     name: str
     example: float
-    range: tuple[float, float]  # the ends are left out
+    wanted: str  # what it may be, in words
+    allows: Callable[[float], bool]
+
+
+CUTOFF = Parameter("k", 10, "a whole number from 1", lambda k: k >= 1 and k.is_integer())
+
+
+def share_parameter(name: str, example: float) -> Parameter:
+    return Parameter(name, example, "a share between 0 and 1", lambda share: 0 < share < 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """A formula, with the names of its arguments in place of those in its signature."""
+
+    function: Callable[..., Any]
+    arguments: tuple[str, ...]
+
+    def __call__(self, *values: Any, **parameter: float) -> Any:
+        return self.function(*values, **parameter)
 
 
 @lru_cache(maxsize=1024)
-def _arguments(function: Callable[..., Any]) -> tuple[str, ...]:
+def arguments_of(function: Callable[..., Any]) -> tuple[str, ...]:
     """The names of what a formula is given, without its keyword parameters."""
+    if isinstance(function, Reading):
+        return function.arguments
     parameters = signature(function).parameters.values()
     return tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
 
@@ -59,7 +83,7 @@ def sources_of(names: Iterable[str]) -> list[str]:
     return [
         source
         for name in names
-        for source in (sources_of(_arguments(DERIVED[name])) if name in DERIVED else [name])
+        for source in (sources_of(arguments_of(DERIVED[name])) if name in DERIVED else [name])
     ]
 
 
@@ -89,7 +113,7 @@ class Statistics(dict[str, Any]):
 
     def call(self, function: Callable[..., Any], *first: Any) -> Any:
         """The function of `first`, and of whatever its other parameters name."""
-        return function(*first, *map(self.__getitem__, _arguments(function)[len(first) :]))
+        return function(*first, *map(self.__getitem__, arguments_of(function)[len(first) :]))
 
 
 @dataclass(frozen=True)
@@ -104,17 +128,31 @@ class Metric:
     meaning: str
     formula: Callable[..., Value]
     tasks: tuple[str, ...]
-    range: tuple[float, float]
-    better: Literal["higher", "lower"] | None
-    baseline: str | float | None  # what a model that knows nothing gets: a metric or a number
-    interval: Callable[..., tuple[Value, Value, Value] | None] | None
-    bounds: Callable[..., tuple[Value, Value]] | None
-    is_total: bool  # it grows with the rows, as a count or a maximum does, and estimates nothing
-    parameter: Parameter | None  # such a metric is given only when it is named
+    range: tuple[float, float] = (0, 1)
+    better: Direction | None = "higher"
+    baseline: str | float | None = None  # what a model that knows nothing gets: a metric or number
+    interval: IntervalFormula | None = None
+    bounds: Callable[..., tuple[Value, Value]] | None = None
+    is_total: bool = False  # it grows with the rows, as a count or a maximum does
+    parameter: Parameter | None = None
+    is_default: bool = True  # or else a report lists it only when it is named
+    rank: int | None = None  # a comparison lists it unasked, and the lowest decides
+    is_mean: bool = False  # of the rows, as its one statistic has it
+    follows_mean: bool = False  # it is a function of that mean
+    # For the delta method: how it moves with the weight in cells of a confusion table.
+    slopes: Callable[..., Array] | None = None
+    stands_for: str | None = None  # the metric that this is another name of
+    # A function and its arguments that give this metric again, since formulas do not pickle.
+    remake: tuple[Any, ...] | None = field(default=None, compare=False, repr=False)
 
     @cached_property
     def arguments(self) -> tuple[str, ...]:
-        return _arguments(self.formula)
+        return arguments_of(self.formula)
+
+    @cached_property
+    def value_key(self) -> str:
+        """Where its value may be kept among statistics, one of which may have its name."""
+        return f"value of {self.name}"
 
     @cached_property
     def needs(self) -> frozenset[str]:
@@ -168,7 +206,10 @@ class Metric:
             return None
         if all(getattr(statistics[name], "is_exact", True) for name in self.needs):
             return np.array([value, value])
-        low, high = statistics.call(self.bounds)
+        try:
+            low, high = statistics.call(self.bounds)
+        except (ArithmeticError, Undefined):
+            return None
         return _where_finite(np.array([np.minimum(low, value), np.maximum(high, value)]))
 
     @np.errstate(all="ignore")
@@ -178,7 +219,7 @@ class Metric:
             return None
         try:
             found = statistics.call(self.interval, np.asarray(value)[()])
-        except ArithmeticError:  # squares of extreme weights leave float64's range
+        except (ArithmeticError, Undefined):  # such as where squares of weights overflow
             return None
         if found is None:
             return None
@@ -188,74 +229,70 @@ class Metric:
         return _where_finite(np.array([low, high, error]))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return find_metric, (self.name,)
+        return self.remake or (_first_declared, (self.name,))
 
 
 def _where_finite(rows: Array) -> Array:
     return np.where(np.isfinite(rows).all(axis=0), rows, np.nan)
 
 
+# Each name's first declaration. One that takes a parameter is under its example, as "fbeta@2".
 METRICS: dict[str, Metric] = {}
+# All of them, since tasks may differ in their formulas. With a parameter, as "fbeta@".
+DECLARATIONS: dict[str, list[Metric]] = {}
+
+
+def _first_declared(name: str) -> Metric:
+    return METRICS[name]
+
+
+def declare(found: Metric) -> None:
+    family = found.name + "@" * bool(found.parameter)
+    found = replace(found, is_default=False) if found.parameter else found
+    DECLARATIONS.setdefault(family, []).append(found)
+    METRICS.setdefault(example_name(found), found)
+
+
+def example_name(found: Metric) -> str:
+    """The name of a declaration as a user might write it."""
+    return f"{found.name}@{found.parameter.example:g}" if found.parameter else found.name
+
+
+class Traits(TypedDict, total=False):
+    """The optional fields of a Metric."""
+
+    range: tuple[float, float]
+    better: Direction | None
+    baseline: str | float | None
+    interval: IntervalFormula | None
+    bounds: Callable[..., tuple[Value, Value]] | None
+    is_total: bool
+    parameter: Parameter | None
+    is_default: bool
+    rank: int | None
+    is_mean: bool
+    follows_mean: bool
+    slopes: Callable[..., Array] | None
+
+
+class MeanTraits(TypedDict):
+    is_mean: bool
+    follows_mean: bool
+
+
+A_MEAN = MeanTraits(is_mean=True, follows_mean=True)
 
 
 def metric(
-    tasks: tuple[str, ...],
-    *,
-    range: tuple[float, float] = (0, 1),
-    better: Literal["higher", "lower"] | None = "higher",
-    baseline: str | float | None = None,
-    interval: Callable[..., tuple[Value, Value, Value] | None] | None = None,
-    bounds: Callable[..., tuple[Value, Value]] | None = None,
-    is_total: bool = False,
-    parameter: Parameter | None = None,
+    tasks: tuple[str, ...], name: str | None = None, **traits: Unpack[Traits]
 ) -> Callable[[Function], Function]:
     """Declare the decorated formula as a metric of these tasks; its docstring is its meaning.
 
-    The formula, `interval` and `bounds` get the `parameter`, if there is one, by keyword.
+    The formula, `interval` and `bounds` get the `parameter` by keyword, if they take it.
     """
 
-    def declare(formula: Function) -> Function:
-        name, meaning = formula.__name__, formula.__doc__ or ""
-        traits = range, better, baseline, interval, bounds, is_total, parameter
-        METRICS[name] = Metric(name, meaning, formula, tasks, *traits)
+    def declaring(formula: Function) -> Function:
+        declare(Metric(name or formula.__name__, formula.__doc__ or "", formula, tasks, **traits))
         return formula
 
-    return declare
-
-
-@lru_cache(maxsize=1024)
-def find_metric(name: str) -> Metric | None:
-    """The metric of this name, such as "f1" or "fbeta@2". A bad parameter is an InputError."""
-    family, _, text = name.partition("@")
-    found = METRICS.get(family)
-    if found is None or found.parameter is None:
-        return found if name == family else None
-    parameter = found.parameter
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    low, high = parameter.range
-    if not low < number < high:
-        raise InputError(
-            f"{name!r} needs a {parameter.name} between {low:g} and {high:g} after the @, "
-            f"as in {family}@{parameter.example:g}."
-        )
-
-    def given(function: Any) -> Any:
-        return function and partial(function, **{parameter.name: number})
-
-    functions = {part: given(getattr(found, part)) for part in ("formula", "interval", "bounds")}
-    return replace(found, name=name, **functions)
-
-
-def declared(name: str) -> Metric:
-    """The metric of a name that is known to be one."""
-    return find_metric(name) or METRICS[name]
-
-
-def metric_from(name: str, task: str, at_hand: Collection[str]) -> Metric | None:
-    """The metric of this name, if it can be read from these statistics and constants of a task."""
-    found = find_metric(name)
-    is_possible = found and task in found.tasks and all(need in at_hand for need in found.needs)
-    return found if is_possible else None
+    return declaring

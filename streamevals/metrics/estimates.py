@@ -69,6 +69,7 @@ def _of_many_classes(scores: ClassHistograms, counts: Counts, baselines: Baselin
     by = runs(np.append(0, is_seen.sum(axis=1).cumsum()))
     seen = hits.T[is_seen], actual.T[is_seen], predicted.T[is_seen]
     return Statistics(
+        ignore_index=None,
         class_scores=replace(scores, by_class=splits),
         margins=ManyMargins(by, is_seen.nonzero()[1], *seen, none, none),
         outcomes=Outcomes(as_value(hits.sum(axis=0)), as_value(total - hits.sum(axis=0))),
@@ -96,7 +97,7 @@ def _estimated(metric: Metric) -> Metric:
         return expected.call(metric.formula)
 
     meaning = f"An estimate of {metric.name}, if scores mean what they did in the reference."
-    none: dict[str, Any] = dict.fromkeys(("baseline", "interval", "bounds"))
+    none: dict[str, Any] = dict.fromkeys(("baseline", "interval", "bounds", "rank", "slopes"))
     return replace(
         metric,
         name=PREFIX + metric.name,

@@ -5,6 +5,7 @@ Where there is none, such as where squared weights overflow, the result is not f
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +17,8 @@ Ends = tuple[Value, Value, Value]  # low, high and the standard error
 
 Z = 1.959963984540054
 _TN, _FP, _FN, _TP = range(4)
+_CELLS = "tn", "fp", "fn", "tp"
+_STEP = 1e-4
 # Set by benchmarks/coverage.py. A cell yet lighter than its class is so by design, not by chance.
 _PRIOR_ROWS, _MOST_BY_CHANCE = 8, 2.5
 
@@ -73,10 +76,34 @@ def _of_cells(counts: BinaryCounts, hits: Sequence[int], misses: Sequence[int]) 
     return wilson(hit / weight, rows)
 
 
-def of_rate(hit: str, miss: str) -> Callable[[Value, BinaryCounts], Ends]:
-    """For the rate hit / (hit + miss) of two cells."""
-    hits, misses = ([BinaryCounts.__match_args__.index(cell)] for cell in (hit, miss))
-    return lambda _, counts: _of_cells(counts, hits, misses)
+def of_rate(hits: str, misses: str) -> Callable[[Value, BinaryCounts], Ends]:
+    """For the rate hits / (hits + misses). Each names one cell, or two with a space between."""
+    sides = [[_CELLS.index(cell) for cell in side.split()] for side in (hits, misses)]
+    return lambda _, counts: _of_cells(counts, *sides)
+
+
+def cell_slopes(formula: Callable[[BinaryCounts], Value], counts: BinaryCounts) -> list[Value]:
+    """How fast a formula moves with the weight in each of the four cells; 0 for an empty one."""
+    slopes = []
+    for cell, weight in zip(_CELLS, counts.fields, strict=False):
+        step = weight * _STEP
+        more, less = (replace(counts, **{cell: weight + move}) for move in (step, -step))
+        slopes.append(divide(formula(more) - formula(less), 2 * step))
+    return slopes
+
+
+def by_delta_method(
+    formula: Callable[[BinaryCounts], Value],
+) -> Callable[[Value, BinaryCounts], Ends]:
+    """For any formula of the four cells. Where it shows no variance, there is no interval."""
+
+    def interval(value: Value, counts: BinaryCounts) -> Ends:
+        pairs = zip(cell_slopes(formula, counts), counts.fields[4:], strict=True)
+        error = np.sqrt(sum(slope * slope * squares for slope, squares in pairs))
+        error = np.where(error > 1e-9 * abs(value), error, np.nan)
+        return value - Z * error, value + Z * error, error
+
+    return interval
 
 
 def of_prevalence(_: Value, labels: BinaryCounts) -> Ends:
@@ -121,3 +148,25 @@ def of_loss(value: Value, loss: Mean | Moments) -> Ends | None:
     carrying = 0.5 / relative**2
     factor = np.exp(reach(np.maximum(np.minimum(rows - 1, carrying), 3)) * relative)
     return value / factor, value * factor, error
+
+
+def of_mean(mean: Value, values: Mean) -> Ends:
+    """Student's."""
+    rows = np.where(values.effective_rows > 1.99, values.effective_rows, np.nan)
+    error = values.standard_error * np.sqrt(rows / (rows - 1))
+    margin = reach(rows - 1) * error
+    return mean - margin, mean + margin, error
+
+
+def _of_mean_share(mean: Value, values: Mean) -> Ends:
+    """Wilson's, for as many trials as would give Student's width. It keeps within 0 and 1."""
+    _, high, _ = of_mean(mean, values)
+    trials = mean * (1 - mean) * np.square(Z / (high - mean))
+    return wilson(mean, np.where(np.isfinite(trials) & (trials > 0), trials, values.effective_rows))
+
+
+def of_mean_within(limits: tuple[float, float]) -> Callable[[Value, Mean], Ends | None]:
+    """The method for a mean of values that lie between these."""
+    if limits == (0, 1):
+        return _of_mean_share
+    return of_loss if limits[0] == 0 else of_mean

@@ -5,10 +5,11 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.metrics import intervals
 from streamevals.metrics.binary import NO_NEGATIVE, NO_POSITIVE
-from streamevals.metrics.declaration import BINARY, metric
+from streamevals.metrics.composition import metric_of_metrics
+from streamevals.metrics.declaration import BINARY, metric, share_parameter
 from streamevals.metrics.ranks import Doubt, Pairs, Ranks, pairs
 from streamevals.metrics.undefined import require
-from streamevals.statistics.values import Value, clip, larger
+from streamevals.statistics.values import Value, clip, divide, larger
 
 _NOT_QUITE_ZERO = 5e-324
 
@@ -43,7 +44,7 @@ def _delong(auc: Value, ranks: Ranks) -> intervals.Ends:
     return intervals.of_share(auc, variance * (fewest > 1), fewest)
 
 
-@metric(BINARY, baseline=0.5, interval=_delong, bounds=auc_bounds)
+@metric(BINARY, baseline=0.5, interval=_delong, bounds=auc_bounds, rank=1)
 def roc_auc(pairs: Pairs) -> Value:
     """Chance that a positive row outscores a negative one, a tie counting half."""
     require_both_classes(pairs)
@@ -90,3 +91,56 @@ def ks(ranks: Ranks) -> Value:
     require_both_classes(ranks)
     reached = np.array([ranks.fp, ranks.tp])
     return _widest_gap(ranks, reached, reached)
+
+
+@metric_of_metrics(range=(-1, 1), baseline=0)
+def gini(roc_auc: Value) -> Value:
+    """2 roc_auc - 1."""
+    return 2 * roc_auc - 1
+
+
+@np.errstate(all="ignore")
+def _area_up_to(ranks: Ranks, fp: Array, tied: Array, limit: float) -> Value:
+    """Each cell's positive rows are found as the negative ones rise from fp - tied to fp."""
+    negatives = ranks.by.broadcast(ranks.negatives)
+    start, stop = (fp - tied) / negatives, fp / negatives
+    first, last = np.minimum(start, limit), np.minimum(stop, limit)
+    found = np.where(stop > start, divide(last - first, stop - start), 1.0)
+    area = np.divide(
+        ranks.by.dot(ranks.positive, found * (limit - (first + last) / 2)), ranks.positives
+    )
+    by_chance = limit * limit / 2
+    return (1 + (area - by_chance) / (limit - by_chance)) / 2
+
+
+def _partial_auc_bounds(ranks: Ranks, doubt: Doubt, *, fpr: float) -> tuple[Value, Value]:
+    surely, possibly, ties = doubt
+    return _area_up_to(ranks, possibly[0], ties[0], fpr), _area_up_to(
+        ranks, surely[0], ties[0], fpr
+    )
+
+
+@metric(BINARY, baseline=0.5, bounds=_partial_auc_bounds, parameter=share_parameter("fpr", 0.1))
+def partial_auc(ranks: Ranks, *, fpr: float) -> Value:
+    """Area under the ROC curve up to that false-positive rate, scaled so that chance gives 0.5."""
+    require_both_classes(ranks)
+    return _area_up_to(ranks, ranks.fp, ranks.negative, fpr)
+
+
+@np.errstate(all="ignore")
+def _recall_within(ranks: Ranks, fp: Array, limit: float) -> Value:
+    is_found = fp <= ranks.by.broadcast(ranks.negatives) * limit * (1 + 1e-12)
+    return clip(np.divide(ranks.by.sum(ranks.positive * is_found), ranks.positives), 0.0, 1.0)
+
+
+def _recall_at_fpr_bounds(ranks: Ranks, doubt: Doubt, *, fpr: float) -> tuple[Value, Value]:
+    return _recall_within(ranks, doubt.possibly[0], fpr), _recall_within(
+        ranks, doubt.surely[0], fpr
+    )
+
+
+@metric(BINARY, bounds=_recall_at_fpr_bounds, parameter=share_parameter("fpr", 0.01))
+def recall_at_fpr(ranks: Ranks, *, fpr: float) -> Value:
+    """Best recall of any threshold whose false-positive rate is at most that."""
+    require_both_classes(ranks)
+    return _recall_within(ranks, ranks.fp, fpr)

@@ -1,27 +1,34 @@
 """Metrics of regression errors. An error is the prediction minus the truth."""
 
-import math
 from functools import partial
 
 import numpy as np
 
-from streamevals.metrics.declaration import REGRESSION, Parameter, derived, metric
+from streamevals.metrics.declaration import (
+    A_MEAN,
+    ANY_NUMBER,
+    FROM_ZERO,
+    REGRESSION,
+    UP_TO_ONE,
+    derived,
+    metric,
+    share_parameter,
+)
 from streamevals.metrics.intervals import Ends, of_loss
-from streamevals.metrics.probability import mean_of
+from streamevals.metrics.means import mean_of
 from streamevals.metrics.quantiles import Quantiles, distance_bounds
 from streamevals.metrics.undefined import ratio, require
 from streamevals.statistics.histogram import Histogram
 from streamevals.statistics.moments import Extent, Mean, Moments
 from streamevals.statistics.values import Value, clip, divide, sqrt
 
-_SIZE = (0, math.inf)
-_UP_TO_ONE = (-math.inf, 1)
+CONSTANT_TARGET = "the target is constant"
 
 
 def _explained(unexplained: Value, target: Moments) -> Value:
     require(target.weight)
     # Adding 0 times the spread makes NaN of one that has overflowed.
-    return 1 - ratio(unexplained, target.spread, "the target is constant") + 0 * target.spread
+    return 1 - ratio(unexplained, target.spread, CONSTANT_TARGET) + 0 * target.spread
 
 
 def _mae_interval(mae: Value, absolute_errors: Mean) -> Ends | None:
@@ -37,13 +44,13 @@ def _rmse_interval(rmse: Value, squared_errors: Mean) -> Ends | None:
     return mse and (np.sqrt(mse[0]), np.sqrt(mse[1]), divide(mse[2], 2 * rmse) + 0 * mse[2])
 
 
-@metric(REGRESSION, range=_UP_TO_ONE, baseline=0)
+@metric(REGRESSION, range=UP_TO_ONE, baseline=0)
 def r2(target: Moments, errors: Moments) -> Value:
     """1 - squared error / that of always predicting the mean."""
     return _explained(errors.squares_about(0.0), target)
 
 
-@metric(REGRESSION, range=_UP_TO_ONE, baseline=0)
+@metric(REGRESSION, range=UP_TO_ONE, baseline=0)
 def adjusted_r2(target: Moments, errors: Moments, extent: Extent, n_features: int | None) -> Value:
     """R² with a penalty for the number of features."""
     require(
@@ -54,37 +61,39 @@ def adjusted_r2(target: Moments, errors: Moments, extent: Extent, n_features: in
     return 1 - unexplained * ratio(extent.rows - 1, freedom, "there are too few rows per feature")
 
 
-@metric(REGRESSION, range=_UP_TO_ONE, baseline=0)
+@metric(REGRESSION, range=UP_TO_ONE, baseline=0)
 def explained_variance(target: Moments, errors: Moments) -> Value:
     """R² once the bias is taken out."""
     return _explained(errors.spread, target)
 
 
-@metric(REGRESSION, range=_SIZE, better="lower", interval=_mse_interval)
+@metric(REGRESSION, range=FROM_ZERO, better="lower", interval=_mse_interval, rank=12, **A_MEAN)
 def mse(squared_errors: Mean) -> Value:
     """Mean squared error."""
     return mean_of(squared_errors)
 
 
-@metric(REGRESSION, range=_SIZE, better="lower", interval=_rmse_interval)
+@metric(
+    REGRESSION, range=FROM_ZERO, better="lower", interval=_rmse_interval, rank=10, follows_mean=True
+)
 def rmse(squared_errors: Mean) -> Value:
     """Root of the mean squared error."""
     return sqrt(abs(mse(squared_errors)))
 
 
-@metric(REGRESSION, range=_SIZE, better="lower", interval=_mae_interval)
+@metric(REGRESSION, range=FROM_ZERO, better="lower", interval=_mae_interval, rank=11, **A_MEAN)
 def mae(absolute_errors: Mean) -> Value:
     """Mean absolute error."""
     return mean_of(absolute_errors)
 
 
-@metric(REGRESSION, range=(-math.inf, math.inf), better=None)
+@metric(REGRESSION, range=ANY_NUMBER, better=None)
 def bias(errors: Moments) -> Value:
     """Mean error; above 0 when predictions run high."""
     return mean_of(errors)
 
 
-@metric(REGRESSION, range=_SIZE, better="lower", is_total=True)
+@metric(REGRESSION, range=FROM_ZERO, better="lower", is_total=True)
 def max_error(extent: Extent) -> Value:
     """Largest absolute error."""
     require(extent.rows)
@@ -109,10 +118,10 @@ def _size_bounds(error_size_bounds: list[Quantiles], *, share: float) -> tuple[V
 
 @metric(
     REGRESSION,
-    range=_SIZE,
+    range=FROM_ZERO,
     better="lower",
     bounds=_size_bounds,
-    parameter=Parameter("share", 0.95, (0, 1)),
+    parameter=share_parameter("share", 0.95),
 )
 def absolute_error_quantile(error_sizes: Quantiles, *, share: float) -> Value:
     """Size that the given share of the errors stay within."""
@@ -120,19 +129,19 @@ def absolute_error_quantile(error_sizes: Quantiles, *, share: float) -> Value:
     return error_sizes.at(share)
 
 
-@metric(REGRESSION, range=_SIZE, better="lower", bounds=partial(_size_bounds, share=0.5))
+@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=partial(_size_bounds, share=0.5))
 def median_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that half of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.5)
 
 
-@metric(REGRESSION, range=_SIZE, better="lower", bounds=partial(_size_bounds, share=0.9))
+@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=partial(_size_bounds, share=0.9))
 def p90_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that 90% of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.9)
 
 
-@metric(REGRESSION, range=_SIZE, better="lower", bounds=partial(_size_bounds, share=0.99))
+@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=partial(_size_bounds, share=0.99))
 def p99_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that 99% of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.99)
@@ -143,7 +152,7 @@ def _mad_bounds(error_histogram: Histogram) -> tuple[Value, Value]:
     return _size_bounds(distance_bounds(error_histogram, *medians), share=0.5)
 
 
-@metric(REGRESSION, range=_SIZE, better="lower", bounds=_mad_bounds)
+@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=_mad_bounds)
 @np.errstate(all="ignore")
 def mad(error_histogram: Histogram) -> Value:
     """Median absolute deviation of the errors from their median."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from streamevals.formatting import count, number, span
-from streamevals.metrics import find_metric
+from streamevals.metrics import METRICS
 from streamevals.render.table import WIDTH, Table
 from streamevals.results.confusion import Confusion
 from streamevals.results.report import Report
@@ -29,16 +29,18 @@ def headline(report: Report, most: int = 4) -> list[str]:
 
 
 def value_text(name: str, value: float) -> str:
-    metric = find_metric(name)
-    return count(value) if metric is None or metric.is_total else number(value)
+    metric = METRICS.get(name)
+    is_count = metric.is_total if metric else name in ("n", "support")
+    return count(value) if is_count else number(value)
 
 
 def report_blocks(report: Report, metrics: Sequence[str] | None = None) -> list[str | Table]:
     """With `metrics`, those alone."""
     names = list(metrics or leading_metrics_first(report))
     blocks: list[str | Table] = []
-    if not metrics and report.confusion is not None and report.n:
-        blocks = [*confusion_blocks(report.confusion), *class_blocks(report)]
+    if not metrics and report.n:
+        blocks = [] if report.confusion is None else confusion_blocks(report.confusion)
+        blocks += [*class_blocks(report), *output_blocks(report)]
     if not metrics and len(names) > len(_SHOWN_ELSEWHERE) + 3:  # a short list was chosen
         names = [name for name in names if name not in _SHOWN_ELSEWHERE]
     notes = filter(None, ["\n".join(undefined(report, names))])
@@ -79,16 +81,32 @@ def mistakes(confusion: Confusion) -> Table:
 
 def class_blocks(report: Report) -> list[str | Table]:
     classes = list(report.per_class.items())
+    if not classes:
+        return []
+    names = list(classes[0][1])
     blocks: list[str | Table] = []
     if len(classes) > _MOST_CLASSES:
-        blocks = [f"The {_MOST_CLASSES} classes with the lowest F1, of {len(classes):,}:"]
-        classes = sorted(classes, key=lambda item: item[1]["f1"])[:_MOST_CLASSES]
-    names = list(classes[0][1]) if classes else []
+        order, title = ("f1", "F1") if "f1" in names else ("roc_auc", "AUC")
+        blocks = [f"The {_MOST_CLASSES} classes with the lowest {title}, of {len(classes):,}:"]
+        classes.sort(key=lambda item: (math.isnan(item[1][order]), item[1][order]))
+        del classes[_MOST_CLASSES:]
     rows = [
         [str(label), *(value_text(name, values.get(name, math.nan)) for name in names)]
         for label, values in classes
     ]
     return [*blocks, Table(["class", *names], rows)]
+
+
+def output_blocks(report: Report) -> list[str | Table]:
+    outputs, names = report.per_output, headline(report)
+    if not outputs:
+        return []
+    rows = [
+        [str(index), *(value_text(name, output[name]) for name in names)]
+        for index, output in enumerate(outputs[:_MOST_CLASSES])
+    ]
+    heading = [f"The first {len(rows)} outputs, of {len(outputs):,}:"] * (len(rows) < len(outputs))
+    return [*heading, Table(["output", *names], rows)]
 
 
 def undefined(report: Report, names: Sequence[str]) -> list[str]:

@@ -3,11 +3,15 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from streamevals.formatting import number
 from streamevals.metrics import Metric, estimates
+from streamevals.metrics.curves import CalibrationCurve
 
 Bounds = Mapping[str, tuple[float, float]]
 _WIDE_BOUNDS = 0.001
+_FAR_OFF, _SURE_ERRORS = 1.5, 4  # as a factor, and in standard errors
 
 
 def wide_bounds(
@@ -23,7 +27,7 @@ def wide_bounds(
 
 def remarks(report: Mapping[str, float], wide: Bounds) -> list[str]:
     def value(name: str) -> float:
-        return report.get(name, math.nan)
+        return report[name] if name in report else math.nan  # noqa: SIM401
 
     found = []
     if value("accuracy") <= value("baseline_accuracy") < 1:
@@ -55,3 +59,22 @@ def remarks(report: Mapping[str, float], wide: Bounds) -> list[str]:
             "the bounds. Raise max_bins (--max-bins) to narrow them."
         )
     return found
+
+
+@np.errstate(all="ignore")
+def hidden_miscalibration(curve: CalibrationCurve, rows: float) -> list[str]:
+    """Of a curve whose crowded bin was split. The weights are worth so many plain `rows`."""
+    predicted, observed, weight = curve
+    rarer = np.minimum(predicted, 1 - predicted)
+    seen = np.where(predicted < 0.5, observed, 1 - observed)
+    # Roots of counts have a steady standard error, also where few are expected.
+    gaps = 2 * abs(np.sqrt(seen) - np.sqrt(rarer)) * np.sqrt(rows * weight / weight.sum())
+    is_off = (gaps > _SURE_ERRORS) & (np.maximum(seen, rarer) > _FAR_OFF * np.minimum(seen, rarer))
+    if not is_off.any():
+        return []
+    worst = (abs(seen - rarer) * weight * is_off).argmax()
+    return [
+        f"The probabilities are off: for {weight[worst] / weight.sum():.0%} of the rows they "
+        f"average {number(predicted[worst])}, and {number(observed[worst])} came true. Most rows "
+        "share one of the ten bins of ece, so look at the calibration curve instead."
+    ]

@@ -7,22 +7,21 @@ from datetime import datetime
 from types import MappingProxyType
 from typing import Any, Literal
 
-import numpy as np
-
-from streamevals.columns import Label
-from streamevals.errors import InputError, suggest
+from streamevals.errors import InputError
 from streamevals.formatting import timestamp
-from streamevals.metrics import METRICS, Metric
-from streamevals.metrics.classification import margins
+from streamevals.metrics import Metric
+from streamevals.metrics.composition import of_output, output_name
 from streamevals.metrics.curves import Curves
-from streamevals.metrics.declaration import VALUES, Interval, Statistics, metric_from
+from streamevals.metrics.declaration import VALUES, Interval, Statistics
+from streamevals.metrics.lookup import Scope, for_one_output, metric_from, no_such_metric
 from streamevals.metrics.undefined import NO_ROWS
 from streamevals.results import remarks
-from streamevals.results.confusion import Confusion, class_counts
+from streamevals.results.confusion import Confusion
 from streamevals.results.display import Displayed, as_page
+from streamevals.results.per_class import ClassTable, per_class
 from streamevals.state.files import FilePath
-from streamevals.statistics.counts import BinaryCounts
 
+REPEATED_ROWS = "repeated_rows"  # the statistic whose weight is the rows, where weights are counts
 Key = Mapping[str, str | None]
 
 
@@ -30,8 +29,8 @@ class Report(Displayed, Mapping[str, float]):
     """A read-only mapping from metric name to value, NaN where undefined.
 
     It does not change when its accumulator does. A group's report also has its slice values in
-    `key` and the start of its pane in `start`. A metric with a parameter, such as "fbeta@2", can be
-    asked of any report that has its statistics.
+    `key` and the start of its pane in `start`. A metric that it does not list, such as "fbeta@2",
+    can be asked of any report that has its statistics.
     """
 
     start: datetime | None = None
@@ -62,10 +61,13 @@ class Report(Displayed, Mapping[str, float]):
 
     def find(self, name: str) -> Metric | None:
         """The declaration of a metric that can be read here. A bad parameter is an InputError."""
-        family = METRICS.get(name.partition("@")[0]) if isinstance(name, str) else None
-        if name in self.metrics or not (family and family.parameter):
+        if name in self.metrics or not isinstance(name, str):
             return self.metrics.get(name)
-        return metric_from(name, self.statistics["task"], self.statistics)
+        return metric_from(name, scope_of(self.statistics))
+
+    def why_not(self, name: str) -> str:
+        """Why a metric cannot be read here, what may have been meant, and all that can."""
+        return no_such_metric(str(name), scope_of(self.statistics), self)
 
     def metric(self, name: str) -> Metric:
         try:
@@ -73,7 +75,7 @@ class Report(Displayed, Mapping[str, float]):
         except InputError as error:
             raise KeyError(str(error)) from None
         if found is None:
-            raise KeyError(f"This report has no {name!r}. {suggest(str(name), self)}")
+            raise KeyError(self.why_not(name))
         return found
 
     # A group's report overrides these three, to read what was worked out for many groups at once.
@@ -146,16 +148,24 @@ class Report(Displayed, Mapping[str, float]):
         metric = self.metric(name)
         return metric.better or (self.statistics["better"] if metric.tasks == VALUES else None)
 
+    @property
+    def rows(self) -> int:
+        """`n`, or where weights are counts their sum."""
+        statistics = self.statistics
+        return round(statistics[REPEATED_ROWS].weight) if REPEATED_ROWS in statistics else self.n
+
     def rows_for(self, name: str) -> int:
-        """The rows that a metric rests on: `n`, or all the predictions if it needs no labels."""
+        """The rows that a metric rests on: `rows`, or all the predictions if it needs no labels."""
         if self.metric(name).needs_labels or "predictions" not in self:
-            return self.n
+            return self.rows
         return int(count) if (count := self["predictions"]) == count else self.n
 
     def baseline(self, name: str) -> float | None:
         """What a model that knows nothing would get for this metric."""
         baseline = self.metric(name).baseline
-        return self.get(baseline) if isinstance(baseline, str) else baseline
+        if isinstance(baseline, str):
+            return self[baseline] if baseline in self else None  # noqa: SIM401
+        return baseline
 
     @property
     def curves(self) -> Curves:
@@ -166,32 +176,41 @@ class Report(Displayed, Mapping[str, float]):
         return Confusion(self.statistics) if "counts" in self.statistics else None
 
     @property
-    def per_class(self) -> Mapping[Label, Mapping[str, float]]:
+    def per_class(self) -> ClassTable:
         """Each class's precision, recall, F1, AUC against the rest, and support (its weight)."""
+        return per_class(self.statistics, self.metrics)
+
+    @property
+    def per_output(self) -> list["Report"]:
+        """With several outputs, the report of each."""
         statistics = self.statistics
-        if "counts" not in statistics:
-            return {}
-        counts = class_counts(statistics)
-        seen: Any = margins(counts)
-        # Each class against the rest is a group of its own.
-        cells = BinaryCounts(
-            tp=seen.hits, fp=seen.predicted - seen.hits, fn=seen.actual - seen.hits
-        )
-        with np.errstate(all="ignore"):
-            columns = {n: METRICS[n].formula(cells) for n in ("precision", "recall", "f1")}
-        labels = [counts.classes[code] for code in seen.codes.tolist()]
-        if "class_scores" in statistics:
-            auc, by_class = METRICS["roc_auc"], statistics["class_scores"].by_class
-            each = (Statistics({"scores": by_class[k]} if k in by_class else {}) for k in labels)
-            columns["roc_auc"] = np.array([auc.evaluate(of_class)[0] for of_class in each])
-        rows = np.array([*columns.values(), seen.actual]).T.tolist()
-        names = [*columns, "support"]
-        return {k: dict(zip(names, row, strict=True)) for k, row in zip(labels, rows, strict=True)}
+        if "outputs" not in statistics:
+            return []
+        names = [name for name in statistics.names() if name != "outputs"]
+        metrics = {name: for_one_output(metric) for name, metric in self.metrics.items()}
+        outputs = range(statistics["outputs"])
+        return [Report(metrics, of_output(statistics, names, one), self.n) for one in outputs]
 
     @property
     def remarks(self) -> list[str]:
         """Plain warnings, where the numbers are likely to mislead."""
-        return remarks.remarks(self, self.wide_bounds)
+        found = remarks.remarks(self, self.wide_bounds)
+        if self.curves.is_calibration_split:
+            tally = self.statistics["scores"].tally
+            weight, squares = float(tally.weights.sum()), float(tally.squared_weights.sum())
+            rows = weight / squares * weight if squares else 0.0
+            found += remarks.hidden_miscalibration(self.curves.calibration(), rows)
+        return found
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row for each metric: its value, interval, bounds and reason."""
+        intervals, bounds, none = self.intervals, self.bounds, (math.nan, math.nan)
+        rows = [
+            (value, *intervals.get(name, none), *bounds.get(name, none), self.reason(name))
+            for name, value in self.items()
+        ]
+        pandas, columns = import_pandas(), ["value", "low", "high", "at_least", "at_most", "reason"]
+        return pandas.DataFrame(rows, pandas.Index(list(self), name="metric"), columns)
 
     def to_dict(self, *, tables: bool = True) -> dict[str, Any]:
         """Plain values that make strict JSON: an undefined metric is None."""
@@ -208,15 +227,37 @@ class Report(Displayed, Mapping[str, float]):
         return found | self.class_tables() if tables else found
 
     def class_tables(self) -> dict[str, Any]:
-        """The part of `to_dict` that is about classes."""
-        if (confusion := self.confusion) is None:
-            return {}
-        per_class = {str(label): _without_nan(row) for label, row in self.per_class.items()}
-        return {"confusion": confusion.to_dict(), "per_class": per_class}
+        """The part of `to_dict` that is about classes, labels or outputs."""
+        found: dict[str, Any] = {}
+        if (confusion := self.confusion) is not None:
+            found["confusion"] = confusion.to_dict()
+        if (classes := self.per_class) or found:
+            found["per_class"] = {str(label): _without_nan(row) for label, row in classes.items()}
+        if outputs := self.per_output:
+            found["per_output"] = list(map(_without_nan, outputs))
+        return found
 
     def to_html(self, path: FilePath | None = None) -> str:
         """One HTML page that opens offline. With `path`, it is also written there."""
         return as_page(self, path)
+
+
+def scope_of(statistics: Statistics) -> Scope:
+    names = frozenset(statistics.names())
+    if "outputs" not in statistics:
+        return Scope(statistics["task"], names)
+    outputs, ending = statistics["outputs"], output_name("", 0)
+    of_each = frozenset(name.removesuffix(ending) for name in names if name.endswith(ending))
+    constants = frozenset(name for name in names - of_each if not name.endswith("]"))
+    return Scope(statistics["task"], of_each, constants, outputs=outputs)
+
+
+def import_pandas() -> Any:
+    try:
+        import pandas
+    except ImportError as error:
+        raise ImportError("to_frame needs pandas: pip install pandas") from error
+    return pandas
 
 
 def reason_for(why: str, metric: Metric, n: int) -> str:

@@ -1,5 +1,6 @@
 """The reports of many groups."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,14 +10,14 @@ import numpy as np
 
 from streamevals.caching import cached_property
 from streamevals.columns import Array, Coded
-from streamevals.errors import InputError, suggest
+from streamevals.errors import InputError
 from streamevals.groups.keys import NO_PANE, GroupKeys
 from streamevals.inputs.durations import Duration
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
 from streamevals.results.display import Displayed, as_page
 from streamevals.results.evaluation import Aspect, BlockResults, Evaluation
-from streamevals.results.report import Key, Report
+from streamevals.results.report import REPEATED_ROWS, Key, Report, import_pandas
 from streamevals.state.files import FilePath
 
 _LISTED_AT_ONCE = 4096
@@ -39,6 +40,10 @@ class GroupReport(Report):
     @cached_property
     def statistics(self) -> Statistics:
         return self._results.statistics_of(self._results.block.take(np.array([self._index])))
+
+    @property
+    def rows(self) -> int:
+        return super().rows if REPEATED_ROWS in self._results.block.statistics else self.n
 
     def _evaluate(self, metric: Metric) -> tuple[float, str | None]:
         value = self._results.column(metric, "values").item(self._index)
@@ -142,6 +147,28 @@ class Reports(Displayed, Sequence[Report]):
         found = self._evaluation.columns(wanted, self._groups)
         return {(m.name, aspect): one for (m, aspect), one in zip(wanted, found, strict=True)}
 
+    def mean(self, metric: str, *, weighted: bool = True) -> float:
+        """Over the groups where it is defined, `weighted` by their rows. NaN if there are none.
+
+        With a group for each user, the mean "roc_auc" is the grouped AUC.
+        """
+        if self.blank.find(metric) is None:
+            raise InputError(self.blank.why_not(metric))
+        (values,) = self.columns([metric], "values").values()
+        rows = self._rows if weighted else np.ones(len(self))
+        is_defined = ~np.isnan(values) & (rows > 0)
+        if not is_defined.any():
+            return math.nan
+        return float(np.average(values[is_defined], weights=rows[is_defined]))
+
+    @property
+    def _rows(self) -> Array:
+        """Each group's `rows`."""
+        each: list[Any] = [b.statistics.get(REPEATED_ROWS) for b in self._evaluation.table.blocks]
+        if not each or None in each:
+            return self.n
+        return np.hstack([repeated.weight for repeated in each]).take(self._groups)
+
     def total(self) -> Report:
         """All these groups together."""
         whole = self._merged(keep_slices=False, keep_panes=False)
@@ -172,7 +199,7 @@ class Reports(Displayed, Sequence[Report]):
         if metric == "n":
             badness = self.n
         elif (known := self.blank.find(metric)) is None:
-            raise InputError(f"Cannot sort by {metric!r}. {suggest(metric, ['n', *self.metrics])}")
+            raise InputError(f"Cannot sort by {metric!r}. {self.blank.why_not(metric)}")
         else:
             (values,) = self.columns([metric], "values").values()
             better = self.blank.better(known.name)
@@ -181,10 +208,7 @@ class Reports(Displayed, Sequence[Report]):
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each group: its start, slice values, n and metrics."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError("to_frame needs pandas: pip install pandas") from error
+        pandas = import_pandas()
         columns: dict[str, Any] = {}
         if self.width:
             starts = self.starts

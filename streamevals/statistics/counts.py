@@ -47,6 +47,9 @@ class BinaryCounts(Fields):
     def merge_groups(self, by: Grouping) -> "BinaryCounts":
         return BinaryCounts(*(by.sum(np.atleast_1d(field)) for field in self.fields))
 
+    def as_repeats(self) -> "BinaryCounts":
+        return BinaryCounts(*self.fields[:4] * 2)
+
     def add(self, row: tuple[bool, bool]) -> None:
         truth, predicted = row
         if truth and predicted:
@@ -122,6 +125,9 @@ class Counts(Statistic):
 
     def merge_groups(self, by: Grouping) -> "Counts":
         return Counts(self.classes, self.tally.merge_groups(by))
+
+    def as_repeats(self) -> "Counts":
+        return Counts(self.classes, self.tally.as_repeats())
 
     def growing(self) -> "Counts | None":
         tally = self.tally

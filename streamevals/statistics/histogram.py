@@ -49,6 +49,9 @@ class Histogram(Statistic):
         tally = with_usual_bins_summed(self.tally) if by.size == 1 else self.tally
         return self._fitted(self.max_bins, tally.merge_groups(by))
 
+    def as_repeats(self) -> Self:
+        return replace(self, tally=self.tally.as_repeats())
+
     @property
     def cells(self) -> Array:
         return self.tally.lengths
@@ -161,15 +164,15 @@ class ClassHistograms(Statistic):
         classes: tuple[Label, ...],
         max_bins: int | None,
     ) -> Self:
-        truth, probabilities = values
-        columns, bins = (
-            np.ascontiguousarray(probabilities.T),
-            max_bins or bins_a_class(len(classes)),
-        )
-        by_class = {
-            label: ScoreHistogram.of((truth == code, columns[code]), weight, by, bins)
-            for code, label in enumerate(classes)
-        }
+        """The truth is each row's class, or a flag for each of its classes."""
+        truth, scores = values
+        bins = max_bins or bins_a_class(len(classes))
+        columns = np.ascontiguousarray(scores.T)
+        flags = np.ascontiguousarray(truth.T) if truth.ndim == 2 else None
+        by_class = {}
+        for code, label in enumerate(classes):
+            is_positive = truth == code if flags is None else flags[code]
+            by_class[label] = ScoreHistogram.of((is_positive, columns[code]), weight, by, bins)
         return cls(max_bins, by_class, by.size)
 
     @classmethod
@@ -209,6 +212,9 @@ class ClassHistograms(Statistic):
     def merge_groups(self, by: Grouping) -> Self:
         by_class = {label: scores.merge_groups(by) for label, scores in self.by_class.items()}
         return replace(self, by_class=by_class, groups=by.size)
+
+    def as_repeats(self) -> Self:
+        return replace(self, by_class={k: one.as_repeats() for k, one in self.by_class.items()})
 
     @property
     def cells(self) -> Any:

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from streamevals.columns import Array
-from streamevals.statistics.values import Value, clip, exp, log1p
+from streamevals.statistics.values import Value, clip, exp, log1p, where
 
 LEAST_PROBABILITY = 2.0**-52
-_GREATEST_LOSS = -math.log(LEAST_PROBABILITY)
+_LOSS_OF_NO_CHANCE = -math.log(LEAST_PROBABILITY)
+SURE_LOGIT = 1e279  # stands for an infinite one, within the range that histograms keep exact
 
 
 def log_loss_of_chance(chance: Value) -> Value:
@@ -35,7 +36,21 @@ def _into_losses(chances: Array) -> Array:
 def log_loss_of_logit(truth: Value, logit: Value) -> Value:
     """Straight from the logit, since its probability may round to 1 and lose the loss."""
     against = logit * (1.0 - 2.0 * truth)
-    return clip(log1p(exp(-abs(against))) + clip(against, 0.0), 0.0, _GREATEST_LOSS)
+    return _unless_ruled_out(log1p(exp(-abs(against))) + clip(against, 0.0))
+
+
+def log_loss_of_logits(logits: Array, own: Array, highest: Array) -> Array:
+    """`own` is each row's logit of its true class. The matrix is not widened from float32."""
+    odds = logits - highest[:, None]
+    sums = np.exp(odds, out=odds).sum(axis=1)
+    behind = np.subtract(highest, own, dtype=np.float64)
+    losses: Array = _unless_ruled_out(np.log(sums, dtype=np.float64) + behind)
+    return losses
+
+
+def _unless_ruled_out(loss: Value) -> Value:
+    """An infinite logit is the probability 0, and costs what that does."""
+    return where(loss > SURE_LOGIT / 2, _LOSS_OF_NO_CHANCE, loss)
 
 
 def sigmoid(logit: Value) -> Value:

@@ -91,6 +91,11 @@ class Mean(Statistic):
         moments = Moments.of(values, weight, by)
         return cls(moments, moments if weight is None else Moments.of(values, weight * weight, by))
 
+    @classmethod
+    def of_repeats(cls, values: Array, repeats: Array, by: Grouping, **_: Any) -> Self:
+        moments = Moments.of(values, repeats, by)
+        return cls(moments, moments)
+
     @property
     def is_weighted(self) -> bool:
         return self.by_squared_weight is not self.moments
@@ -159,6 +164,10 @@ class Extent(Fields):
     @classmethod
     def of(cls, values: Array, weight: Array | None, by: Grouping, **_: Any) -> Self:
         return cls(by.lengths * 1.0, by.max(values))
+
+    @classmethod
+    def of_repeats(cls, values: Array, repeats: Array, by: Grouping, **_: Any) -> Self:
+        return cls(by.sum(repeats), by.max(values))
 
     def merge_groups(self, by: Grouping) -> "Extent":
         return Extent(by.sum(np.atleast_1d(self.rows)), by.max(np.atleast_1d(self.largest)))

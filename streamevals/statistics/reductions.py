@@ -38,3 +38,22 @@ def total(values: Array) -> float:
     whole = len(values) - len(values) % _BLOCK
     blocks = np.vecdot(values[:whole].reshape(-1, _BLOCK), _ONES[:_BLOCK])
     return sum(blocks.tolist(), total(values[whole:]))
+
+
+def count_in_rows(flags: Array) -> Array:
+    """For each row of a matrix. `sum` would first widen every flag."""
+    counts: Array
+    if flags.shape[1] < 256:
+        counts = np.einsum("ij->i", flags.view(np.uint8))
+    else:
+        counts = np.einsum("ij->i", np.bitwise_count(np.packbits(flags, axis=1)), dtype=np.uint32)
+    return np.asarray(counts, np.float64)
+
+
+def count_in_columns(flags: Array) -> Array:
+    """For each column of a matrix. Up to 255 rows add up in bytes, in long strides."""
+    whole = len(flags) - len(flags) % 255
+    in_bytes = flags[:whole].view(np.uint8).reshape(255, -1).sum(axis=0, dtype=np.uint8)
+    parts = np.concatenate([in_bytes.reshape(whole // 255, flags.shape[1]), flags[whole:]])
+    counts: Array = parts.sum(axis=0, dtype=np.float64)
+    return counts

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from streamevals.columns import Array
+from streamevals.columns import MAX_SUM, Array
 from streamevals.statistics.grouping import Grouping, Whole
 from streamevals.statistics.values import Value, as_value
 
@@ -28,6 +28,15 @@ class Statistic(ABC):
     @abstractmethod
     def of(cls, values: Any, weight: Array | None, by: Grouping, **parameters: Any) -> Self:
         """The statistic of rows, whose weights are above 0."""
+
+    @classmethod
+    def of_repeats(cls, values: Any, repeats: Array, by: Grouping, **parameters: Any) -> Self:
+        """The statistic of rows that each stand for so many alike, in standard errors too."""
+        return cls.of(values, repeats, by, **parameters).as_repeats()
+
+    def as_repeats(self) -> Self:
+        """As if all its weight came from rows of weight 1."""
+        return self
 
     @classmethod
     @abstractmethod
@@ -60,6 +69,10 @@ class Statistic(ABC):
     def most_cells(self) -> int:
         """About how far `cells` can grow."""
         return 0
+
+    def is_like(self, other: "Statistic") -> bool:
+        """Whether the two can be merged."""
+        return type(self) is type(other)
 
     def growing(self) -> Any:
         """If single rows are cheap to take: a copy of one group, whose `add` takes one in place."""
@@ -113,3 +126,41 @@ class Fields(Statistic):
 
     @abstractmethod
     def is_possible(self) -> Value: ...
+
+
+class Sums(Statistic):
+    """A dataclass of arrays that add up. Each has a row for each group, and the same columns."""
+
+    __slots__ = ()
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        arrays = zip(*(part.to_state().values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, arrays))
+
+    def take(self, groups: Array) -> Self:
+        return type(self)(*(array.take(groups, axis=0) for array in self.to_state().values()))
+
+    def merge_groups(self, by: Grouping) -> Self:
+        arrays = self.to_state().values()
+        if by.size == 1:
+            return type(self)(*(array.sum(axis=0, keepdims=True) for array in arrays))
+        return type(self)(*(np.column_stack([*map(by.sum, array.T)]) for array in arrays))
+
+    def to_state(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__match_args__}  # type: ignore[attr-defined]
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], groups: int) -> Self:
+        arrays = [state[name] for name in cls.__match_args__]  # type: ignore[attr-defined]
+        shape = groups, arrays[0].shape[1]
+        for array in arrays:
+            if array.shape != shape or not 0 <= array.min() <= array.max() < MAX_SUM:
+                raise ValueError(f"its {cls.kind} sums are impossible")
+        return cls(*(array.astype(np.float64, copy=False) for array in arrays))
+
+    def is_like(self, other: Statistic) -> bool:
+        if not super().is_like(other):
+            return False
+        mine, theirs = (next(iter(one.to_state().values())) for one in (self, other))
+        return bool(mine.shape[1] == theirs.shape[1])

@@ -1,7 +1,7 @@
 """Weights summed by group and integer key: the sparse table under histograms and confusion."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,9 @@ class Tally:
     @property
     def squared_weights(self) -> Array:
         return self.weights if self.squares is None else self.squares
+
+    def as_repeats(self) -> "Tally":
+        return self if self.squares is None else replace(self, squares=self.weights)
 
     @property
     def cell_levels(self) -> Array:

@@ -13,6 +13,7 @@ from streamevals.tables.arrays import Column, from_numpy, plain
 from streamevals.tables.categories import parse_classes, parse_slices
 from streamevals.tables.codes import Codes, match_class
 from streamevals.tables.ids import parse_ids
+from streamevals.tables.lists import parse_lists
 from streamevals.tables.numbers import parse_numbers
 from streamevals.tables.parsed import Parsed
 from streamevals.tables.probabilities import parse_scores, parse_vectors, side_by_side
@@ -38,7 +39,7 @@ class Field:
 class Rules:
     """How values are to be read."""
 
-    prediction_type: str  # a task's `score_type`, or "number" in regression
+    prediction_type: str  # a task's `score_type`, "number" in regression, or "list"
     is_vector: bool = False  # whether one column holds the scores of all the `classes`
     classes: Sequence[Label] = ()  # those that are known beforehand
     is_open: bool = False  # whether the rows may bring other classes
@@ -48,7 +49,9 @@ class Rules:
     decimal_comma: bool = False  # whether 1,234 is likelier a fraction, and 1.234 a thousand
     ids_as_written: bool = False
 
-    def holds(self, role: str) -> Literal["class", "number", "vector", "other"]:
+    def holds(self, role: str) -> Literal["class", "number", "vector", "list", "other"]:
+        if self.prediction_type == "list" and role in ("label", "prediction", "second"):
+            return "list"
         if role == "label":
             return "number" if self.prediction_type == "number" else "class"
         if role not in ("prediction", "second"):
@@ -61,10 +64,10 @@ class Rules:
 def parse_columns(columns: Mapping[Field, Column], rules: Rules) -> dict[Field, Parsed]:
     """Needs no other batch, so threads may share it. A column a class is followed by its matrix."""
     parsed = {field: _parse(field.role, column, rules) for field, column in columns.items()}
-    scores = [field for field in parsed if field.role == "prediction"]
-    if len(scores) > 1:
-        matrix = Field("prediction", ",".join(str(field.name) for field in scores))
-        parsed[matrix] = side_by_side([parsed[field] for field in scores])
+    for role in ("label", "prediction"):
+        if len(own := [field for field in parsed if field.role == role]) > 1:
+            matrix = Field(role, ",".join(str(field.name) for field in own))
+            parsed[matrix] = side_by_side([parsed[field] for field in own])
     _ignore_padding(parsed)
     return parsed
 
@@ -94,6 +97,8 @@ def _parse(role: str, column: Column, rules: Rules) -> Parsed:
         return parse_ids(column, rules.ids_as_written)
     if role in ("time", "label_time"):
         return parse_times(column, rules.time_format, rules.timezone)
+    if rules.holds(role) == "list":
+        return parse_lists(column)
     if rules.holds(role) == "vector":
         return parse_vectors(column, rules.classes, rules.prediction_type)
     if role != "weight" and rules.positive is not None and rules.prediction_type == "probability":

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from streamevals.columns import Array, Label, class_order
+from streamevals.columns import Label, class_order
 from streamevals.inputs.class_names import class_name
 from streamevals.inputs.numbers import outside_range, surely_finite
 from streamevals.tables.arrays import Column, nulls, plain, take
 from streamevals.tables.categories import parse_classes
 from streamevals.tables.codes import match_class
+from streamevals.tables.lists import rows_holding, with_faults_of_items
 from streamevals.tables.nested import (
     as_lists,
     first_steps,
@@ -136,18 +137,12 @@ def parse_vectors(
 def _fill_from_lists(parsed: Parsed, lists: Column, classes: Sequence[Label], finite: bool) -> None:
     counts, items = lengths(lists), plain(lists.flatten())
 
-    def rows_of(marked: Array) -> Array:
-        rows = np.zeros(len(counts), bool)
-        if marked.any():
-            rows[np.searchsorted(offsets(counts), np.flatnonzero(marked), "right") - 1] = True
-        return rows
-
     if keys := _pair_keys(items):
         label, score = (plain(members(items, keys)[0][key]) for key in keys)
         numbers, names = parse_numbers(score, finite=finite), parse_classes(label, classes).values
         indices = np.array(_indices(names.values, classes), int)[names.codes]
         parsed.values[np.repeat(np.arange(len(counts)), counts), indices] = numbers.values
-        parsed.refuse(rows_of(indices < 0), _unknown_class(classes))
+        parsed.refuse(rows_holding(indices < 0, counts), _unknown_class(classes))
     else:
         numbers, fits = parse_numbers(items, finite=finite), counts == len(classes)
         if fits.all():
@@ -157,8 +152,8 @@ def _fill_from_lists(parsed: Parsed, lists: Column, classes: Sequence[Label], fi
         parsed.refuse(
             ~fits & (counts > 0), f"is not a list of {len(classes)} numbers, one a class."
         )
-    parsed.faults += [(rows_of(rows), "holds what is not a number.") for rows, _ in numbers.faults]
-    parsed.missing = parsed.missing | (counts == 0) | rows_of(numbers.missing)
+    parsed.missing = parsed.missing | (counts == 0)
+    with_faults_of_items(parsed, numbers, counts)
 
 
 def _as_pairs(column: Column) -> Column:

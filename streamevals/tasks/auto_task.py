@@ -4,8 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from streamevals.columns import Coded
-from streamevals.inputs.arrays import Column
+from streamevals.columns import Array, Coded
+from streamevals.inputs.arrays import Column, Columns
+from streamevals.inputs.score_grid import ScoreGrid
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.binary import BinaryTask
 from streamevals.tasks.multiclass import MulticlassTask
@@ -19,8 +20,13 @@ class AutoTask(Task):
     multiclass: MulticlassTask
 
     def decided_by(self, predictions: Column) -> Task:
+        if isinstance(predictions, ScoreGrid):  # of one-hot labels
+            return self.multiclass
         is_binary = isinstance(predictions, Coded) or _is_binary(predictions[0])
         return self.binary if is_binary else self.multiclass
+
+    def unfold(self, labels: Array, predictions: Array, weight: Any) -> Columns:
+        return self.multiclass.unfold(labels, predictions, weight)
 
     def read_predictions(self, column: Column) -> tuple[Task, Any]:
         return self.decided_by(column).read_predictions(column)

@@ -1,9 +1,9 @@
 """Rows that have been checked."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,14 @@ class Batch:
     prediction: Array  # like `truth`, scores, a column for each class; in regression, errors
     weight: Array | None
     classes: tuple[Label, ...] = ()
+    # What was measured of each row as it was read, since the columns above no longer tell.
+    measured: Mapping[str, Array] = field(default_factory=dict)
+
+    @staticmethod
+    def of_measured(rows: int, weight: Array | None, measured: Mapping[str, Array]) -> "Batch":
+        """Rows of which nothing else is kept."""
+        nothing = np.zeros(rows, bool)
+        return Batch(nothing, nothing, weight, (), measured)
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -39,17 +47,19 @@ class Batch:
     def width(self) -> int:
         return 1 if self.prediction.ndim == 1 else int(self.prediction.shape[1])
 
+    def _map(self, convert: Callable[[Array], Array]) -> "Batch":
+        weight = None if self.weight is None else convert(self.weight)
+        measured = self.measured and {name: convert(own) for name, own in self.measured.items()}
+        return Batch(convert(self.truth), convert(self.prediction), weight, self.classes, measured)
+
     def __getitem__(self, rows: slice) -> "Batch":
-        weight = None if self.weight is None else self.weight[rows]
-        return Batch(self.truth[rows], self.prediction[rows], weight, self.classes)
+        return self._map(itemgetter(rows))
 
     def take(self, rows: Array) -> "Batch":
-        weight = None if self.weight is None else self.weight.take(rows)
-        return Batch(self.truth.take(rows), self.prediction.take(rows, 0), weight, self.classes)
+        return self._map(lambda column: column.take(rows, 0))
 
     def copy(self) -> "Batch":
-        weight = None if self.weight is None else self.weight.copy()
-        return Batch(self.truth.copy(), self.prediction.copy(), weight, self.classes)
+        return self._map(np.ndarray.copy)
 
     def spread_over(self, rows: Array, length: int) -> "Batch":
         """These rows at the given indexes, with rows of weight 0 between them."""
@@ -60,23 +70,21 @@ class Batch:
             return whole
 
         weight = np.ones(len(self)) if self.weight is None else self.weight
-        return Batch(spread(self.truth), spread(self.prediction), spread(weight), self.classes)
+        return replace(self, weight=weight)._map(spread)
 
     def to_state(self) -> list[Any]:
         return [self.truth, self.prediction, self.weight, list(self.classes)]
 
     @staticmethod
-    def restore(state: list[Any]) -> "Batch":
+    def restore(state: list[Any], measured: Mapping[str, Array]) -> "Batch":
         """Its task's `restore_batch` checks the values."""
         truth, prediction, weight, classes = state
-        shapes = {
-            truth.shape,
-            prediction.shape[:1],
-            truth.shape if weight is None else weight.shape,
-        }
-        if len(shapes) > 1 or truth.ndim != 1:
+        columns = truth, prediction, *measured.values()
+        is_even = all(len(column) == len(truth) and column.ndim <= 2 for column in columns)
+        if not is_even or (weight is not None and weight.shape != (len(truth),)):
             raise ValueError("the columns of its rows differ in length")
-        return Batch(truth, prediction, as_weights(weight), saved_classes(classes))
+        numbers = {name: column.astype(np.float64) for name, column in measured.items()}
+        return Batch(truth, prediction, as_weights(weight), saved_classes(classes), numbers)
 
     def drop_zero_weights(self) -> "Batch":
         if self.weight is None or self.weight.all():
@@ -101,4 +109,18 @@ def concatenated(batches: Sequence[Batch]) -> Batch:
         )
     truth = np.concatenate([batch.truth for batch in batches])
     prediction = np.concatenate([batch.prediction for batch in batches])
-    return Batch(truth, prediction, weight, batches[0].classes)
+    return Batch(truth, prediction, weight, batches[0].classes, _measured_of(batches))
+
+
+def _measured_of(batches: Sequence[Batch]) -> dict[str, Array]:
+    """A batch of nothing but padding has measured nothing."""
+    measured = {}
+    for name, like in {k: own for batch in batches for k, own in batch.measured.items()}.items():
+        parts = [batch.measured.get(name) for batch in batches]
+        measured[name] = np.concatenate(
+            [
+                np.full((len(batch), *like.shape[1:]), np.nan) if part is None else part
+                for batch, part in zip(batches, parts, strict=True)
+            ]
+        )
+    return measured

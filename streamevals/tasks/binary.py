@@ -9,9 +9,11 @@ import numpy as np
 from streamevals.caching import cached_property
 from streamevals.columns import Array, Coded, Label
 from streamevals.errors import InputError, MergeError
-from streamevals.inputs.arrays import Column, Columns, flat
+from streamevals.inputs.arrays import Column, Columns, as_array, dense, flat, shape_of
 from streamevals.inputs.categories import are_codes, as_class, as_coded, new_classes, refusal
 from streamevals.inputs.numbers import PLAIN_SIZE, as_finite, as_probabilities
+from streamevals.inputs.score_grid import ScoreGrid
+from streamevals.inputs.shapes import by_position, without_ignored, without_labels
 from streamevals.statistics import losses
 from streamevals.statistics.calibration import Calibration
 from streamevals.statistics.counts import BinaryCounts
@@ -19,12 +21,22 @@ from streamevals.statistics.histogram import DEFAULT_BINS, ScoreHistogram
 from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.values import Value
 from streamevals.tasks.batch import Batch
+from streamevals.tasks.rows import Measures, Rows, measure_all
 from streamevals.tasks.task import Recipe, Task
 from streamevals.tasks.vectors import Vectors, as_logits, as_vectors, is_plain_distribution
 
-_IF_NOT_PROBABILITIES = (
+IF_NOT_PROBABILITIES = (
     'If the model outputs logits or margins, pass score_type="logit" or score_type="raw".'
 )
+
+
+class BinaryRows(Rows):
+    """A label is 1 for the positive class, and else 0."""
+
+    @property
+    def margin(self) -> Value:
+        """How far each score lies on the side of its label."""
+        return self.y_pred * (2 * self.y_true - 1)
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,7 @@ class BinaryTask(Task):
     score_type: str = "probability"
     threshold: float | None = None
     negative: Label | None = None  # learned from the rows
+    ignore_index: int | None = None
 
     @cached_property
     def positive(self) -> Label:
@@ -52,12 +65,26 @@ class BinaryTask(Task):
     def known(self) -> frozenset[Label]:
         return frozenset({self.positive, self.positive if self.negative is None else self.negative})
 
+    def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
+        return without_ignored(super().columns_of(y_true, y_pred, weight), self.ignore_index)
+
+    def unlabelled_columns(self, y_pred: Any, weight: Any) -> Columns:
+        if getattr(y_pred, "ndim", 1) > 2:
+            return without_labels(dense(as_array(y_pred, "values")), weight, None)
+        return super().unlabelled_columns(y_pred, weight)
+
+    def unfold(self, labels: Array, predictions: Array, weight: Any) -> Columns:
+        return by_position(labels, predictions, weight, self.ignore_index is not None)
+
     def read_labels(self, column: Column, argument: str = "y_true") -> tuple["BinaryTask", Array]:
         if self.negative == 0 and self.positive == 1 and are_codes(column, 2):
             return self, np.asarray(column).astype(bool, copy=False)
+        if len(shape_of(column)) > 1:
+            column = dense(column).reshape(-1)
         coded, task = as_coded(column, argument), self
         for label, code in new_classes(coded, self.known, argument):
-            if label not in task.known:
+            is_ignored = label == self.ignore_index and argument == "y_true"
+            if label not in task.known and not is_ignored:
                 problem = task._objection(label, coded.spelled)
                 if problem:
                     raise refusal(coded, code, argument, problem)
@@ -85,13 +112,17 @@ class BinaryTask(Task):
         return None
 
     def read_predictions(self, column: Column) -> tuple["BinaryTask", Array]:
+        if len(shape_of(column)) > 2:
+            column = dense(column).reshape(-1)
+        if isinstance(column, ScoreGrid):
+            column = column.matrix()
         if self.score_type == "label":
             return self.read_labels(flat(column, "y_pred"), "y_pred")
         vectors = as_vectors(column, self.score_type)
         if vectors is not None:
             return self._positive_scores(vectors)
         if self.score_type == "probability":
-            return self, as_probabilities(column, _IF_NOT_PROBABILITIES)
+            return self, as_probabilities(column, IF_NOT_PROBABILITIES)
         if self.score_type == "logit":
             return self, as_logits(column)
         return self, as_finite(column, "y_pred")
@@ -119,7 +150,20 @@ class BinaryTask(Task):
 
     @cached_property
     def plain_labels(self) -> frozenset[Label]:
-        return self.known
+        return self.known - {self.ignore_index}
+
+    @cached_property
+    def row_fields(self) -> frozenset[str]:
+        has_margins = self.score_type in ("logit", "raw")
+        return super().row_fields | ({"margin"} if has_margins else set())
+
+    def batch(
+        self, labels: Array, predictions: Array, weight: Array | None, measures: Measures
+    ) -> Batch:
+        if not measures:
+            return Batch(labels, predictions, weight)
+        rows = BinaryRows(labels * 1.0, predictions * 1.0)
+        return Batch(labels, predictions, weight, (), measure_all(measures, rows))
 
     @cached_property
     def plain_scores(self) -> tuple[float, float] | None:
@@ -167,6 +211,7 @@ class BinaryTask(Task):
             "binary_classes": (negative, self.positive),
             "positive": self.positive,
             "threshold": self.threshold,
+            "score_type": self.score_type,
         }
 
     def merge(self, other: Task) -> Task:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,13 @@ import numpy as np
 from streamevals.caching import cached_property
 from streamevals.columns import MAX_CLASSES, Array, Coded, Label, class_order, saved_classes
 from streamevals.errors import InputError, MergeError
-from streamevals.inputs.arrays import Column, Columns, flat
-from streamevals.inputs.bad_row import shown
+from streamevals.inputs.arrays import Column, Columns, as_array, dense, flat, shape_of
+from streamevals.inputs.bad_row import BadRow, shown
 from streamevals.inputs.categories import are_codes, as_coded, new_classes, recoded, refusal
 from streamevals.inputs.class_names import spelled
+from streamevals.inputs.numbers import as_floats, first_bad_row
+from streamevals.inputs.score_grid import ScoreGrid
+from streamevals.inputs.shapes import by_class_axis, by_position, without_ignored, without_labels
 from streamevals.statistics import losses
 from streamevals.statistics.calibration import Calibration
 from streamevals.statistics.counts import Counts
@@ -20,8 +24,23 @@ from streamevals.statistics.histogram import ClassHistograms
 from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.values import Value, clip
 from streamevals.tasks.batch import Batch
-from streamevals.tasks.task import Recipe, Task
-from streamevals.tasks.vectors import Vectors, as_vectors, is_plain_distribution, probabilities_of
+from streamevals.tasks.class_rows import ClassRows, class_names
+from streamevals.tasks.rows import Measures, Rows, end_to_end, measure_all
+from streamevals.tasks.task import MeasuresOf, Recipe, Task
+from streamevals.tasks.vectors import (
+    Vectors,
+    absent_score,
+    are_plainly_probabilities,
+    as_vectors,
+    is_plain_distribution,
+)
+
+_OF_ALL_SCORES = frozenset({"class_scores", "squared_misses", "calibration"})
+_STREAMED_NUMBERS = 2**21  # a thread's share at a time, where no score is kept
+_LOSSES, _PREDICTED = "log_losses", "predicted class"
+_MOST_TOKENS = 2**31
+_FLOATS = np.float32, np.float64
+_IF_PADDING = "If it marks padding, pass it as ignore_index=."
 
 
 @dataclass(frozen=True)
@@ -31,11 +50,17 @@ class MulticlassTask(Task):
     columns: tuple[Label, ...] | None = None  # named, or 0 to k-1 once a matrix has come
     classes: tuple[Label, ...] = ()  # sorted: the columns, or else those met so far
     spelled: bool = False  # read from files, where numbers and text may both be classes
+    class_axis: int | None = None
+    ignore_index: int | None = None
+    keeps_scores: bool = True  # or else a batch holds only the predicted classes
+    takes_tokens: bool = False  # whether its metrics allow more classes than the limit
+    tokens: int | None = None  # the columns of such a matrix. Nothing is then kept for each class.
 
     @staticmethod
-    def of(score_type: str, columns: Iterable[Label] | None) -> "MulticlassTask":
+    def of(score_type: str, columns: Iterable[Label] | None, **options: Any) -> "MulticlassTask":
         named = None if columns is None else tuple(columns)
-        return MulticlassTask(score_type, named, tuple(sorted(named or (), key=class_order)))
+        classes = tuple(sorted(named or (), key=class_order))
+        return MulticlassTask(score_type, named, classes, **options)
 
     @cached_property
     def codes(self) -> dict[Label, int]:
@@ -45,20 +70,105 @@ class MulticlassTask(Task):
     def _are_classes_codes(self) -> bool:
         return self.classes == tuple(range(len(self.classes)))
 
+    def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
+        if self.class_axis in (None, 1, -1):
+            columns = super().columns_of(y_true, y_pred, weight)
+        else:
+            labels, scores = dense(as_array(y_true, "y_true")), dense(as_array(y_pred, "y_pred"))
+            columns = self.unfold(labels, scores, weight)
+        return without_ignored(columns, self.ignore_index)
+
+    def unfold(self, labels: Array, predictions: Array, weight: Any) -> Columns:
+        if self.predicts_classes:
+            return by_position(labels, predictions, weight, self.ignore_index is not None)
+        return by_class_axis(labels, predictions, weight, self.class_axis, self.columns)
+
+    def unlabelled_columns(self, y_pred: Any, weight: Any) -> Columns:
+        if self.class_axis is not None or self.predicts_classes:
+            column = as_array(y_pred, "values")
+            if self._has_positions(column):
+                return without_labels(dense(column), weight, self.class_axis)
+            y_pred = column if self.predicts_classes else y_pred
+        return super().unlabelled_columns(y_pred, weight)
+
+    def _has_positions(self, predictions: Column) -> bool:
+        """Whether they are of pixels or tokens, and not yet of rows."""
+        axes = len(shape_of(predictions))
+        if self.predicts_classes:
+            return axes > 2 or (axes == 2 and self.ignore_index is not None)
+        if self.class_axis is None or isinstance(predictions, ScoreGrid):
+            return False
+        return axes > 2 or (axes == 2 and self.class_axis not in (1, -1))
+
     def _read(
-        self, labels: Column, predictions: Column, weight: Array | None
+        self, labels: Column, predictions: Any, weight: Array | None, measures: MeasuresOf
     ) -> tuple[Task, Batch]:
         size, is_numbered = len(self.classes), self.predicts_classes and self._are_classes_codes
         if is_numbered and are_codes(labels, size) and are_codes(predictions, size):
-            return self, Batch(np.asarray(labels), np.asarray(predictions), weight, self.classes)
-        return super()._read(labels, predictions, weight)
+            return self, self._of_codes(np.asarray(labels), predictions, weight, measures(self))
+        is_matrix = len(shape_of(predictions)) == 2 and predictions.dtype in _FLOATS
+        if is_matrix and not self.predicts_classes and predictions.shape[1]:
+            task = self._for_matrix(predictions.shape[1])
+            if task.tokens or not task.keeps_scores:
+                task, truth = task.read_labels(labels)
+                return task, task._streamed(truth, predictions, weight, measures(task))
+        return super()._read(labels, predictions, weight, measures)
+
+    def _streamed(
+        self, labels: Coded, scores: Any, weight: Array | None, measures: Measures
+    ) -> Batch:
+        """Each piece of the scores is checked and measured while it is in the cache."""
+        truth, parts = self._codes_of(labels), []
+        if not self.tokens:
+            measures = {**measures, _PREDICTED: attrgetter("likeliest")}
+        grid = scores if isinstance(scores, ScoreGrid) else ScoreGrid.of(scores)
+        for place, block in grid.blocks():
+            ordered = self._in_class_order(Vectors(block, None))
+            rows = ClassRows(truth[place], ordered, None, self.classes, self.columns)
+            if self.score_type == "logit":
+                is_plain = bool(np.isfinite(rows.highest).all())
+            else:
+                is_plain = are_plainly_probabilities(block, rows.highest)
+            if not is_plain:
+                try:
+                    as_vectors(block, self.score_type)
+                except BadRow as bad:
+                    raise BadRow(bad.argument, place.start + bad.row, bad.problem) from None
+            parts.append(measure_all(measures, rows))
+        measured = end_to_end(parts)
+        if self.tokens:
+            return Batch.of_measured(len(truth), weight, measured)
+        return Batch(truth, measured.pop(_PREDICTED), weight, self.classes, measured)
+
+    def _read_tokens(self, column: Column, tokens: int) -> Coded:
+        if not _are_indexes(column, tokens):
+            numbers = as_floats(column, "y_true")
+            is_ignored = numbers == self.ignore_index
+            is_token = is_ignored | (
+                (numbers >= 0) & (numbers < tokens) & (numbers.round() == numbers)
+            )
+            if not is_token.all():
+                problem = f"is not a class from 0 to {tokens - 1:,}. {_IF_PADDING}"
+                raise first_bad_row(dense(column), is_token, "y_true", problem)
+            if is_ignored.any():  # in labels that are read alone
+                return as_coded(column, "y_true")
+            column = numbers.astype(np.intp)
+        return Coded(range(tokens), np.asarray(column))
 
     def read_labels(
         self, column: Column, argument: str = "y_true"
     ) -> tuple["MulticlassTask", Coded]:
+        if len(shape_of(column)) > 1:
+            column = dense(column).reshape(-1)
+        if self.tokens:
+            return self, self._read_tokens(column, self.tokens)
+        if self._are_classes_codes and self.columns and _are_indexes(column, len(self.classes)):
+            return self, Coded(self.classes, np.asarray(column))
         coded = as_coded(column, argument)
         task = replace(self, spelled=True) if coded.spelled and not self.spelled else self
         new = new_classes(coded, self.codes, argument)
+        if argument == "y_true" and self.ignore_index is not None:
+            new = [(label, code) for label, code in new if label != self.ignore_index]
         if not new:
             return task, coded
         classes = set(self.classes)
@@ -81,7 +191,8 @@ class MulticlassTask(Task):
         if self.columns is not None:
             return (
                 f"is not among the classes {shown(list(self.columns))}. "
-                "Name them all, in the order of y_pred's columns, with classes=."
+                "Name them all, in the order of y_pred's columns, with classes=. "
+                f"{_IF_PADDING}"
             )
         if isinstance(label, float):
             return (
@@ -96,6 +207,8 @@ class MulticlassTask(Task):
         return None
 
     def read_predictions(self, column: Column) -> tuple["MulticlassTask", Coded | Vectors]:
+        if self._has_positions(column):
+            column = without_labels(dense(column), None, self.class_axis).predictions
         if self.score_type == "label":
             if not isinstance(column, Coded) and column.ndim == 2:
                 raise InputError("y_pred is a matrix. Pass each row's predicted class instead.")
@@ -107,43 +220,85 @@ class MulticlassTask(Task):
                 'classes use MulticlassMetrics(score_type="label"); for the score of one of two '
                 "classes, name it with positive= in a binary accumulator."
             )
-        scores = probabilities_of(vectors.scores, self.score_type)
-        if vectors.names is not None:
-            task, names = self.read_labels(vectors.names, "the classes of y_pred")
-            return task, Vectors(scores, names)
-        return self._for_matrix(scores.shape[1]), Vectors(scores, None)
+        if vectors.names is None:
+            return self._for_matrix(vectors.scores.shape[1]), vectors
+        if self.tokens:
+            raise InputError(f"y_pred names its classes. Pass a matrix of {self.tokens:,} columns.")
+        task, names = self.read_labels(vectors.names, "the classes of y_pred")
+        return task, Vectors(vectors.scores, names)
+
+    def decided_by(self, predictions: Column) -> Task:
+        shape = shape_of(predictions)
+        has_tokens = self.takes_tokens and len(shape) == 2 and shape[1] > MAX_CLASSES
+        return self._for_matrix(shape[1]) if has_tokens else self
 
     def _for_matrix(self, width: int) -> "MulticlassTask":
-        if self.columns is not None:
-            if width != len(self.columns):
+        if known := self.tokens or len(self.columns or ()):
+            if width != known:
                 raise InputError(
-                    f"y_pred has {width} columns for {len(self.columns)} classes. "
-                    "Pass a column for each class."
+                    f"y_pred has {width} columns for {known} classes. Pass a column for each class."
                 )
             return self
-        if width > MAX_CLASSES:
-            raise InputError(f"y_pred has {width:,} columns; the limit is {MAX_CLASSES:,} classes.")
-        if not set(self.classes) <= set(range(width)):
+        if width > MAX_CLASSES and not self.takes_tokens:
+            raise InputError(
+                f"y_pred has {width:,} columns; the limit is {MAX_CLASSES:,} classes for metrics "
+                "that keep something for each. Name only others, as in MulticlassMetrics(metrics="
+                '["log_loss", "perplexity", "accuracy", "top_k_accuracy@5"]).'
+            )
+        if not all(type(label) is int and 0 <= label < width for label in self.classes):
             raise InputError(
                 f"The classes so far are {shown(list(self.classes))}, so which of them each of "
                 f"y_pred's {width} columns is for is unknown. Pass classes=."
             )
-        return MulticlassTask.of(self.score_type, range(width))
+        if width > MAX_CLASSES:
+            return replace(self, classes=(), tokens=width)
+        return replace(self, columns=tuple(range(width)), classes=tuple(range(width)))
 
-    def batch(self, labels: Coded, predictions: Coded | Vectors, weight: Array | None) -> Batch:
+    def _codes_of(self, labels: Coded) -> Array:
+        if self.tokens or labels.values is self.classes:
+            return labels.codes
+        return recoded(labels, self.codes)
+
+    def _in_class_order(self, vectors: Vectors) -> Array:
+        scores, names = vectors
+        if names is None and (self.tokens or self.columns == self.classes):
+            return scores
+        absent = absent_score(self.score_type)
+        ordered = np.full((len(scores), len(self.classes)), absent)
+        places = [self.codes[name] for name in (names.values if names else self.columns or ())]
+        ordered[:, places] = scores
+        return ordered
+
+    def batch(
+        self, labels: Coded, predictions: Coded | Vectors, weight: Array | None, measures: Measures
+    ) -> Batch:
+        truth = self._codes_of(labels)
         if isinstance(predictions, Coded):
-            predicted = recoded(predictions, self.codes)
-        elif predictions.names is None and self.columns == self.classes:
-            predicted = predictions.scores
-        else:
-            names = predictions.names.values if predictions.names else self.columns or ()
-            predicted = np.zeros((len(labels), len(self.classes)))
-            predicted[:, [self.codes[name] for name in names]] = predictions.scores
-        return Batch(recoded(labels, self.codes), predicted, weight, self.classes)
+            return self._of_codes(truth, recoded(predictions, self.codes), weight, measures)
+        scores = self._in_class_order(predictions)
+        if self.tokens:
+            return self._streamed(labels, scores, weight, measures)
+        probabilities = losses.softmax(scores) if self.score_type == "logit" else scores
+        rows = ClassRows(truth, scores, probabilities, self.classes, self.columns)
+        kept = probabilities if self.keeps_scores else rows.likeliest
+        return Batch(truth, kept, weight, self.classes, measure_all(measures, rows))
+
+    def _of_codes(
+        self, truth: Array, predicted: Array, weight: Array | None, measures: Measures
+    ) -> Batch:
+        if not measures:
+            return Batch(truth, predicted, weight, self.classes)
+        rows = Rows(class_names(self.classes, truth), class_names(self.classes, predicted))
+        return Batch(truth, predicted, weight, self.classes, measure_all(measures, rows))
+
+    @cached_property
+    def row_fields(self) -> frozenset[str]:
+        of_scores = {"label": (), "probability": ("rivals",), "logit": ("rivals", "margin")}
+        return super().row_fields.union(of_scores[self.score_type], ["is_hit"] * bool(self.tokens))
 
     @cached_property
     def plain_labels(self) -> dict[Label, int]:
-        return self.codes
+        return {label: code for label, code in self.codes.items() if label != self.ignore_index}
 
     def admit_vector(self, prediction: Any) -> dict[Label, float] | None:
         if self.score_type == "logit":
@@ -159,8 +314,10 @@ class MulticlassTask(Task):
         return row if is_plain_distribution(row) else None
 
     def no_rows(self) -> Batch:
+        if self.tokens:
+            return Batch.of_measured(0, None, {})
         codes = np.zeros(0, np.intp)
-        prediction = codes if self.predicts_classes else np.zeros((0, self.width))
+        prediction = codes if self._keeps_only_classes else np.zeros((0, self.width))
         return Batch(codes, prediction, None, self.classes)
 
     def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
@@ -171,36 +328,73 @@ class MulticlassTask(Task):
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         if self.score_type == "label":
             return {"counts": Recipe(Counts, lambda *columns: columns)}
+        log_losses = Recipe(Mean if intervals else Moments, _log_loss)
+        if self.score_type == "logit":
+            log_losses = replace(log_losses, on_arrival=(_LOSSES, ClassRows.loss_of_logits))
+        elif self._keeps_only_classes:
+            log_losses = replace(log_losses, on_arrival=(_LOSSES, ClassRows.loss_of_probabilities))
+        if self.tokens:
+            return {_LOSSES: log_losses}
         bins = {"max_bins": max_bins}
         return {
             "counts": Recipe(Counts, lambda truth, scores: (truth, _likeliest(scores))),
             "labels": Recipe(Counts, lambda truth, _: (truth, truth)),
             "class_scores": Recipe(ClassHistograms, lambda *columns: columns, bins),
-            "log_losses": Recipe(Mean if intervals else Moments, _log_loss),
+            _LOSSES: log_losses,
             "squared_misses": Recipe(Mean, _squared_miss),
             "calibration": Recipe(Calibration, _confidence),
         }
 
+    def keeping(self, statistics: Collection[str]) -> Task:
+        return replace(self, keeps_scores=not _OF_ALL_SCORES.isdisjoint(statistics))
+
+    def with_many_classes(self) -> Task:
+        return replace(self, takes_tokens=not self.predicts_classes)
+
+    @property
+    def past_class_limit(self) -> Task:
+        return replace(self, tokens=_MOST_TOKENS)
+
     def constants(self) -> dict[str, Any]:
-        return {"brier_scale": 1.0 if len(self.classes) > 2 else 0.5}
+        scale = 1.0 if len(self.classes) > 2 else 0.5
+        return {"brier_scale": scale, "ignore_index": self.ignore_index}
+
+    @property
+    def _keeps_only_classes(self) -> bool:
+        return self.predicts_classes or not self.keeps_scores or bool(self.tokens)
 
     @property
     def width(self) -> int:
         return 1 if self.score_type == "label" else max(len(self.classes), 1)
 
+    @property
+    def kept_width(self) -> int:
+        return 1 if self._keeps_only_classes else self.width
+
+    def chunk_rows(self, width: int) -> int:
+        if self.keeps_scores and width <= MAX_CLASSES:
+            return super().chunk_rows(width)
+        return min(max(_STREAMED_NUMBERS // width, 1), super().chunk_rows(1))
+
     def merge(self, other: Task) -> Task:
         if not isinstance(other, MulticlassTask) or (other.columns and not self.columns):
             return other.merge(self)
+        if self.tokens or other.tokens:
+            mine, theirs = (task.tokens or len(task.classes) for task in (self, other))
+            if mine and theirs and mine != theirs:
+                raise MergeError(f"One has {mine:,} classes and the other {theirs:,}.")
+            return self if self.tokens else other
         if other.columns is not None and other.classes != self.classes:
-            mine, theirs = shown(list(self.classes)), shown(list(other.classes))
-            raise MergeError(f"One has the classes {mine} and the other {theirs}.")
+            these, those = shown(list(self.classes)), shown(list(other.classes))
+            raise MergeError(f"One has the classes {these} and the other {those}.")
         try:
             return self._with_classes(other.classes, other.spelled)
         except InputError as error:
             raise MergeError(f"The classes differ: {getattr(error, 'problem', error)}") from None
 
     def _with_classes(self, classes: tuple[Label, ...], are_spelled: bool) -> Task:
-        return self.read_labels(Coded(classes, np.arange(len(classes)), are_spelled))[0]
+        column = Coded(classes, np.arange(len(classes)), are_spelled)
+        return self.read_labels(column, "classes")[0]
 
     def to_state(self) -> dict[str, Any]:
         return {
@@ -208,25 +402,44 @@ class MulticlassTask(Task):
             "classes": list(self.classes),
             "closed": self.columns is not None,
             "spelled": self.spelled,
+            **({"tokens": self.tokens} if self.tokens else {}),
         }
 
     def restore_batch(self, saved: Batch) -> Batch:
-        score_type = self.score_type.replace("logit", "probability")
-        numbered = MulticlassTask.of(score_type, range(len(saved.classes)))
-        batch = numbered.read(Columns(saved.truth, saved.prediction, saved.weight))[1]
-        return replace(batch, classes=saved.classes)
+        if self.tokens:
+            return Batch.of_measured(len(saved), saved.weight, {})
+        if saved.truth.ndim != 1:
+            raise ValueError("a label is impossible")
+        has_classes = self._keeps_only_classes and saved.prediction.ndim == 1
+        score_type = "label" if has_classes or self.predicts_classes else "probability"
+        numbered = MulticlassTask.of(
+            score_type, range(len(saved.classes)), keeps_scores=self.keeps_scores
+        )
+        # An earlier release kept no losses beside the probabilities.
+        measures = {} if score_type == "label" else {_LOSSES: ClassRows.loss_of_probabilities}
+        columns = Columns(saved.truth, saved.prediction, saved.weight)
+        return replace(numbered.read(columns, lambda _: measures)[1], classes=saved.classes)
 
     def restore(self, state: dict[str, Any]) -> Task:
+        if tokens := state.get("tokens"):
+            if type(tokens) is not int or not MAX_CLASSES < tokens <= _MOST_TOKENS:
+                raise ValueError("its number of classes is impossible")
+            return self._for_matrix(tokens)
         classes = saved_classes(state["classes"])
         task = self._for_matrix(len(classes)) if state["closed"] else self
         return task._with_classes(classes, bool(state["spelled"]))
+
+
+def _are_indexes(column: Any, classes: int) -> bool:
+    """Flags would index as a mask, and -100 in 16 bits would pass for one of many classes."""
+    return are_codes(column, classes) and column.dtype.itemsize > 2
 
 
 def _likeliest(probabilities: Any) -> Any:
     """The columns are in sorted order, so a tie goes to the class that sorts first."""
     if type(probabilities) is list:
         return probabilities.index(max(probabilities))
-    return probabilities.argmax(axis=1)
+    return probabilities if probabilities.ndim == 1 else probabilities.argmax(axis=1)
 
 
 def _chance_of(classes: Any, probabilities: Any) -> Value:

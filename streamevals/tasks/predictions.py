@@ -8,7 +8,7 @@ import numpy as np
 
 from streamevals.caching import cached_property
 from streamevals.columns import Array, Coded, Label
-from streamevals.inputs.arrays import Column, flat
+from streamevals.inputs.arrays import Column, Columns, flat
 from streamevals.inputs.numbers import as_finite
 from streamevals.statistics import Statistic
 from streamevals.statistics.histogram import DEFAULT_BINS, Histogram
@@ -17,6 +17,7 @@ from streamevals.statistics.values import as_value, divide
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.multiclass import MulticlassTask
 from streamevals.tasks.regression import RegressionTask
+from streamevals.tasks.rows import Measures
 from streamevals.tasks.task import Recipe, Task
 
 # How predictions are spread, and by task the statistic of labelled rows that tells the same.
@@ -36,6 +37,22 @@ class PredictionsTask(Task):
     has_labels = False
 
     model: Task
+
+    def __post_init__(self) -> None:
+        # Whatever the model's metrics, all of a prediction is kept, and any number are counted.
+        model = self.model
+        if isinstance(model, MulticlassTask) and not (model.keeps_scores and model.takes_tokens):
+            object.__setattr__(self, "model", replace(model, keeps_scores=True, takes_tokens=True))
+
+    @property
+    def _only_counts(self) -> bool:
+        return self.model.has_vectors or bool(getattr(self.model, "tokens", None))
+
+    def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
+        return self.model.unlabelled_columns(y_pred, weight)
+
+    def chunk_rows(self, width: int) -> int:
+        return self.model.chunk_rows(width)
 
     def _with(self, model: Task) -> "PredictionsTask":
         return self if model is self.model else replace(self, model=model)
@@ -62,13 +79,17 @@ class PredictionsTask(Task):
         model, predictions = self.model.read_predictions(column)
         return self._with(model), predictions
 
-    def batch(self, labels: Array, predictions: Any, weight: Array | None) -> Batch:
+    def batch(
+        self, labels: Array, predictions: Any, weight: Array | None, measures: Measures
+    ) -> Batch:
+        if self._only_counts:
+            return Batch.of_measured(len(labels), weight, {})
         if isinstance(self.model, MulticlassTask):
-            return self.model.batch(Coded(self.model.classes, labels), predictions, weight)
+            return self.model.batch(Coded(self.model.classes, labels), predictions, weight, {})
         return Batch(labels, predictions, weight)
 
     def no_rows(self) -> Batch:
-        return self.model.no_rows()
+        return Batch.of_measured(0, None, {}) if self._only_counts else self.model.no_rows()
 
     @cached_property
     def plain_scores(self) -> tuple[float, float] | None:
@@ -112,6 +133,8 @@ class PredictionsTask(Task):
         return self.model.to_state()
 
     def restore_batch(self, saved: Batch) -> Batch:
+        if self._only_counts:
+            return Batch.of_measured(len(saved), saved.weight, {})
         return self.model.restore_batch(saved)
 
     def restore(self, state: dict[str, Any]) -> Task:

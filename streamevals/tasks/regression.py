@@ -8,13 +8,15 @@ import numpy as np
 
 from streamevals.caching import cached_property
 from streamevals.columns import Array
-from streamevals.inputs.arrays import Column, flat
+from streamevals.inputs.arrays import Column, Columns, flat
 from streamevals.inputs.numbers import PLAIN_SIZE, as_finite, as_floats
+from streamevals.inputs.shapes import bad_shapes
 from streamevals.statistics.histogram import DEFAULT_BINS, Histogram
 from streamevals.statistics.moments import Extent, Mean, Moments
 from streamevals.statistics.reductions import total
 from streamevals.tasks.batch import Batch
-from streamevals.tasks.task import Recipe, Task
+from streamevals.tasks.rows import Rows, measure_all
+from streamevals.tasks.task import MeasuresOf, Recipe, Task
 
 
 @dataclass(frozen=True)
@@ -22,26 +24,36 @@ class RegressionTask(Task):
     name = "regression"
     n_features: int | None = None
 
+    def unfold(self, labels: Array, predictions: Array, weight: Any) -> Columns:
+        outputs = labels.shape[1] if labels.ndim == 2 else ""
+        remedy = f"For several values a row, pass outputs={outputs}; to pool them, flatten both."
+        raise bad_shapes(labels, predictions, remedy)
+
     @np.errstate(all="ignore")
     def _read(
-        self, labels: Column, predictions: Column, weight: Array | None
+        self, labels: Column, predictions: Column, weight: Array | None, measures: MeasuresOf
     ) -> tuple[Task, Batch]:
         """The batch holds errors in place of predictions. Finite errors vouch for both columns."""
-        predicted = as_floats(flat(predictions, "y_pred"), "y_pred")
+        predicted = as_floats(self._shaped(predictions, "y_pred"), "y_pred")
         truth = as_floats(labels, "y_true")
         errors = predicted - truth
-        if not math.isfinite(total(errors)):  # find the row to blame, unless it only overflowed
-            super()._read(labels, predictions, weight)
-        return self, Batch(truth, errors, weight)
+        if not math.isfinite(total(errors.reshape(-1))):  # find the row, unless it only overflowed
+            self.read_predictions(predictions)
+            self.read_labels(labels)
+        measured = measure_all(measures(self), Rows(truth, predicted))
+        return self, Batch(truth, errors, weight, (), measured)
+
+    def _shaped(self, column: Column, argument: str) -> Column:
+        return flat(column, argument)
 
     def read_labels(self, column: Column) -> tuple[Task, Array]:
-        return self, as_finite(column, "y_true")
+        return self, as_finite(self._shaped(column, "y_true"), "y_true")
 
     def read_predictions(self, column: Column) -> tuple[Task, Array]:
-        return self, as_finite(flat(column, "y_pred"), "y_pred")
+        return self, as_finite(self._shaped(column, "y_pred"), "y_pred")
 
     @cached_property
-    def plain_scores(self) -> tuple[float, float]:
+    def plain_scores(self) -> tuple[float, float] | None:
         return -PLAIN_SIZE, PLAIN_SIZE
 
     def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
@@ -58,6 +70,10 @@ class RegressionTask(Task):
             "extent": Recipe(Extent, lambda _, error: abs(error)),
             "error_histogram": Recipe(Histogram, lambda _, error: error, bins),
             "predicted": Recipe(Histogram, lambda truth, error: truth + error, bins),
+            "target_histogram": Recipe(Histogram, lambda truth, _: truth, bins),
+            "target_sizes": Recipe(Moments, lambda truth, _: abs(truth)),
+            # Truth and error give the prediction only to rounding, and a constant one must show.
+            "predicted_moments": Recipe(Moments, None, on_arrival=("y_pred", _predictions)),
         }
 
     def always_kept(self) -> tuple[str, ...]:
@@ -67,7 +83,11 @@ class RegressionTask(Task):
         return {"n_features": self.n_features}
 
     def restore_batch(self, saved: Batch) -> Batch:
-        errors = as_floats(flat(saved.prediction, "errors"), "errors")
+        errors = as_floats(self._shaped(saved.prediction, "errors"), "errors")
         if np.isnan(errors).any():
             raise ValueError("an error is impossible")
-        return Batch(as_finite(saved.truth, "y_true"), errors, saved.weight)
+        return Batch(self.read_labels(saved.truth)[1], errors, saved.weight)
+
+
+def _predictions(rows: Rows) -> Array:
+    return rows.y_pred

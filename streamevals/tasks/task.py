@@ -1,7 +1,7 @@
 """What the accumulators ask of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -12,9 +12,14 @@ from streamevals.columns import Array, Label
 from streamevals.inputs.arrays import Column, Columns
 from streamevals.inputs.bad_row import BadRow
 from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE, as_weights
+from streamevals.inputs.shapes import bad_shapes
 from streamevals.statistics import Statistic
 from streamevals.statistics.grouping import Grouping
-from streamevals.tasks.batch import Batch
+from streamevals.statistics.moments import Mean
+from streamevals.tasks.batch import Batch, rows_per_chunk
+from streamevals.tasks.rows import Measure, Measures, Rows, measure_all
+
+MeasuresOf = Callable[["Task"], Measures]  # given the task that has learned from the rows
 
 
 @dataclass(frozen=True)
@@ -22,17 +27,45 @@ class Recipe:
     """How a statistic is made: its kind, and what that is given of each row.
 
     `measure` takes a batch's truth and prediction; if the kind has `add`, also those of one row.
+    What a batch would no longer tell is measured `on_arrival`, and kept in it under a name.
     """
 
     kind: type[Statistic]
-    measure: Callable[[Any, Any], Any]
+    measure: Callable[[Any, Any], Any] | None
     parameters: Mapping[str, Any] = field(default_factory=dict)
+    on_arrival: tuple[str, Measure] | None = None
+    output: int | None = None  # the one column that it is of, where rows have several
+    has_repeats: bool = False  # a weight is a number of rows
+
+    def values(self, batch: Batch) -> Any:
+        if self.on_arrival:
+            values = batch.measured.get(self.on_arrival[0])
+            values = np.full(len(batch), np.nan) if values is None else self._of_output(values)
+        else:
+            assert self.measure
+            values = self.measure(self._of_output(batch.truth), self._of_output(batch.prediction))
+        if self.kind is Mean and values.ndim == 2:
+            return np.einsum("ij->i", values) / values.shape[1]
+        return values
+
+    def _of_output(self, column: Array) -> Array:
+        if self.output is None or column.ndim == 1:
+            return column
+        return np.ascontiguousarray(column[:, self.output])
 
     def summarize(self, batch: Batch, by: Grouping) -> Statistic:
         """Of rows whose weights are above 0."""
         classes = {"classes": batch.classes} if self.kind.is_by_class else {}
-        values = self.measure(batch.truth, batch.prediction)
-        return self.kind.of(values, batch.weight, by, **classes, **self.parameters)
+        return self.of(self.values(batch), batch.weight, by, **classes)
+
+    def of(self, values: Any, weight: Array | None, by: Grouping, **more: Any) -> Statistic:
+        if self.has_repeats and weight is not None:
+            return self.kind.of_repeats(values, weight, by, **more, **self.parameters)
+        return self.kind.of(values, weight, by, **more, **self.parameters)
+
+
+def _no_measures(_: "Task") -> Measures:
+    return {}
 
 
 class Task(ABC):
@@ -40,6 +73,7 @@ class Task(ABC):
 
     name: ClassVar[str]
     has_labels: ClassVar[bool] = True
+    has_vectors: ClassVar[bool] = False  # a row's label is several numbers, as is its prediction
     columns: tuple[Label, ...] | None = None  # the classes of a matrix of predictions
 
     @cached_property
@@ -48,32 +82,42 @@ class Task(ABC):
 
     def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
         """The arguments of `update` as columns of one length."""
-        if self.has_labels:
-            return Columns.of(y_true, y_pred, weight, self.columns)
+        return Columns.of(y_true, y_pred, weight, self.columns, self.unfold)
+
+    def unlabelled_columns(self, y_pred: Any, weight: Any) -> Columns:
+        """Likewise, of predictions alone."""
         is_vector = not (self.plain_scores or self.predicts_classes)
         return Columns.unlabelled(y_pred, weight, self.columns, is_vector)
 
-    def read(self, columns: Columns) -> tuple["Task", Batch]:
+    def unfold(self, labels: Array, predictions: Array, weight: Any) -> Columns:
+        """The rows of arrays that have more axes than one label a row would."""
+        raise bad_shapes(labels, predictions, "Pass one label and one prediction for each row.")
+
+    def read(self, columns: Columns, measures: MeasuresOf = _no_measures) -> tuple["Task", Batch]:
         """The checked rows. One of weight 0 is not there, so it may hold any padding."""
-        weight = as_weights(columns.weight)
+        labels, predictions, weight = (
+            columns.labels,
+            columns.predictions,
+            as_weights(columns.weight),
+        )
         if weight is None or weight.all():
-            return self._read(columns.labels, columns.predictions, weight)
+            return self._read(labels, predictions, weight, measures)
         kept = weight.nonzero()[0]
         if not len(kept):
-            task = self.decided_by(columns.predictions)
+            task = self.decided_by(predictions)
             return task, task.no_rows().spread_over(kept, len(weight))
         try:
-            task, batch = self._read(columns.labels[kept], columns.predictions[kept], weight[kept])
+            task, batch = self._read(labels[kept], predictions[kept], weight[kept], measures)
         except BadRow as bad:
             raise BadRow(bad.argument, int(kept[bad.row]), bad.problem) from None
         return task, batch.spread_over(kept, len(weight))
 
     def _read(
-        self, labels: Column, predictions: Column, weight: Array | None
+        self, labels: Column, predictions: Column, weight: Array | None, measures: MeasuresOf
     ) -> tuple["Task", Batch]:
         task, predicted = self.read_predictions(predictions)
         task, truth = task.read_labels(labels)
-        return task, task.batch(truth, predicted, weight)
+        return task, task.batch(truth, predicted, weight, measures(task))
 
     def decided_by(self, predictions: Column) -> "Task":
         """The task that predictions of this shape are for."""
@@ -88,8 +132,16 @@ class Task(ABC):
     @abstractmethod
     def read_predictions(self, column: Column) -> tuple["Task", Any]: ...
 
-    def batch(self, labels: Any, predictions: Any, weight: Array | None) -> Batch:
-        return Batch(labels, predictions, weight)
+    def batch(
+        self, labels: Any, predictions: Any, weight: Array | None, measures: Measures
+    ) -> Batch:
+        measured = measure_all(measures, Rows(labels, predictions))
+        return Batch(labels, predictions, weight, (), measured)
+
+    @property
+    def row_fields(self) -> frozenset[str]:
+        """The attributes of its `Rows` that a measure may ask for."""
+        return frozenset({"y_true", "y_pred"})
 
     # The cheap test of one row. It passes only what `read` would take without learning anything.
 
@@ -123,13 +175,26 @@ class Task(ABC):
     def admit_vector(self, prediction: Any) -> Any:
         return None
 
-    @abstractmethod
     def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
         """The truth and the prediction of one row that passed, as a batch would hold them."""
+        return label, prediction
 
     @abstractmethod
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         """The statistics that these rows allow, by the names that formulas ask for."""
+
+    def keeping(self, statistics: Collection[str]) -> "Task":
+        """The same task, with batches that hold no more than these statistics need."""
+        return self
+
+    def with_many_classes(self) -> "Task":
+        """The same task with no limit on classes, if it has one."""
+        return self
+
+    @property
+    def past_class_limit(self) -> "Task":
+        """What `with_many_classes` becomes when it meets that many."""
+        return self
 
     def always_kept(self) -> tuple[str, ...]:
         """The statistics that are kept with the default metrics, though only drift reads them."""
@@ -143,6 +208,15 @@ class Task(ABC):
     def width(self) -> int:
         """The numbers in one prediction."""
         return 1
+
+    @property
+    def kept_width(self) -> int:
+        """The numbers that a batch keeps of one prediction."""
+        return self.width
+
+    def chunk_rows(self, width: int) -> int:
+        """How many rows to read at a time, where each prediction has so many numbers."""
+        return rows_per_chunk(width)
 
     def merge(self, other: "Task") -> "Task":
         """With what another task of the same options has learned. Raises MergeError."""

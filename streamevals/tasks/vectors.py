@@ -17,10 +17,10 @@ from streamevals.inputs.numbers import (
     as_probabilities,
     first_bad_row,
 )
-from streamevals.statistics.losses import softmax
+from streamevals.inputs.score_grid import ScoreGrid
+from streamevals.statistics.losses import SURE_LOGIT
 
 SUM_TOLERANCE = 0.05
-_SURE = 1e279  # stands for an infinite logit, within the range that histograms keep exact
 _IF_LOGITS = "If the model outputs logits, apply a softmax, or pass score_type where it is taken."
 
 
@@ -33,6 +33,8 @@ def as_vectors(column: Column, score_type: str) -> Vectors | None:
     """Checked scores for each class, or None if the column holds one value a row."""
     if isinstance(column, Coded):
         return None
+    if isinstance(column, ScoreGrid):
+        column = column.matrix()
     names = None
     if column.ndim == 1:
         if column.dtype.kind != "O" or not len(column) or not isinstance(column[0], Mapping):
@@ -55,6 +57,12 @@ def sums_to_1(probabilities: Array) -> Array:
     return close
 
 
+def are_plainly_probabilities(scores: Array, highest: Array) -> bool:
+    """The cheap test of a matrix of any floats, given the highest of each row."""
+    is_in_range = highest.max() <= 1 and scores.min() >= 0
+    return bool(is_in_range and np.abs(np.einsum("ij->i", scores) - 1).max() < SUM_TOLERANCE / 2)
+
+
 def are_logits(values: Array) -> Array:
     """For each row. A lone logit may be infinite, for the probability 0 or 1.
 
@@ -65,18 +73,15 @@ def are_logits(values: Array) -> Array:
     return usable
 
 
-def as_logits(column: Column) -> Array:
-    """Finite values, also for those that are infinite."""
+def as_logits(column: Column, each_alone: bool = False) -> Array:
+    """Finite values, also for those that are infinite. A row's go into a softmax, or each alone."""
     logits = as_floats(column, "y_pred")
     if np.isfinite(logits).all():
         return logits
     is_sure = np.isinf(logits)
-    is_sure[~are_logits(logits)] = False
-    return as_finite(np.where(is_sure, np.sign(logits) * _SURE, logits), "y_pred")
-
-
-def probabilities_of(scores: Array, score_type: str) -> Array:
-    return softmax(scores) if score_type == "logit" else scores
+    if not each_alone:
+        is_sure[~are_logits(logits)] = False
+    return as_finite(np.where(is_sure, np.sign(logits) * SURE_LOGIT, logits), "y_pred")
 
 
 def absent_score(score_type: str) -> float:

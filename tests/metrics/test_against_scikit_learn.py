@@ -206,7 +206,7 @@ OF_BUNDLES = {"binary", "multiclass", "regression"}
 
 
 @pytest.mark.parametrize(
-    "name", [name for name, m in METRICS.items() if not m.parameter and m.tasks[0] in OF_BUNDLES]
+    "name", [name for name, m in METRICS.items() if m.is_default and m.tasks[0] in OF_BUNDLES]
 )
 def test_a_metric_alone_equals_it_in_the_full_report(name):
     make, y, p = {

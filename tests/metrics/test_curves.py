@@ -22,8 +22,35 @@ def test_roc_and_precision_recall_are_scikit_learns(weight):
     expected = metrics.roc_curve(Y, P, sample_weight=weight, drop_intermediate=False)
     assert np.array(curves.roc()) == approx(np.array(expected))
     precision, recall, thresholds = metrics.precision_recall_curve(Y, P, sample_weight=weight)
-    expected = precision[-2::-1], recall[-2::-1], thresholds[::-1]
-    assert np.array(curves.precision_recall()) == approx(np.array(expected))
+    expected = precision[::-1], recall[::-1], np.r_[np.inf, thresholds[::-1]]
+    found = curves.precision_recall()
+    assert np.array(found) == approx(np.array(expected))
+    assert metrics.auc(found.recall, found.precision) == approx(metrics.auc(recall, precision))
+
+
+def test_the_det_curve_and_the_counts_are_those_of_each_threshold():
+    curves = curves_of(se.BinaryMetrics(), Y, P, W)
+    counts, det = curves.counts(), curves.det()
+    for index in (0, 1, 40, -1):
+        table = metrics.confusion_matrix(Y, counts.thresholds[index] <= P, sample_weight=W)
+        assert [cell[index] for cell in counts[:4]] == approx(table.ravel(), abs=1e-9)
+    fpr, fnr, thresholds = metrics.det_curve(Y, P, sample_weight=W)
+    shared = np.isin(det.thresholds, thresholds)
+    assert (det.fpr[shared][::-1], det.fnr[shared][::-1]) == (approx(fpr), approx(fnr))
+
+
+@pytest.mark.parametrize("score_type", ["probability", "logit"])
+def test_calibration_at_click_rates_follows_the_scores_deciles(score_type):
+    random = np.random.default_rng(3)
+    p = random.beta(1, 500, 100_000)
+    scores = p if score_type == "probability" else np.log(p / (1 - p))
+    for chance, is_off in ((p, False), (np.where(p > np.quantile(p, 0.9), p / 5, p), True)):
+        y, accumulator = random.random(len(p)) < chance, se.BinaryMetrics(score_type=score_type)
+        curve = curves_of(accumulator, y, scores).calibration()
+        observed, predicted = calibration.calibration_curve(y, p, n_bins=10, strategy="quantile")
+        assert curve.predicted == approx(predicted, rel=0.01)
+        assert curve.observed == approx(observed, abs=2e-4)
+        assert any("are off" in remark for remark in accumulator.result().remarks) == is_off
 
 
 def test_thresholds_give_their_rates_after_coarsening():
@@ -71,7 +98,7 @@ def test_one_class_is_set_against_the_rest():
 
 def test_without_rows_or_a_class():
     empty = se.BinaryMetrics().result().curves
-    assert len(empty.precision_recall().recall) == len(empty.calibration().weight) == 0
+    assert np.isnan(empty.precision_recall().recall).all() and not len(empty.calibration().weight)
     assert not empty.scores().positive.any()
     roc = curves_of(se.BinaryMetrics(), [1, 1], [0.2, 0.7]).roc()
     assert np.isnan(roc.fpr).all() and roc.tpr.tolist() == [0, 0.5, 1]

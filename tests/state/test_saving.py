@@ -81,6 +81,8 @@ def test_a_wrong_state_with_a_right_checksum_raises_only_our_errors(name, joined
     saved, by = kind.fed(rows), rows if "shop" in rows else None
     if joined and "y_true" not in rows:
         pytest.skip("its rows have no label")
+    if joined and rows["y_true"].ndim > 1:
+        pytest.skip("a joiner takes one label a row")
     if joined:
         saved = se.LabelJoiner(kind.make())
         saved.add_predictions(range(12), rows["y_pred"], by=by)
@@ -176,3 +178,49 @@ def test_a_default_merges_with_the_same_value_spelled_out(make, spelled):
     explicit.update([0, 1], [0.8, 0.9])
     for merged in (default + explicit, explicit + default):
         assert merged.report()["roc_auc"] == 0.75
+
+
+def _changed(accumulator, change):
+    tree = unpack(accumulator.to_bytes())
+    change(tree["accumulator"])
+    return se.from_bytes(pack(tree))
+
+
+@pytest.mark.parametrize("name", ["lift", "lift@3", "fbeta@-1"])
+def test_a_metric_of_a_later_release_is_undefined_and_the_rest_are_whole(name):
+    metrics = se.BinaryMetrics(metrics=["f1"])
+    metrics.update([1, 0], [0.8, 0.3])
+    later = _changed(metrics, lambda state: state["options"]["metrics"].append(name))
+    for one in (later, later + later, pickle.loads(pickle.dumps(later))):
+        report = pickle.loads(pickle.dumps(one.result()))
+        assert report["f1"] == 1 and "upgrade" in report.reasons[name] and name in str(report)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda s: s["options"].update(colour="red"), lambda s: s.update(kind="Survival")]
+)
+def test_an_option_or_a_kind_of_a_later_release_asks_for_an_upgrade(change):
+    with pytest.raises(se.StateError, match="Upgrade"):
+        _changed(se.BinaryMetrics(), change)
+
+
+@pytest.mark.parametrize("name", ["binary", "multiclass logits", "regression", "rolling"])
+def test_an_earlier_state_merges_with_a_new_one(name):
+    kind, earlier = KINDS[name], se.load(GOLDEN / "v2" / f"{name.replace(' ', '-')}.state")
+    new = kind.fed(kind.sample(1, 30))
+    assert new.config.options == earlier.config.options
+    assert (earlier + new).result().reasons == (new + earlier).result().reasons == {}
+
+
+@pytest.mark.parametrize("metrics", [None, ["accuracy", "log_loss"]])
+def test_an_earlier_window_of_logits_holds_only_probabilities(metrics):
+    rows = KINDS["multiclass logits"].sample(0, 30)
+    window = feed(se.Rolling(se.MulticlassMetrics(score_type="logit"), 50), rows)
+
+    def as_earlier(state):
+        del state["measured"]
+        state["of"]["options"]["metrics"] = metrics
+
+    earlier = feed(_changed(window, as_earlier), rows)
+    expected = feed(window, rows).result()
+    assert dict(earlier.result()) == pytest.approx({k: expected[k] for k in metrics or expected})

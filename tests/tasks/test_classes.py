@@ -47,7 +47,7 @@ def test_a_refusal_names_the_way_out(make, y, p, words):
         (se.BinaryMetrics, {"threshold": 50}),
         (se.BinaryMetrics, {"threshold": np.nan, "score_type": "raw"}),
         (se.BinaryMetrics, {"threshold": 0.5, "score_type": "label"}),
-        (se.BinaryMetrics, {"metrics": ["auc"]}),
+        (se.BinaryMetrics, {"metrics": ["acu"]}),
         (se.BinaryMetrics, {"metrics": ["log_loss"], "score_type": "raw"}),
         (se.BinaryMetrics, {"metrics": []}),
         (se.BinaryMetrics, {"positive": [1]}),

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from streamevals.formatting import count, number, slice_text, span
-from streamevals.metrics.declaration import REGRESSION
 from streamevals.render import layout
 from streamevals.render.page.groups import Grid
 from streamevals.render.page.titles import title
@@ -17,6 +16,13 @@ from streamevals.results.overview import Overview, listed
 from streamevals.results.report import Report
 
 MOST_CLASSES_DRAWN = 20
+_TASKS = {
+    "values": "Distribution",
+    "predictions": "Predictions",
+    "regression": "Regression",
+    "multilabel": "Multilabel classification",
+    "ranking": "Ranking",
+}
 
 
 class Reading(NamedTuple):
@@ -86,11 +92,9 @@ def readings(report: Report, leading: Sequence[str]) -> dict[str, Reading]:
 def task(report: Report) -> str:
     if "binary_classes" in report.statistics:
         return "Binary classification"
-    if report.statistics["task"] in ("values", "predictions"):
-        return "Distribution" if report.statistics["task"] == "values" else "Predictions"
-    if any(metric.tasks == REGRESSION for metric in report.metrics.values()):
-        return "Regression"
-    many = report.confusion is not None and len(report.confusion.labels) > 2
+    if report.statistics["task"] in _TASKS:
+        return _TASKS[report.statistics["task"]]
+    many = report.confusion is None or len(report.confusion.labels) > 2
     return "Multiclass classification" if many else "Classification"
 
 

@@ -1,0 +1,112 @@
+"""Rows with a score for each class, and what can be told of each without keeping its scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from streamevals.caching import cached_property
+from streamevals.columns import Array, Label
+from streamevals.inputs.score_grid import is_by_column
+from streamevals.statistics import losses
+from streamevals.statistics.reductions import count_in_rows
+from streamevals.statistics.values import Value
+
+_LEAST_EXACT_CHANCE = 1e-300
+
+
+class Rivals(NamedTuple):
+    """For each row, the classes that score over its true class, and those that score the same."""
+
+    above: Array
+    level: Array | float  # the true class among them
+
+
+class ClassRows:
+    """`truth` indexes the columns of `scores`, which are the `classes` in sorted order.
+
+    The scores keep their own type and layout. `probabilities` are given where they are at hand.
+    """
+
+    def __init__(
+        self,
+        truth: Array,
+        scores: Array,
+        probabilities: Array | None,
+        classes: tuple[Label, ...],
+        columns: tuple[Label, ...] | None,
+    ) -> None:
+        self._truth, self._scores, self._probabilities = truth, scores, probabilities
+        self._classes, self._columns = classes, columns
+
+    @property
+    def y_true(self) -> Array:
+        return class_names(self._classes, self._truth)
+
+    @property
+    def y_pred(self) -> Array:
+        """In the order that the caller knows."""
+        if self._columns and self._columns != self._classes:
+            return self._scores[:, [self._classes.index(label) for label in self._columns]]
+        return self._scores
+
+    @cached_property
+    def _rows(self) -> Array:
+        return np.arange(len(self._truth))
+
+    @cached_property
+    def _own(self) -> Array:
+        return self._scores[self._rows, self._truth]
+
+    @cached_property
+    def highest(self) -> Value:
+        """NaN for a row that has one."""
+        if is_by_column(self._scores):
+            return self._scores.max(axis=1)
+        return self._scores[self._rows, self.likeliest]
+
+    @cached_property
+    def likeliest(self) -> Value:
+        """A tie goes to the first."""
+        scores, classes = self._scores, self._scores.shape[1]
+        if not is_by_column(scores) or classes > 255:
+            return scores.argmax(axis=1)
+        # argmax would first transpose them.
+        marks = (self.highest == scores.T).view(np.uint8)
+        marks *= np.arange(classes, 0, -1, dtype=np.uint8)[:, None]
+        return classes - marks.max(axis=0)
+
+    @property
+    def is_hit(self) -> Value:
+        return self.likeliest == self._truth
+
+    @cached_property
+    def rivals(self) -> Rivals:
+        own = self._own[:, None]
+        above, is_level = count_in_rows(self._scores > own), self._scores == own
+        has_ties = np.count_nonzero(is_level) > len(own)
+        return Rivals(above, count_in_rows(is_level) if has_ties else 1.0)
+
+    @property
+    def margin(self) -> Value:
+        """How far the true class leads the best of the others."""
+        others = self._scores.copy()
+        others[self._rows, self._truth] = -np.inf
+        return np.subtract(self._own, others.max(axis=1), dtype=np.float64)
+
+    def loss_of_probabilities(self) -> Value:
+        return losses.log_loss_of_chance(self._own.astype(np.float64))
+
+    def loss_of_logits(self) -> Value:
+        if self._probabilities is not None:
+            chances = self._probabilities[self._rows, self._truth]
+            if chances.min() > _LEAST_EXACT_CHANCE:
+                return -np.log(chances)
+        return losses.log_loss_of_logits(self._scores, self._own, self.highest)
+
+
+def class_names(classes: tuple[Label, ...], codes: Array) -> Array:
+    """With no `classes`, each code is its own name."""
+    if not classes:
+        return codes
+    is_mixed = isinstance(classes[0], str) != isinstance(classes[-1], str)
+    return np.array(classes, object if is_mixed else None).take(codes)
