@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from streamevals.metrics import METRICS
+from streamevals.metrics.lookup import OTHER_NAMES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -60,8 +61,8 @@ def test_the_readme_lists_every_page():
 def test_the_table_of_metrics_follows_their_declarations():
     page = (ROOT / "docs/metrics.md").read_text(encoding="utf-8")
     rows = [
-        f"| `{m.name}{f'@{m.parameter.example}' if m.parameter else ''}` | {m.meaning} | "
-        f"{m.better or ''} | {'yes' * bool(m.interval)} |"
-        for m in METRICS.values()
+        f"| `{name}` | {m.meaning} | {m.better or ''} | {'yes' * bool(m.interval)} |"
+        for name, m in METRICS.items()
     ]
+    rows += [f"`{name}`" for name in OTHER_NAMES]
     assert [row for row in rows if row not in page] == []

@@ -17,14 +17,15 @@ from streamevals.tasks.batch import Batch
 from streamevals.tasks.task import Task
 
 Made = TypeVar("Made")
-_FEW_NUMBERS = 2**14
+_FEW_ROWS, _FEW_NUMBERS = 4096, 2**18
 _FEWEST_CHUNKS_AT_ONCE, _MOST_CHUNKS_AT_ONCE = 8, 64
 
 
 def read_all(config: MetricConfig, columns: Columns) -> tuple[MetricConfig, list[Batch]]:
     """The batches, and the config that knows their classes."""
     try:
-        if 0 < len(columns.labels) * _width(config.task, columns) <= _FEW_NUMBERS:
+        rows = len(columns.labels)
+        if 0 < rows <= _FEW_ROWS and getattr(columns.predictions, "size", rows) <= _FEW_NUMBERS:
             task, batch = config.read(columns)
             return config.with_task(task), [batch]
         return _read(config, columns, 0, lambda _, batch: batch)

@@ -101,7 +101,10 @@ class MetricConfig:
         return any(not custom.parts for custom in self.custom)
 
     def read(self, columns: Columns) -> tuple[Task, Batch]:
-        return self.task.read(columns, lambda task: self.with_task(task).measures)
+        return self.task.read(columns, self._measures_of)
+
+    def _measures_of(self, task: Task) -> Measures:
+        return self.measures if task is self.task else self.with_task(task).measures
 
     def restore_batch(self, saved: Batch) -> Batch:
         """Checked rows out of a saved state. Raises on impossible values."""
@@ -113,9 +116,11 @@ class MetricConfig:
 
     def lean(self) -> "MetricConfig":
         """With a task that keeps only what the metrics need, and limits classes only for them."""
+        if self.wanted is None:
+            return self
         task = self.task.keeping(self.recipes)
         past_limit = self.with_task(task.past_class_limit)
-        if self.wanted and past_limit.metrics.keys() == self.metrics.keys():
+        if past_limit.metrics.keys() == self.metrics.keys():
             task = task.with_many_classes()
         return self.with_task(task)
 

@@ -63,12 +63,13 @@ class TableContents(Contents):
         if not batches:
             return self
         item: Any = None if keys is None else KeyedRows(batches, *keys.distinct())
-        rows, groups = sum(map(len, batches)), 0 if item is None else len(item.keys)
+        rows = len(batches[0].truth) if len(batches) == 1 else sum(map(len, batches))
+        groups = 0 if item is None else len(item.keys)
         room = self._room_for_groups(config, groups) if groups else config.waiting_rows
         key_cost = 0 if item is None else _KEY_COST * (groups * max(len(item.keys.slices), 1) + 16)
         share = (rows + _SMALL_BATCH_COST + key_cost) / room
         if self.fullness + share < 1:  # they will wait, and the caller may change its arrays
-            batches = list(map(Batch.copy, batches))
+            batches = [batches[0].copy()] if len(batches) == 1 else list(map(Batch.copy, batches))
             item = item and KeyedRows(batches, item.keys, item.ids.astype(np.int32))
         return self._with(config, item or batches, rows, share, groups, refuse)
 

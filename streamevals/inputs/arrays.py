@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set, ValuesView
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -42,7 +43,8 @@ class Origin(NamedTuple):
         return InputError(f"{bad.argument} at {position}: {bad.problem}")
 
 
-class Columns(NamedTuple):
+@dataclass(slots=True)
+class Columns:
     """The arguments of `update`, of one length and not yet checked."""
 
     labels: Column
@@ -59,11 +61,20 @@ class Columns(NamedTuple):
         unfold: Callable[[Array, Array, Any], "Columns"] | None = None,
     ) -> "Columns":
         """`unfold` takes over where labels or predictions have more axes than rows do."""
-        if weight is None and _is_flat(y_true) and _is_flat(y_pred) and len(y_true) == len(y_pred):
-            return Columns(y_true, y_pred, None)  # a short batch would feel all that follows
-        check_aligned(y_true, y_pred, weight)
+        if (  # a short batch would feel all that follows, and even a call
+            weight is None
+            and type(y_true) is type(y_pred) is np.ndarray
+            and y_true.ndim == 1
+            and y_true.shape == y_pred.shape
+            and not (y_true.dtype.hasobject or y_pred.dtype.hasobject)
+        ):
+            return Columns(y_true, y_pred, None)
         labels, predictions = as_array(y_true, "y_true"), as_array(y_pred, "y_pred")
+        if hasattr(type(y_true), "iloc") or hasattr(type(y_pred), "iloc"):
+            check_aligned(y_true, y_pred, weight)
         shapes = shape_of(labels), shape_of(predictions)
+        if weight is None and shapes[0] == shapes[1] and len(shapes[0]) == 1:
+            return Columns(labels, predictions, None)
         if unfold and (math.prod(shapes[0][1:]) != 1 or len(shapes[1]) > 2):
             pairs = (labels, y_true), (predictions, y_pred)
             labels, predictions = (in_order_of(classes, dense(c), data) for c, data in pairs)
@@ -169,15 +180,14 @@ def _as_scores(column: Column, data: Any, one_row: bool, classes: Sequence[Any] 
         column = column[None]
     if column.ndim < 2 or column.shape[1] == 1:
         return column.reshape(-1)
-    names = names_of(data)
-    if classes and len(classes) == 1 and (pair := binary_classes(names, classes[0])):
+    if classes and len(classes) == 1 and (pair := binary_classes(names_of(data), classes[0])):
         return np.fromiter((dict(zip(pair, row, strict=True)) for row in column.tolist()), object)
     return in_order_of(classes, column, data)
 
 
 def in_order_of(classes: Sequence[Any] | None, values: Array, data: Any) -> Array:
     """The values of `data`, in the order of `classes` if it is a frame that names them."""
-    names = names_of(data) if values.ndim == 2 else []
+    names = names_of(data) if values.ndim == 2 and values is not data else []
     order = order_by_name(names, classes) if names else None
     return values[:, order] if order else values
 
@@ -210,16 +220,16 @@ def as_array(data: Any, argument: str) -> Column:
 def _converted(data: Any) -> Column:
     if isinstance(data, list | tuple):
         return from_list(data)
+    if hasattr(type(data), "detach"):
+        tensor = data.detach().cpu()
+        narrow = tensor.element_size() < 4 and tensor.is_floating_point()  # NumPy has no bfloat16
+        return np.asarray((tensor.float() if narrow else tensor).numpy())
     if isinstance(data, Iterator | Set | ValuesView):
         raise TypeError(f"it is a {type(data).__name__}")
     if isinstance(data, Mapping | str):  # NumPy would mangle a member of a (str, Enum)
         holder = np.empty((), object)
         holder[()] = data
         return holder
-    if hasattr(type(data), "detach"):
-        tensor = data.detach().cpu()
-        narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy has no bfloat16
-        return np.asarray((tensor.float() if narrow else tensor).numpy())
     library = type(data).__module__.partition(".")[0]
     if library == "pandas" and hasattr(type(data), "factorize"):
         return _from_pandas(data)

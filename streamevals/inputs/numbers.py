@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from streamevals.columns import MAX_WEIGHT, Array
+from streamevals.columns import MAX_WEIGHT, Array, Coded
 from streamevals.inputs.arrays import Column, dense
 from streamevals.inputs.bad_row import BadRow, shown
 from streamevals.statistics.reductions import greatest, total
@@ -23,7 +23,8 @@ NOT_A_WEIGHT = f"is not a weight. Weights run from 0 to {MAX_WEIGHT:g}."
 
 def as_floats(column: Column, argument: str) -> Array:
     """The column as float64. Text is never parsed."""
-    column = dense(column)
+    if isinstance(column, Coded):
+        column = dense(column)
     if column.dtype.kind in "fiub":
         return np.ascontiguousarray(column, np.float64)
     values = column.reshape(-1).tolist() if column.dtype.kind == "O" else list(column.flat[:1])

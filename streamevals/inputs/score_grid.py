@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from streamevals.columns import Array
 
-_BLOCK_BYTES = 2**19  # a block and what is made of it fit the processor's cache
+_LEAST_RUN_BYTES = 2**17  # shorter runs of rows are copied together, and not read one by one
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,10 @@ class ScoreGrid:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows), self.scores.shape[2]
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) * self.shape[1]
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -68,16 +73,18 @@ class ScoreGrid:
         return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """The matrix in small pieces, each beside its place."""
-        _, positions, classes = self.scores.shape
-        size, start = max(_BLOCK_BYTES // (classes * self.dtype.itemsize), 1), 0
-        while start < len(self):
-            stop = min(start + size, len(self))
-            sample_end = (int(self.rows[start]) // positions + 1) * positions
-            if 8 * positions > size and self.rows[stop - 1] >= sample_end:
-                stop = start + int(self[start:stop]._indexes.searchsorted(sample_end))
+        """The matrix in pieces, each beside its place. They are cut so as to be views."""
+        if len(self.scores) == 1 and isinstance(self.rows, range):
+            yield slice(0, len(self)), self.matrix()
+            return
+        (_, positions, classes), rows = self.scores.shape, self._indexes
+        most = len(rows) * classes * self.dtype.itemsize // _LEAST_RUN_BYTES
+        samples = np.arange(rows[0] // positions, rows[-1] // positions) + 1
+        cuts = rows.searchsorted(samples * positions) if len(samples) <= most else samples[:0]
+        if np.count_nonzero(is_gap := rows[1:] - rows[:-1] > 1) <= most:
+            cuts = np.append(cuts, is_gap.nonzero()[0] + 1)
+        for start, stop in pairwise(sorted({0, *cuts.tolist(), len(rows)})):
             yield slice(start, stop), self[start:stop].matrix()
-            start = stop
 
 
 def is_by_column(matrix: Array) -> bool:

@@ -74,10 +74,8 @@ def without_labels(scores: Array, weight: Any, axis: int | None) -> Columns:
     return Columns(np.zeros(len(rows), bool), rows, _weights(weight, shape), Origin(shape))
 
 
-def without_ignored(columns: Columns, ignored: Label | None) -> Columns:
+def without_ignored(columns: Columns, ignored: int) -> Columns:
     """Without the rows that have this label."""
-    if ignored is None:
-        return columns
     labels = columns.labels
     if isinstance(labels, Coded):
         is_kept = np.array([value != ignored for value in labels.values], bool)[labels.codes]

@@ -1,6 +1,6 @@
 """Metrics made of other metrics: a function of several, or one over several outputs."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -98,12 +98,16 @@ def output_name(statistic: str, output: int) -> str:
     return f"{statistic}[{output}]"
 
 
-def of_output(statistics: Mapping[str, Any], names: Iterable[str], output: int) -> Statistics:
-    """One output's own among these names, as a single regression would have them."""
-    own = {name: statistics[name] for name in names if not name.endswith("]")}
-    ending = output_name("", output)
-    own |= {n.removesuffix(ending): statistics[n] for n in names if n.endswith(ending)}
-    return Statistics(own)
+def by_output(statistics: Statistics) -> list[Statistics]:
+    """Each output's own, as a single regression would have them."""
+    names = [name for name in statistics.names() if name != "outputs"]
+    shared = {name: statistics[name] for name in names if not name.endswith("]")}
+    outputs = {f"{output}]": Statistics(shared) for output in range(statistics["outputs"])}
+    for name in names:
+        own, _, ending = name.partition("[")
+        if ending in outputs:
+            outputs[ending][own] = statistics[name]
+    return list(outputs.values())
 
 
 def over_outputs(metric: Metric, outputs: int, constants: Iterable[str]) -> Metric:

@@ -29,8 +29,9 @@ _ROUNDING = 1e-11
 @mean_metric(REGRESSION, range=FROM_ZERO, better="lower", undefined="a target is 0")
 def mape(y_true: Array, y_pred: Array) -> Value:
     """Mean of each error's size as a share of its target."""
-    shares = abs((y_pred - y_true) / y_true)
-    return shares if y_true.all() else np.where(y_true == 0, np.nan, shares)
+    shares = y_pred - y_true
+    shares /= y_true
+    return np.abs(shares, out=shares)
 
 
 @mean_metric(REGRESSION, range=(0, 2), better="lower")
@@ -50,8 +51,7 @@ def wape(absolute_errors: Mean, target_sizes: Moments) -> Value:
 )
 def msle(y_true: Array, y_pred: Array) -> Value:
     """Mean squared error of log(1 + value)."""
-    squares = np.square(np.log1p(y_pred) - np.log1p(y_true))
-    return np.where(squares < np.inf, squares, np.nan)
+    return np.square(np.log1p(y_pred) - np.log1p(y_true))
 
 
 @metric_of_metrics(range=FROM_ZERO, better="lower")
@@ -93,7 +93,8 @@ def _d2_pinball_bounds(
     half = divide(tally.by.dot(weights, high / 2 - low / 2), tally.by.sum(weights))
     least, slack = _least_pinball(target_histogram, share), half * max(share, 1 - share)
     loss = np.asarray(mean_pinball.mean)
-    return 1 - loss / np.maximum(least - slack, 0), 1 - loss / (least + slack)
+    lowest = np.nan_to_num(1 - loss / np.maximum(least - slack, 0), nan=1)  # finite, to be shown
+    return lowest, 1 - loss / (least + slack)
 
 
 @metric(REGRESSION, range=UP_TO_ONE, baseline=0, bounds=_d2_pinball_bounds, parameter=_QUANTILE)
@@ -116,12 +117,13 @@ def tweedie_deviance(y_true: Value, y_pred: Value, *, power: float) -> Value:
     elif power == 2:
         half = np.log(p / y) + y / p - 1
     else:
-        own = np.maximum(y, 0) ** (2 - power) / ((1 - power) * (2 - power))
-        half = own + np.power(p, 1 - power) * (p / (2 - power) - y / (1 - power))
-    is_usable = p > 0
-    if power > 0:
-        is_usable = is_usable & (y > 0 if power >= 2 else y >= 0)
-    return np.where(is_usable, 2 * np.maximum(half, 0), np.nan)
+        own = (y if power > 0 else np.maximum(y, 0)) ** (2 - power) / ((1 - power) * (2 - power))
+        half = own + (p / (2 - power) - y / (1 - power)) / p ** (power - 1)
+    deviance = np.abs(half + half)  # which rounding may have left under 0
+    if np.min(p) > 0 and np.min(y) > 0:
+        return deviance
+    is_usable = (p > 0) & (y > 0 if power >= 2 else y >= 0 if power > 0 else True)
+    return np.where(is_usable, deviance, np.nan)
 
 
 @averaged

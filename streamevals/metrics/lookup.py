@@ -197,6 +197,10 @@ def no_such_metric(name: str, scope: Scope, listed: Iterable[str] = ()) -> str:
         spellings = [
             one.partition("@")[0] + at + number if "@" in one else one for one in spellings
         ]
-    hint = closest(family.removesuffix("_score") + at + number, set(spellings) - {name})
+    longer = [one for one in known if one.startswith((f"{family}_", f"{family}@"))]
+    if of_any and longer:  # such as "f1", where there are several averages of it
+        hint = f"Did you mean {' or '.join(map(repr, longer))}?"
+    else:
+        hint = closest(family.removesuffix("_score") + at + number, set(spellings) - {name})
     why = "does not apply to this input" if of_any else "is not a metric"
     return " ".join(filter(None, [f"{name!r} {why}.", hint, choices]))

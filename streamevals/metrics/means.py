@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from streamevals.caching import cached_property
 from streamevals.columns import Array
 from streamevals.metrics import intervals
 from streamevals.metrics.declaration import (
@@ -24,17 +25,17 @@ from streamevals.statistics.values import Value
 
 @dataclass(frozen=True)
 class RowFunction:
-    """Its parameters name attributes of a task's `Rows`. It gives NaN for a row with no value."""
+    """Its parameters name attributes of a task's `Rows`. A row with no value is NaN or inf."""
 
     function: Callable[..., Array]
     parameter: dict[str, float] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def fields(self) -> tuple[str, ...]:
         return arguments_of(self.function)
 
     def __call__(self, rows: Any) -> Array:
-        values = self.function(*(getattr(rows, name) for name in self.fields), **self.parameter)
+        values = self.function(*[getattr(rows, name) for name in self.fields], **self.parameter)
         return values.astype(np.float64, copy=False)
 
 
@@ -55,7 +56,7 @@ def mean_of(values: Mean | Moments) -> Value:
 
 def finite_mean(values: Mean, reason: str = OVERFLOW) -> Value:
     mean = mean_of(values)
-    require(mean == mean, reason)
+    require(abs(mean) < np.inf, reason)
     return mean
 
 
@@ -79,7 +80,7 @@ def mean_metric(
     undefined: str = OVERFLOW,
     **traits: Unpack[Traits],
 ) -> Callable[[Function], Function]:
-    """Declare the mean of the decorated function. `undefined` says why a row may be NaN."""
+    """Declare the mean of the decorated function. `undefined` says why a row may have no value."""
 
     def declaring(function: Function) -> Function:
         own, meaning = averaged(function).__name__, function.__doc__ or ""

@@ -24,7 +24,7 @@ def accuracy(is_hit: Array) -> Value:
 @mean_metric(MULTICLASS, parameter=CUTOFF._replace(example=5))
 def top_k_accuracy(rivals: Rivals, *, k: float) -> Value:
     """Share of the rows whose true class is among the k highest scores."""
-    return np.clip((k - rivals.above) / rivals.level, 0, 1)
+    return np.minimum(np.maximum(k - rivals.above, 0) / rivals.level, 1)
 
 
 @mean_metric(CLASSIFICATION, range=FROM_ZERO, better="lower", undefined="a logit is infinite")

@@ -10,6 +10,10 @@ from streamevals.metrics import Metric, estimates
 from streamevals.metrics.curves import CalibrationCurve
 
 Bounds = Mapping[str, tuple[float, float]]
+DEPENDENT_POSITIONS = (
+    "The intervals take every pixel or token to be independent. Those of one image or text are "
+    "not, so the true intervals are wider."
+)
 _WIDE_BOUNDS = 0.001
 _FAR_OFF, _SURE_ERRORS = 1.5, 4  # as a factor, and in standard errors
 

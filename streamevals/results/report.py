@@ -10,7 +10,7 @@ from typing import Any, Literal
 from streamevals.errors import InputError
 from streamevals.formatting import timestamp
 from streamevals.metrics import Metric
-from streamevals.metrics.composition import of_output, output_name
+from streamevals.metrics.composition import by_output, output_name
 from streamevals.metrics.curves import Curves
 from streamevals.metrics.declaration import VALUES, Interval, Statistics
 from streamevals.metrics.lookup import Scope, for_one_output, metric_from, no_such_metric
@@ -186,15 +186,15 @@ class Report(Displayed, Mapping[str, float]):
         statistics = self.statistics
         if "outputs" not in statistics:
             return []
-        names = [name for name in statistics.names() if name != "outputs"]
         metrics = {name: for_one_output(metric) for name, metric in self.metrics.items()}
-        outputs = range(statistics["outputs"])
-        return [Report(metrics, of_output(statistics, names, one), self.n) for one in outputs]
+        return [Report(metrics, own, self.n) for own in by_output(statistics)]
 
     @property
     def remarks(self) -> list[str]:
         """Plain warnings, where the numbers are likely to mislead."""
         found = remarks.remarks(self, self.wide_bounds)
+        if "class_axis" in self.statistics and self.n:
+            found.append(remarks.DEPENDENT_POSITIONS)
         if self.curves.is_calibration_split:
             tally = self.statistics["scores"].tally
             weight, squares = float(tally.weights.sum()), float(tally.squared_weights.sum())

@@ -10,6 +10,8 @@ from streamevals.statistics.values import Value, clip, exp, log1p, where
 LEAST_PROBABILITY = 2.0**-52
 _LOSS_OF_NO_CHANCE = -math.log(LEAST_PROBABILITY)
 SURE_LOGIT = 1e279  # stands for an infinite one, within the range that histograms keep exact
+_STRETCH, _CACHED_ODDS = 512, 2**17
+_ONES = np.ones(_STRETCH, np.float32)
 
 
 def log_loss_of_chance(chance: Value) -> Value:
@@ -39,12 +41,37 @@ def log_loss_of_logit(truth: Value, logit: Value) -> Value:
     return _unless_ruled_out(log1p(exp(-abs(against))) + clip(against, 0.0))
 
 
-def log_loss_of_logits(logits: Array, own: Array, highest: Array) -> Array:
-    """`own` is each row's logit of its true class. The matrix is not widened from float32."""
-    odds = logits - highest[:, None]
-    sums = np.exp(odds, out=odds).sum(axis=1)
-    behind = np.subtract(highest, own, dtype=np.float64)
-    losses: Array = _unless_ruled_out(np.log(sums, dtype=np.float64) + behind)
+def sums_of_odds(logits: Array) -> Array:
+    """Of exp(logit) in each row, which may overflow. The matrix is never widened from float32.
+
+    So that float32 loses no small terms, stretches of a row are summed apart.
+    """
+    rows, classes = logits.shape
+    if classes <= _STRETCH:
+        return np.asarray(np.exp(logits).sum(axis=1), np.float64)
+    stretches = -(-classes // _STRETCH)
+    at_once = min(max(_CACHED_ODDS // classes, 1), rows)
+    odds = np.zeros((at_once, stretches * _STRETCH), logits.dtype)
+    sums = np.empty((rows, stretches), logits.dtype)
+    for start in range(0, rows, at_once):
+        own = odds[: rows - start]
+        np.exp(logits[start : start + at_once], out=own[:, :classes])
+        np.vecdot(own.reshape(-1, stretches, _STRETCH), _ONES, out=sums[start : start + at_once])
+    return np.asarray(sums.sum(axis=1, dtype=np.float64))
+
+
+def are_moderate(sums: Array) -> bool:
+    """Whether no row's odds have left the range of float32. No logit is then NaN or +inf."""
+    return bool(sums.min() > 1e-20 and sums.max() < 1e30)
+
+
+def log_loss_of_logits(logits: Array, own: Array, sums: Array) -> Array:
+    """From each row's `own` logit, that of its true class, and the `sums_of_odds`."""
+    behind = np.negative(own, dtype=np.float64)
+    if not are_moderate(sums):
+        highest = logits.max(axis=1)
+        behind, sums = behind + highest, sums_of_odds(logits - highest[:, None])
+    losses: Array = _unless_ruled_out(np.maximum(np.log(sums) + behind, 0))
     return losses
 
 
@@ -57,9 +84,10 @@ def sigmoid(logit: Value) -> Value:
     return 1 / (1 + exp(-clip(logit, -700.0)))
 
 
-@np.errstate(under="ignore")
+@np.errstate(under="ignore", over="ignore")
 def softmax(logits: Array) -> Array:
-    halves = logits / 2  # their differences cannot overflow
-    odds: Array = np.exp(2 * (halves - halves.max(axis=1, keepdims=True)).clip(min=-400))
+    highest = logits[np.arange(len(logits)), logits.argmax(axis=1)]  # faster than max
+    odds: Array = logits - highest[:, None]
+    np.exp(odds, out=odds)
     odds /= odds.sum(axis=1, keepdims=True)
     return odds

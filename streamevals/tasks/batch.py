@@ -59,6 +59,8 @@ class Batch:
         return self._map(lambda column: column.take(rows, 0))
 
     def copy(self) -> "Batch":
+        if self.weight is None and not self.measured:  # a short batch would feel all of `_map`
+            return Batch(self.truth.copy(), self.prediction.copy(), None, self.classes)
         return self._map(np.ndarray.copy)
 
     def spread_over(self, rows: Array, length: int) -> "Batch":

@@ -9,7 +9,7 @@ import numpy as np
 from streamevals.caching import cached_property
 from streamevals.columns import Array, Coded, Label
 from streamevals.errors import InputError, MergeError
-from streamevals.inputs.arrays import Column, Columns, as_array, dense, flat, shape_of
+from streamevals.inputs.arrays import Column, Columns, as_array, dense, flat
 from streamevals.inputs.categories import are_codes, as_class, as_coded, new_classes, refusal
 from streamevals.inputs.numbers import PLAIN_SIZE, as_finite, as_probabilities
 from streamevals.inputs.score_grid import ScoreGrid
@@ -66,7 +66,8 @@ class BinaryTask(Task):
         return frozenset({self.positive, self.positive if self.negative is None else self.negative})
 
     def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
-        return without_ignored(super().columns_of(y_true, y_pred, weight), self.ignore_index)
+        columns = Columns.of(y_true, y_pred, weight, self.columns, self.unfold)
+        return columns if self.ignore_index is None else without_ignored(columns, self.ignore_index)
 
     def unlabelled_columns(self, y_pred: Any, weight: Any) -> Columns:
         if getattr(y_pred, "ndim", 1) > 2:
@@ -79,8 +80,8 @@ class BinaryTask(Task):
     def read_labels(self, column: Column, argument: str = "y_true") -> tuple["BinaryTask", Array]:
         if self.negative == 0 and self.positive == 1 and are_codes(column, 2):
             return self, np.asarray(column).astype(bool, copy=False)
-        if len(shape_of(column)) > 1:
-            column = dense(column).reshape(-1)
+        if not isinstance(column, Coded) and column.ndim > 1:
+            column = column.reshape(-1)
         coded, task = as_coded(column, argument), self
         for label, code in new_classes(coded, self.known, argument):
             is_ignored = label == self.ignore_index and argument == "y_true"
@@ -112,10 +113,8 @@ class BinaryTask(Task):
         return None
 
     def read_predictions(self, column: Column) -> tuple["BinaryTask", Array]:
-        if len(shape_of(column)) > 2:
-            column = dense(column).reshape(-1)
-        if isinstance(column, ScoreGrid):
-            column = column.matrix()
+        if getattr(column, "ndim", 1) > 1:
+            column = _without_positions(column)
         if self.score_type == "label":
             return self.read_labels(flat(column, "y_pred"), "y_pred")
         vectors = as_vectors(column, self.score_type)
@@ -243,6 +242,13 @@ class BinaryTask(Task):
             return self
         label = Coded([as_class(state["negative"])], np.zeros(1, int), spelled=True)
         return self.read_labels(label)[0]
+
+
+def _without_positions(scores: Any) -> Any:
+    """A matrix as it is, and masks or other arrays of more axes as one column."""
+    if isinstance(scores, ScoreGrid):
+        return scores.matrix()
+    return scores.reshape(-1) if scores.ndim > 2 else scores
 
 
 def _counts_at(threshold: float) -> Recipe:

@@ -12,6 +12,7 @@ from streamevals.statistics.reductions import count_in_rows
 from streamevals.statistics.values import Value
 
 _LEAST_EXACT_CHANCE = 1e-300
+_SMALL_BUFFER = 256
 
 
 class Rivals(NamedTuple):
@@ -82,7 +83,9 @@ class ClassRows:
     @cached_property
     def rivals(self) -> Rivals:
         own = self._own[:, None]
-        above, is_level = count_in_rows(self._scores > own), self._scores == own
+        with np.errstate():
+            np.setbufsize(_SMALL_BUFFER)  # or NumPy copies `own` out to the size of the scores
+            above, is_level = count_in_rows(self._scores > own), self._scores == own
         has_ties = np.count_nonzero(is_level) > len(own)
         return Rivals(above, count_in_rows(is_level) if has_ties else 1.0)
 
@@ -93,6 +96,17 @@ class ClassRows:
         others[self._rows, self._truth] = -np.inf
         return np.subtract(self._own, others.max(axis=1), dtype=np.float64)
 
+    @cached_property
+    def _sums_of_odds(self) -> Array:
+        with np.errstate(all="ignore"):
+            return losses.sums_of_odds(self._scores)
+
+    def are_plainly_logits(self, needs_loss: bool) -> bool:
+        """The cheap test. The sums that a loss needs anyway save it a pass."""
+        if needs_loss and losses.are_moderate(self._sums_of_odds):
+            return True
+        return bool(np.isfinite(self.highest).all())
+
     def loss_of_probabilities(self) -> Value:
         return losses.log_loss_of_chance(self._own.astype(np.float64))
 
@@ -101,7 +115,7 @@ class ClassRows:
             chances = self._probabilities[self._rows, self._truth]
             if chances.min() > _LEAST_EXACT_CHANCE:
                 return -np.log(chances)
-        return losses.log_loss_of_logits(self._scores, self._own, self.highest)
+        return losses.log_loss_of_logits(self._scores, self._own, self._sums_of_odds)
 
 
 def class_names(classes: tuple[Label, ...], codes: Array) -> Array:

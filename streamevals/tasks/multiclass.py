@@ -72,11 +72,11 @@ class MulticlassTask(Task):
 
     def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
         if self.class_axis in (None, 1, -1):
-            columns = super().columns_of(y_true, y_pred, weight)
+            columns = Columns.of(y_true, y_pred, weight, self.columns, self.unfold)
         else:
             labels, scores = dense(as_array(y_true, "y_true")), dense(as_array(y_pred, "y_pred"))
             columns = self.unfold(labels, scores, weight)
-        return without_ignored(columns, self.ignore_index)
+        return columns if self.ignore_index is None else without_ignored(columns, self.ignore_index)
 
     def unfold(self, labels: Array, predictions: Array, weight: Any) -> Columns:
         if self.predicts_classes:
@@ -93,10 +93,12 @@ class MulticlassTask(Task):
 
     def _has_positions(self, predictions: Column) -> bool:
         """Whether they are of pixels or tokens, and not yet of rows."""
+        if self.class_axis is None and not self.predicts_classes:
+            return False
         axes = len(shape_of(predictions))
         if self.predicts_classes:
             return axes > 2 or (axes == 2 and self.ignore_index is not None)
-        if self.class_axis is None or isinstance(predictions, ScoreGrid):
+        if isinstance(predictions, ScoreGrid):
             return False
         return axes > 2 or (axes == 2 and self.class_axis not in (1, -1))
 
@@ -106,8 +108,8 @@ class MulticlassTask(Task):
         size, is_numbered = len(self.classes), self.predicts_classes and self._are_classes_codes
         if is_numbered and are_codes(labels, size) and are_codes(predictions, size):
             return self, self._of_codes(np.asarray(labels), predictions, weight, measures(self))
-        is_matrix = len(shape_of(predictions)) == 2 and predictions.dtype in _FLOATS
-        if is_matrix and not self.predicts_classes and predictions.shape[1]:
+        may_stream = (self.takes_tokens or not self.keeps_scores) and not self.predicts_classes
+        if may_stream and _is_float_matrix(predictions):
             task = self._for_matrix(predictions.shape[1])
             if task.tokens or not task.keeps_scores:
                 task, truth = task.read_labels(labels)
@@ -126,7 +128,7 @@ class MulticlassTask(Task):
             ordered = self._in_class_order(Vectors(block, None))
             rows = ClassRows(truth[place], ordered, None, self.classes, self.columns)
             if self.score_type == "logit":
-                is_plain = bool(np.isfinite(rows.highest).all())
+                is_plain = rows.are_plainly_logits(_LOSSES in measures)
             else:
                 is_plain = are_plainly_probabilities(block, rows.highest)
             if not is_plain:
@@ -158,8 +160,8 @@ class MulticlassTask(Task):
     def read_labels(
         self, column: Column, argument: str = "y_true"
     ) -> tuple["MulticlassTask", Coded]:
-        if len(shape_of(column)) > 1:
-            column = dense(column).reshape(-1)
+        if not isinstance(column, Coded) and column.ndim > 1:
+            column = column.reshape(-1)
         if self.tokens:
             return self, self._read_tokens(column, self.tokens)
         if self._are_classes_codes and self.columns and _are_indexes(column, len(self.classes)):
@@ -279,6 +281,8 @@ class MulticlassTask(Task):
         if self.tokens:
             return self._streamed(labels, scores, weight, measures)
         probabilities = losses.softmax(scores) if self.score_type == "logit" else scores
+        if self.keeps_scores and not measures:
+            return Batch(truth, probabilities, weight, self.classes)
         rows = ClassRows(truth, scores, probabilities, self.classes, self.columns)
         kept = probabilities if self.keeps_scores else rows.likeliest
         return Batch(truth, kept, weight, self.classes, measure_all(measures, rows))
@@ -357,7 +361,8 @@ class MulticlassTask(Task):
 
     def constants(self) -> dict[str, Any]:
         scale = 1.0 if len(self.classes) > 2 else 0.5
-        return {"brier_scale": scale, "ignore_index": self.ignore_index}
+        shape = {} if self.class_axis is None else {"class_axis": self.class_axis}
+        return {"brier_scale": scale, "ignore_index": self.ignore_index, **shape}
 
     @property
     def _keeps_only_classes(self) -> bool:
@@ -367,7 +372,7 @@ class MulticlassTask(Task):
     def width(self) -> int:
         return 1 if self.score_type == "label" else max(len(self.classes), 1)
 
-    @property
+    @cached_property
     def kept_width(self) -> int:
         return 1 if self._keeps_only_classes else self.width
 
@@ -428,6 +433,10 @@ class MulticlassTask(Task):
         classes = saved_classes(state["classes"])
         task = self._for_matrix(len(classes)) if state["closed"] else self
         return task._with_classes(classes, bool(state["spelled"]))
+
+
+def _is_float_matrix(scores: Any) -> bool:
+    return len(shape_of(scores)) == 2 and scores.dtype in _FLOATS and scores.shape[1] > 0
 
 
 def _are_indexes(column: Any, classes: int) -> bool:

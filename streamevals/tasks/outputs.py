@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from streamevals.columns import Array
 from streamevals.errors import InputError
-from streamevals.inputs.arrays import Column, shape_of
-from streamevals.tasks.batch import Batch
+from streamevals.inputs.arrays import Column, dense, shape_of
+from streamevals.inputs.numbers import as_floats
+from streamevals.tasks.batch import Batch, rows_per_chunk
 from streamevals.tasks.regression import RegressionTask
 from streamevals.tasks.vector_task import VectorTask
 
@@ -17,13 +19,15 @@ class OutputsTask(VectorTask, RegressionTask):
     name = "outputs"
     outputs: int = 2
 
-    def _shaped(self, column: Column, argument: str) -> Column:
+    def _numbers(self, column: Column, argument: str) -> Array:
         if shape_of(column)[1:] != (self.outputs,):
             raise InputError(
                 f"{argument} has shape {shape_of(column)}, and outputs={self.outputs} needs "
                 f"(rows, {self.outputs}). Pass a value for each output, or change outputs=."
             )
-        return column
+        values = dense(column)
+        values = values if values.dtype.kind in "fiub" else as_floats(values, argument)
+        return np.asfortranarray(values, np.float64)  # each output's values together
 
     def no_rows(self) -> Batch:
         return Batch(np.zeros((0, self.outputs)), np.zeros((0, self.outputs)), None)
@@ -37,3 +41,6 @@ class OutputsTask(VectorTask, RegressionTask):
     @property
     def width(self) -> int:
         return self.outputs
+
+    def chunk_rows(self, width: int) -> int:
+        return rows_per_chunk(4 * width)

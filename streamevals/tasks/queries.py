@@ -70,7 +70,8 @@ class Ranked:
 
     @cached_property
     def is_relevant(self) -> Array:
-        return self.relevance > 0
+        is_relevant: Array = self.relevance > 0
+        return is_relevant
 
     @cached_property
     def relevant(self) -> Array:

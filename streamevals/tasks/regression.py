@@ -34,23 +34,27 @@ class RegressionTask(Task):
         self, labels: Column, predictions: Column, weight: Array | None, measures: MeasuresOf
     ) -> tuple[Task, Batch]:
         """The batch holds errors in place of predictions. Finite errors vouch for both columns."""
-        predicted = as_floats(self._shaped(predictions, "y_pred"), "y_pred")
-        truth = as_floats(labels, "y_true")
+        predicted, truth = self._numbers(predictions, "y_pred"), self._numbers(labels, "y_true")
         errors = predicted - truth
-        if not math.isfinite(total(errors.reshape(-1))):  # find the row, unless it only overflowed
+        if not math.isfinite(total(errors.ravel("K"))):  # find the row, unless it only overflowed
             self.read_predictions(predictions)
             self.read_labels(labels)
-        measured = measure_all(measures(self), Rows(truth, predicted))
-        return self, Batch(truth, errors, weight, (), measured)
+        if wanted := measures(self):
+            return self, Batch(
+                truth, errors, weight, (), measure_all(wanted, Rows(truth, predicted))
+            )
+        return self, Batch(truth, errors, weight)
 
-    def _shaped(self, column: Column, argument: str) -> Column:
-        return flat(column, argument)
+    def _numbers(self, column: Column, argument: str) -> Array:
+        if type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind == "f":
+            return np.ascontiguousarray(column, np.float64)  # a short batch would feel the calls
+        return as_floats(flat(column, argument), argument)
 
     def read_labels(self, column: Column) -> tuple[Task, Array]:
-        return self, as_finite(self._shaped(column, "y_true"), "y_true")
+        return self, as_finite(self._numbers(column, "y_true"), "y_true")
 
     def read_predictions(self, column: Column) -> tuple[Task, Array]:
-        return self, as_finite(self._shaped(column, "y_pred"), "y_pred")
+        return self, as_finite(self._numbers(column, "y_pred"), "y_pred")
 
     @cached_property
     def plain_scores(self) -> tuple[float, float] | None:
@@ -83,7 +87,7 @@ class RegressionTask(Task):
         return {"n_features": self.n_features}
 
     def restore_batch(self, saved: Batch) -> Batch:
-        errors = as_floats(self._shaped(saved.prediction, "errors"), "errors")
+        errors = self._numbers(saved.prediction, "errors")
         if np.isnan(errors).any():
             raise ValueError("an error is impossible")
         return Batch(self.read_labels(saved.truth)[1], errors, saved.weight)

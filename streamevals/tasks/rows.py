@@ -20,11 +20,9 @@ class Rows:
     y_pred: Array
 
 
+@np.errstate(all="ignore")  # a row with no finite value leaves its metric undefined
 def measure_all(measures: Measures, rows: Any) -> dict[str, Array]:
-    if not measures:
-        return {}
-    with np.errstate(all="ignore"):  # a row with no finite value leaves its metric undefined
-        return {name: measure(rows) for name, measure in measures.items()}
+    return {name: measure(rows) for name, measure in measures.items()}
 
 
 def end_to_end(parts: Sequence[dict[str, Array]]) -> dict[str, Array]:

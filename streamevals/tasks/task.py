@@ -209,7 +209,7 @@ class Task(ABC):
         """The numbers in one prediction."""
         return 1
 
-    @property
+    @cached_property
     def kept_width(self) -> int:
         """The numbers that a batch keeps of one prediction."""
         return self.width

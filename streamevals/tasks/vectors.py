@@ -33,13 +33,13 @@ def as_vectors(column: Column, score_type: str) -> Vectors | None:
     """Checked scores for each class, or None if the column holds one value a row."""
     if isinstance(column, Coded):
         return None
-    if isinstance(column, ScoreGrid):
-        column = column.matrix()
     names = None
     if column.ndim == 1:
         if column.dtype.kind != "O" or not len(column) or not isinstance(column[0], Mapping):
             return None
         column, names = _from_mappings(column.tolist(), score_type)
+    elif isinstance(column, ScoreGrid):
+        column = column.matrix()
     if not column.shape[1]:
         raise BadRow("y_pred", 0, "there is no score. Pass one for each class.")
     if score_type == "logit":

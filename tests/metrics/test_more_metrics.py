@@ -370,6 +370,7 @@ def test_what_needs_no_new_statistic_is_read_from_any_state():
         (se.BinaryMetrics, "roc_auc_score", "roc_auc"),
         (se.BinaryMetrics, "F1", "f1"),
         (se.MulticlassMetrics, "topk_accuracy@3", "top_k_accuracy@3"),
+        (se.MulticlassMetrics, "f1", "f1_macro"),
         (se.RegressionMetrics, "mapee", "mape"),
         (se.RankingMetrics, "ncdg@5", "ndcg@5"),
     ],

@@ -46,7 +46,7 @@ def test_each_position_is_a_row(metrics, shape, axis):
         assert dict(fed(shaped, y, scores, own).result()) == approx(
             dict(flat.result()), nan_ok=True
         )
-        assert shaped.n == kept.sum()
+        assert shaped.n == kept.sum() and "pixel" in shaped.result().remarks[-1]
 
 
 def test_masks_of_predicted_classes_and_of_two_classes():
