@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from streamevals.accumulators import options
 from streamevals.accumulators.config import MetricConfig
@@ -44,6 +44,20 @@ class Bundle(Plain[Report]):
         else:
             _check_metrics(config)
         super().__init__(config.lean())
+
+    def also_keeping(self, metrics: Iterable[str]) -> Self:
+        """A blank one whose reports can give these metrics too. It lists those that need more kept.
+
+        >>> list(RegressionMetrics(metrics=["mae"]).also_keeping(["mape"]).result())
+        ['mae', 'mape']
+        """
+        config, known = self.config, self.config.blank_report
+        more = [name for name in options.names(metrics, "metrics") if known.find(name) is None]
+        if not more:
+            return self.blank()
+        functions = {custom.name: custom.function for custom in config.custom}
+        kept = [functions.get(name) or name for name in config.metrics]
+        return self.from_options({**config.options, "metrics": [*kept, *more]})
 
     def present(self, config: MetricConfig, statistics: Statistics, n: int) -> Report:
         return Report(config.metrics, statistics, n)

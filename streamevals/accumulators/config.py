@@ -69,7 +69,8 @@ class MetricConfig:
         """Of the statistics that the metrics need."""
         needs = {name for metric in self.metrics.values() for name in metric.needs}
         needed = {name.partition("[")[0] for name in needs}
-        needed.update(self.task.always_kept() if self.wanted is None else ())
+        if self.wanted is None or _metrics_for(self.scope, None, ()).keys() <= set(self.wanted):
+            needed.update(self.task.always_kept())
         recipes = {name: recipe for name, recipe in self._allowed.items() if name in needed}
         for name in sorted(needed):
             if name not in recipes and (function := row_function(name)):

@@ -27,7 +27,7 @@ from streamevals.statistics.tally import Tally
 from streamevals.tasks.batch import Batch
 
 _ROUNDING = 1e-12
-_STEP = 1e-6
+_STEP = 1e-7
 _NO_ROWS = Mean(Moments(), Moments())
 _BUCKETS = 32
 
@@ -101,25 +101,37 @@ class PairedMeans:
             if _is_accuracy(a.metric(name)):
                 yield _mcnemar(a[name], b[name], gaps)._replace(metric=name)
                 continue
-            slope = _slope(a.metric(name), statistic, a, b) if error else 1.0
-            yield _tested(name, a, b, error * abs(slope), gaps.effective_rows - 1)
+            yield _of_function(a.metric(name), statistic, gaps, error, a, b)
 
 
 def _is_accuracy(metric: Metric) -> bool:
     return metric.formula is accuracy
 
 
-def _slope(metric: Metric, statistic: str, a: Report, b: Report) -> float:
-    """How far the metric moves with the statistic's mean, from A's to B's."""
-    if metric.is_mean:
-        return 1.0
-    own, given = a.statistics[statistic], {name: a.statistics[name] for name in metric.needs}
-    start, stop = own.mean, b.statistics[statistic].mean
-    if abs(stop - start) <= _STEP * abs(start):
-        stop = start + _STEP * (abs(start) or 1)
-    moved = replace(own, moments=replace(own.moments, mean=stop))
+def _of_function(
+    metric: Metric, statistic: str, gaps: Mean, error: float, a: Report, b: Report
+) -> Difference:
+    """A function of a mean differs if the mean does. Its interval is the delta method's."""
+    name, freedom = metric.name, gaps.effective_rows - 1
+    if metric.is_mean or not error:
+        return _tested(name, a, b, error, freedom)
+    first, second = (_slope(metric, statistic, report) for report in (a, b))
+    of_a, of_b = (_unbiased_error(report.statistics[statistic]) ** 2 for report in (a, b))
+    variance = first * second * error * error + (second - first) * (second * of_b - first * of_a)
+    found = _tested(name, a, b, math.sqrt(max(variance, 0)), freedom)
+    if found.p_value is None:
+        return found
+    is_rounding = abs(found.difference) <= _ROUNDING * abs(found.a)
+    return found._replace(p_value=p_value(0 if is_rounding else gaps.mean, error, freedom))
+
+
+def _slope(metric: Metric, statistic: str, report: Report) -> float:
+    """How fast the metric moves with the statistic's mean."""
+    own = report.statistics[statistic]
+    given, step = {name: report.statistics[name] for name in metric.needs}, _STEP * (own.mean or 1)
+    moved = replace(own, moments=replace(own.moments, mean=own.mean + step))
     reached = metric.evaluate(Statistics(given | {statistic: moved}))[0]
-    return float((reached - a[metric.name]) / (stop - start))
+    return float((reached - report[metric.name]) / step)
 
 
 def _mcnemar(a: float, b: float, gaps: Mean) -> Difference:

@@ -10,6 +10,7 @@ from streamevals.inputs.score_grid import is_by_column
 from streamevals.statistics import losses
 from streamevals.statistics.reductions import count_in_rows
 from streamevals.statistics.values import Value
+from streamevals.tasks.rows import Rows
 
 _LEAST_EXACT_CHANCE = 1e-300
 _SMALL_BUFFER = 256
@@ -20,6 +21,14 @@ class Rivals(NamedTuple):
 
     above: Array
     level: Array | float  # the true class among them
+
+
+class PredictedRows(Rows):
+    """Of predicted classes."""
+
+    @property
+    def is_hit(self) -> Value:
+        return self.y_pred == self.y_true
 
 
 class ClassRows:

@@ -24,8 +24,8 @@ from streamevals.statistics.histogram import ClassHistograms
 from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.values import Value, clip
 from streamevals.tasks.batch import Batch
-from streamevals.tasks.class_rows import ClassRows, class_names
-from streamevals.tasks.rows import Measures, Rows, end_to_end, measure_all
+from streamevals.tasks.class_rows import ClassRows, PredictedRows, class_names
+from streamevals.tasks.rows import Measures, end_to_end, measure_all
 from streamevals.tasks.task import MeasuresOf, Recipe, Task
 from streamevals.tasks.vectors import (
     Vectors,
@@ -71,11 +71,11 @@ class MulticlassTask(Task):
         return self.classes == tuple(range(len(self.classes)))
 
     def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
-        if self.class_axis in (None, 1, -1):
-            columns = Columns.of(y_true, y_pred, weight, self.columns, self.unfold)
-        else:
+        if self.class_axis not in (None, 1, -1) and shape_of(as_array(y_true, "y_true")) != (0,):
             labels, scores = dense(as_array(y_true, "y_true")), dense(as_array(y_pred, "y_pred"))
             columns = self.unfold(labels, scores, weight)
+        else:  # a matrix has a row for each label
+            columns = Columns.of(y_true, y_pred, weight, self.columns, self.unfold)
         return columns if self.ignore_index is None else without_ignored(columns, self.ignore_index)
 
     def unfold(self, labels: Array, predictions: Array, weight: Any) -> Columns:
@@ -142,18 +142,15 @@ class MulticlassTask(Task):
             return Batch.of_measured(len(truth), weight, measured)
         return Batch(truth, measured.pop(_PREDICTED), weight, self.classes, measured)
 
-    def _read_tokens(self, column: Column, tokens: int) -> Coded:
+    def _read_tokens(self, column: Column, argument: str, tokens: int) -> Coded:
         if not _are_indexes(column, tokens):
-            numbers = as_floats(column, "y_true")
-            is_ignored = numbers == self.ignore_index
-            is_token = is_ignored | (
-                (numbers >= 0) & (numbers < tokens) & (numbers.round() == numbers)
-            )
-            if not is_token.all():
+            numbers = as_floats(column, argument)
+            is_token = (numbers >= 0) & (numbers < tokens) & (numbers.round() == numbers)
+            if not (is_usable := is_token | (numbers == self.ignore_index)).all():
                 problem = f"is not a class from 0 to {tokens - 1:,}. {_IF_PADDING}"
-                raise first_bad_row(dense(column), is_token, "y_true", problem)
-            if is_ignored.any():  # in labels that are read alone
-                return as_coded(column, "y_true")
+                raise first_bad_row(dense(column), is_usable, argument, problem)
+            if argument == "y_true" and not is_token.all():  # labels that are read alone
+                return as_coded(column, argument)
             column = numbers.astype(np.intp)
         return Coded(range(tokens), np.asarray(column))
 
@@ -163,7 +160,7 @@ class MulticlassTask(Task):
         if not isinstance(column, Coded) and column.ndim > 1:
             column = column.reshape(-1)
         if self.tokens:
-            return self, self._read_tokens(column, self.tokens)
+            return self, self._read_tokens(column, argument, self.tokens)
         if self._are_classes_codes and self.columns and _are_indexes(column, len(self.classes)):
             return self, Coded(self.classes, np.asarray(column))
         coded = as_coded(column, argument)
@@ -202,7 +199,10 @@ class MulticlassTask(Task):
                 "RegressionMetrics; if it is a class, name it in MulticlassMetrics(classes=...)."
             )
         if len(classes) >= MAX_CLASSES:
-            return f"is past the limit of {MAX_CLASSES:,} classes. Is this a column of ids?"
+            return (
+                f"is past the limit of {MAX_CLASSES:,} classes. Is this a column of ids? For "
+                'tokens, use MulticlassMetrics with ignore_index= and metrics=["accuracy"].'
+            )
         other = next(iter(classes), label)
         if isinstance(other, str) != isinstance(label, str) and not self.spelled:
             return f"stands beside the class {other!r}. Make all classes text, or all numbers."
@@ -276,7 +276,7 @@ class MulticlassTask(Task):
     ) -> Batch:
         truth = self._codes_of(labels)
         if isinstance(predictions, Coded):
-            return self._of_codes(truth, recoded(predictions, self.codes), weight, measures)
+            return self._of_codes(truth, self._codes_of(predictions), weight, measures)
         scores = self._in_class_order(predictions)
         if self.tokens:
             return self._streamed(labels, scores, weight, measures)
@@ -290,10 +290,13 @@ class MulticlassTask(Task):
     def _of_codes(
         self, truth: Array, predicted: Array, weight: Array | None, measures: Measures
     ) -> Batch:
-        if not measures:
+        if not (measures or self.tokens):
             return Batch(truth, predicted, weight, self.classes)
-        rows = Rows(class_names(self.classes, truth), class_names(self.classes, predicted))
-        return Batch(truth, predicted, weight, self.classes, measure_all(measures, rows))
+        rows = PredictedRows(class_names(self.classes, truth), class_names(self.classes, predicted))
+        measured = measure_all(measures, rows)
+        if self.tokens:
+            return Batch.of_measured(len(truth), weight, measured)
+        return Batch(truth, predicted, weight, self.classes, measured)
 
     @cached_property
     def row_fields(self) -> frozenset[str]:
@@ -331,7 +334,7 @@ class MulticlassTask(Task):
 
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         if self.score_type == "label":
-            return {"counts": Recipe(Counts, lambda *columns: columns)}
+            return {} if self.tokens else {"counts": Recipe(Counts, lambda *columns: columns)}
         log_losses = Recipe(Mean if intervals else Moments, _log_loss)
         if self.score_type == "logit":
             log_losses = replace(log_losses, on_arrival=(_LOSSES, ClassRows.loss_of_logits))
@@ -353,7 +356,11 @@ class MulticlassTask(Task):
         return replace(self, keeps_scores=not _OF_ALL_SCORES.isdisjoint(statistics))
 
     def with_many_classes(self) -> Task:
-        return replace(self, takes_tokens=not self.predicts_classes)
+        if not self.predicts_classes:
+            return replace(self, takes_tokens=True)
+        # Predicted classes never show how many there are, but those with padding are numbered.
+        are_tokens = self.ignore_index is not None and self.columns is None
+        return self.past_class_limit if are_tokens else self
 
     @property
     def past_class_limit(self) -> Task:

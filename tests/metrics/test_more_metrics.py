@@ -288,7 +288,14 @@ def test_a_standard_error_is_the_bootstraps(oracle, name):
 
 
 @pytest.mark.parametrize(
-    "oracle, name", [(regression, "wape"), (multilabel, "f1_macro"), (multiclass, "jaccard_macro")]
+    "oracle, name",
+    [
+        (regression, "wape"),
+        (multilabel, "f1_macro"),
+        (multiclass, "jaccard_macro"),
+        (regression, "rmse"),
+        (multiclass, "perplexity"),
+    ],
 )
 @pytest.mark.parametrize("repeats", [1, 4])
 def test_a_paired_interval_is_the_bootstraps(oracle, name, repeats):
@@ -361,6 +368,14 @@ def test_what_needs_no_new_statistic_is_read_from_any_state():
         assert report[name] == approx(expected[name]) and name not in report
     with pytest.raises(KeyError, match="name it in metrics="):
         report["hinge_loss"]
+
+
+def test_more_metrics_can_be_kept_beside_the_usual_ones():
+    usual = se.RegressionMetrics(n_features=1)
+    assert usual.also_keeping(["mae", "absolute_error_quantile@0.3"]).to_bytes() == usual.to_bytes()
+    more = fed(usual.also_keeping(["mae", "mape"]), [10, 20], [11, 15])
+    assert list(more.result()) == [*usual.result(), "mape"]
+    assert more.result()["mape"] == approx(0.175) and se.drift(more, more)["score_ks"] == 0
 
 
 @pytest.mark.parametrize(

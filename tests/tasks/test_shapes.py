@@ -125,6 +125,20 @@ def test_a_vocabulary_needs_no_copy_of_its_logits():
         metrics + fed(metrics.blank(), [0], [[1.0, 2.0]])
 
 
+def test_predicted_tokens_have_an_accuracy():
+    y = np.random.default_rng(0).integers(0, 250_000, (8, 900))
+    p = np.where(np.arange(900) % 3, y, -100)
+    y[:, 600:] = -100
+    metrics = se.MulticlassMetrics(score_type="label", ignore_index=-100, metrics=["accuracy"])
+    for one in (metrics, se.Rolling(metrics.blank(), 9999)):
+        loaded = se.from_bytes(fed(one, y, p).to_bytes())
+        assert (loaded + loaded).result()["accuracy"] == approx(2 / 3)
+        assert fed(fed(loaded, 7, 7), [], []).n == 4801
+    assert se.from_bytes(fed(predictions_of(metrics), p).to_bytes()).n == 4800 + p.size
+    with pytest.raises(se.InputError, match="ignore_index="):
+        se.MulticlassMetrics(score_type="label").update(y[:, :600].ravel(), p[:, :600].ravel())
+
+
 @pytest.mark.parametrize("metrics", [None, ["log_loss"]])
 @pytest.mark.parametrize("size", [100.0, 5000.0])
 def test_a_loss_from_logits_is_not_clipped(metrics, size):
