@@ -198,12 +198,6 @@ KINDS = {
     "more binary": Kind(lambda: se.BinaryMetrics(metrics=OF_CLICKS), probabilities),
     "counts as weights": Kind(lambda: se.BinaryMetrics(weight_type="count"), probabilities),
     "forecasts": Kind(lambda: by_day(se.RegressionMetrics(metrics=OF_FORECASTS)), grouped(amounts)),
-    "outputs": Kind(lambda: se.RegressionMetrics(outputs=2, max_bins=32), outputs),
-    "rolling outputs": Kind(
-        lambda: se.Rolling(se.RegressionMetrics(outputs=2, metrics=OF_FORECASTS), 40),
-        outputs,
-        ordered=True,
-    ),
     "class axis": Kind(
         lambda: se.MulticlassMetrics(
             score_type="logit", class_axis=1, ignore_index=255, metrics=["miou", *OF_TOKENS]
@@ -213,6 +207,16 @@ KINDS = {
     "tokens": Kind(lambda: se.MulticlassMetrics(score_type="logit", metrics=OF_TOKENS), tokens),
     "rolling logits": Kind(
         lambda: se.Rolling(se.MulticlassMetrics(score_type="logit"), 40), class_logits, ordered=True
+    ),
+    "own mean": Kind(lambda: se.RegressionMetrics(metrics=["mae", shortfall]), numbers),
+}
+# Those whose rows have several values for a label, which a LabelJoiner does not take.
+VECTOR_KINDS = {
+    "outputs": Kind(lambda: se.RegressionMetrics(outputs=2, max_bins=32), outputs),
+    "rolling outputs": Kind(
+        lambda: se.Rolling(se.RegressionMetrics(outputs=2, metrics=OF_FORECASTS), 40),
+        outputs,
+        ordered=True,
     ),
     "multilabel": Kind(lambda: se.MultilabelMetrics(classes=ANIMALS), label_sets),
     "grouped multilabel": Kind(
@@ -226,8 +230,8 @@ KINDS = {
     "ranking": Kind(se.RankingMetrics, queries),
     "rolling ranking": Kind(lambda: se.Rolling(se.RankingMetrics(), 40), queries, ordered=True),
     "predicted rankings": Kind(lambda: se.Predictions(se.RankingMetrics()), unlabelled(queries)),
-    "own mean": Kind(lambda: se.RegressionMetrics(metrics=["mae", shortfall]), numbers),
 }
+ALL_KINDS = KINDS | VECTOR_KINDS
 
 
 def flat(value, path=""):

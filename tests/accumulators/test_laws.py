@@ -11,15 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import streamevals as se
-from tests.catalogue import KINDS, assert_close, assert_same, feed, outcome
+from tests.catalogue import ALL_KINDS, assert_close, assert_same, feed, outcome
 
 seeds = st.integers(0, 2**32)
 few = settings(max_examples=4)
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=ALL_KINDS)
 def kind(request):
-    return KINDS[request.param]
+    return ALL_KINDS[request.param]
 
 
 @few

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import streamevals as se
 from streamevals.state.envelope import VERSION
-from tests.catalogue import KINDS, outcome
+from tests.catalogue import ALL_KINDS, outcome
 
 FOLLOWED = "--score p --labels labels.csv --id id --label y --time t --every 1d --keep 9d --by shop"
 
@@ -47,7 +47,7 @@ if __name__ == "__main__":
     expected = json.loads(index.read_text()) if index.exists() else {}
     saved = {
         name.replace(" ", "-"): kind.fed(kind.sample(0, 40, weighted=number % 2))
-        for number, (name, kind) in enumerate(KINDS.items())
+        for number, (name, kind) in enumerate(ALL_KINDS.items())
         if name.replace(" ", "-") not in expected
     }
     for name, accumulator in saved.items():

@@ -12,7 +12,7 @@ import pytest
 import streamevals as se
 from streamevals.state import envelope
 from streamevals.state.envelope import pack, unpack
-from tests.catalogue import KINDS, assert_close, feed, outcome
+from tests.catalogue import ALL_KINDS, KINDS, assert_close, feed, outcome
 from tests.state.mutation import mutated
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -31,7 +31,7 @@ def test_golden_states_open_whole(path):
 
 
 def test_there_are_golden_states_of_this_format():
-    assert len(list(GOLDEN.glob(f"v{envelope.VERSION}/*.state"))) >= len(KINDS)
+    assert len(list(GOLDEN.glob(f"v{envelope.VERSION}/*.state"))) >= len(ALL_KINDS)
 
 
 @pytest.mark.parametrize(
@@ -73,15 +73,15 @@ def test_a_state_past_the_limit_is_refused_unread(tmp_path):
             se.from_bytes(sealed(header + bomb))
 
 
-@pytest.mark.parametrize("name", KINDS)
+@pytest.mark.parametrize("name", ALL_KINDS)
 @pytest.mark.parametrize("joined", [False, True])
 def test_a_wrong_state_with_a_right_checksum_raises_only_our_errors(name, joined):
-    kind, rng = KINDS[name], random.Random(name)
+    kind, rng = ALL_KINDS[name], random.Random(name)
     rows = kind.sample(0, 12, weighted=len(name) % 2)
     saved, by = kind.fed(rows), rows if "shop" in rows else None
     if joined and "y_true" not in rows:
         pytest.skip("its rows have no label")
-    if joined and rows["y_true"].ndim > 1:
+    if joined and name not in KINDS:
         pytest.skip("a joiner takes one label a row")
     if joined:
         saved = se.LabelJoiner(kind.make())
