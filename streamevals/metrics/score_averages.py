@@ -34,6 +34,7 @@ class ClassScores:
     def __init__(self, class_scores: ClassHistograms) -> None:
         self._histograms, self._groups = list(class_scores.by_class.values()), class_scores.groups
         self._values: dict[str, Array] = {}
+        self._bounds: dict[str, Array] = {}
         sums = [[h.tally.by.sum(layer) for layer in h.tally.weights] for h in self._histograms]
         self.negatives, self.positives = np.reshape(sums, (-1, 2, self._groups)).swapaxes(0, 1)
 
@@ -48,9 +49,11 @@ class ClassScores:
 
     def bounds(self, name: str) -> Array:
         """The lows and the highs."""
-        bounds: Any = METRICS[name].bounds
-        each = self._each(lambda of_class: of_class.call(bounds))
-        return each.reshape(-1, 2, self._groups).swapaxes(0, 1)
+        if name not in self._bounds:
+            bounds: Any = METRICS[name].bounds
+            each = self._each(lambda of_class: of_class.call(bounds))
+            self._bounds[name] = each.reshape(-1, 2, self._groups).swapaxes(0, 1)
+        return self._bounds[name]
 
     def _each(self, find: Callable[[Statistics], Any]) -> Array:
         return np.array([find(Statistics(scores=scores)) for scores in self._histograms])

@@ -11,26 +11,26 @@ from streamevals.caching import cached_property
 from streamevals.columns import MAX_CLASSES, Array, Coded, Label, class_order, saved_classes
 from streamevals.errors import InputError, MergeError
 from streamevals.inputs.arrays import Column, Columns, as_array, dense, flat, shape_of
-from streamevals.inputs.bad_row import BadRow, shown
+from streamevals.inputs.bad_row import shown
 from streamevals.inputs.categories import are_codes, as_coded, new_classes, recoded, refusal
 from streamevals.inputs.class_names import spelled
-from streamevals.inputs.numbers import as_floats, first_bad_row
 from streamevals.inputs.score_grid import ScoreGrid
 from streamevals.inputs.shapes import by_class_axis, by_position, without_ignored, without_labels
+from streamevals.inputs.tokens import IF_PADDING, are_indexes, as_tokens
 from streamevals.statistics import losses
 from streamevals.statistics.calibration import Calibration
 from streamevals.statistics.counts import Counts
 from streamevals.statistics.histogram import ClassHistograms
 from streamevals.statistics.moments import Mean, Moments
-from streamevals.statistics.values import Value, clip
+from streamevals.tasks import class_scores
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.class_rows import ClassRows, PredictedRows, class_names
-from streamevals.tasks.rows import Measures, end_to_end, measure_all
+from streamevals.tasks.rows import Measures, measure_all
+from streamevals.tasks.streaming import is_float_matrix, measure_in_blocks
 from streamevals.tasks.task import MeasuresOf, Recipe, Task
 from streamevals.tasks.vectors import (
     Vectors,
     absent_score,
-    are_plainly_probabilities,
     as_vectors,
     is_plain_distribution,
 )
@@ -39,8 +39,6 @@ _OF_ALL_SCORES = frozenset({"class_scores", "squared_misses", "calibration"})
 _STREAMED_NUMBERS = 2**21  # a thread's share at a time, where no score is kept
 _LOSSES, _PREDICTED = "log_losses", "predicted class"
 _MOST_TOKENS = 2**31
-_FLOATS = np.float32, np.float64
-_IF_PADDING = "If it marks padding, pass it as ignore_index=."
 
 
 @dataclass(frozen=True)
@@ -109,7 +107,7 @@ class MulticlassTask(Task):
         if is_numbered and are_codes(labels, size) and are_codes(predictions, size):
             return self, self._of_codes(np.asarray(labels), predictions, weight, measures(self))
         may_stream = (self.takes_tokens or not self.keeps_scores) and not self.predicts_classes
-        if may_stream and _is_float_matrix(predictions):
+        if may_stream and is_float_matrix(predictions):
             task = self._for_matrix(predictions.shape[1])
             if task.tokens or not task.keeps_scores:
                 task, truth = task.read_labels(labels)
@@ -119,40 +117,19 @@ class MulticlassTask(Task):
     def _streamed(
         self, labels: Coded, scores: Any, weight: Array | None, measures: Measures
     ) -> Batch:
-        """Each piece of the scores is checked and measured while it is in the cache."""
-        truth, parts = self._codes_of(labels), []
+        """The batch keeps no score."""
+        truth = self._codes_of(labels)
+
+        def rows_of(place: slice, block: Array) -> ClassRows:
+            ordered = self._in_class_order(Vectors(block, None))
+            return ClassRows(truth[place], ordered, None, self.classes, self.columns)
+
         if not self.tokens:
             measures = {**measures, _PREDICTED: attrgetter("likeliest")}
-        grid = scores if isinstance(scores, ScoreGrid) else ScoreGrid.of(scores)
-        for place, block in grid.blocks():
-            ordered = self._in_class_order(Vectors(block, None))
-            rows = ClassRows(truth[place], ordered, None, self.classes, self.columns)
-            if self.score_type == "logit":
-                is_plain = rows.are_plainly_logits(_LOSSES in measures)
-            else:
-                is_plain = are_plainly_probabilities(block, rows.highest)
-            if not is_plain:
-                try:
-                    as_vectors(block, self.score_type)
-                except BadRow as bad:
-                    raise BadRow(bad.argument, place.start + bad.row, bad.problem) from None
-            parts.append(measure_all(measures, rows))
-        measured = end_to_end(parts)
+        measured = measure_in_blocks(scores, self.score_type, rows_of, measures)
         if self.tokens:
             return Batch.of_measured(len(truth), weight, measured)
         return Batch(truth, measured.pop(_PREDICTED), weight, self.classes, measured)
-
-    def _read_tokens(self, column: Column, argument: str, tokens: int) -> Coded:
-        if not _are_indexes(column, tokens):
-            numbers = as_floats(column, argument)
-            is_token = (numbers >= 0) & (numbers < tokens) & (numbers.round() == numbers)
-            if not (is_usable := is_token | (numbers == self.ignore_index)).all():
-                problem = f"is not a class from 0 to {tokens - 1:,}. {_IF_PADDING}"
-                raise first_bad_row(dense(column), is_usable, argument, problem)
-            if argument == "y_true" and not is_token.all():  # labels that are read alone
-                return as_coded(column, argument)
-            column = numbers.astype(np.intp)
-        return Coded(range(tokens), np.asarray(column))
 
     def read_labels(
         self, column: Column, argument: str = "y_true"
@@ -160,8 +137,8 @@ class MulticlassTask(Task):
         if not isinstance(column, Coded) and column.ndim > 1:
             column = column.reshape(-1)
         if self.tokens:
-            return self, self._read_tokens(column, argument, self.tokens)
-        if self._are_classes_codes and self.columns and _are_indexes(column, len(self.classes)):
+            return self, as_tokens(column, argument, self.tokens, self.ignore_index)
+        if self._are_classes_codes and self.columns and are_indexes(column, len(self.classes)):
             return self, Coded(self.classes, np.asarray(column))
         coded = as_coded(column, argument)
         task = replace(self, spelled=True) if coded.spelled and not self.spelled else self
@@ -191,7 +168,7 @@ class MulticlassTask(Task):
             return (
                 f"is not among the classes {shown(list(self.columns))}. "
                 "Name them all, in the order of y_pred's columns, with classes=. "
-                f"{_IF_PADDING}"
+                f"{IF_PADDING}"
             )
         if isinstance(label, float):
             return (
@@ -335,7 +312,7 @@ class MulticlassTask(Task):
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         if self.score_type == "label":
             return {} if self.tokens else {"counts": Recipe(Counts, lambda *columns: columns)}
-        log_losses = Recipe(Mean if intervals else Moments, _log_loss)
+        log_losses = Recipe(Mean if intervals else Moments, class_scores.log_loss)
         if self.score_type == "logit":
             log_losses = replace(log_losses, on_arrival=(_LOSSES, ClassRows.loss_of_logits))
         elif self._keeps_only_classes:
@@ -344,12 +321,12 @@ class MulticlassTask(Task):
             return {_LOSSES: log_losses}
         bins = {"max_bins": max_bins}
         return {
-            "counts": Recipe(Counts, lambda truth, scores: (truth, _likeliest(scores))),
+            "counts": Recipe(Counts, lambda truth, scores: (truth, class_scores.likeliest(scores))),
             "labels": Recipe(Counts, lambda truth, _: (truth, truth)),
             "class_scores": Recipe(ClassHistograms, lambda *columns: columns, bins),
             _LOSSES: log_losses,
-            "squared_misses": Recipe(Mean, _squared_miss),
-            "calibration": Recipe(Calibration, _confidence),
+            "squared_misses": Recipe(Mean, class_scores.squared_miss),
+            "calibration": Recipe(Calibration, class_scores.confidence),
         }
 
     def keeping(self, statistics: Collection[str]) -> Task:
@@ -440,40 +417,3 @@ class MulticlassTask(Task):
         classes = saved_classes(state["classes"])
         task = self._for_matrix(len(classes)) if state["closed"] else self
         return task._with_classes(classes, bool(state["spelled"]))
-
-
-def _is_float_matrix(scores: Any) -> bool:
-    return len(shape_of(scores)) == 2 and scores.dtype in _FLOATS and scores.shape[1] > 0
-
-
-def _are_indexes(column: Any, classes: int) -> bool:
-    """Flags would index as a mask, and -100 in 16 bits would pass for one of many classes."""
-    return are_codes(column, classes) and column.dtype.itemsize > 2
-
-
-def _likeliest(probabilities: Any) -> Any:
-    """The columns are in sorted order, so a tie goes to the class that sorts first."""
-    if type(probabilities) is list:
-        return probabilities.index(max(probabilities))
-    return probabilities if probabilities.ndim == 1 else probabilities.argmax(axis=1)
-
-
-def _chance_of(classes: Any, probabilities: Any) -> Value:
-    if type(probabilities) is list:
-        return probabilities[classes]
-    return probabilities[np.arange(len(classes)), classes]
-
-
-def _log_loss(truth: Any, probabilities: Any) -> Value:
-    return losses.log_loss_of_chance(_chance_of(truth, probabilities))
-
-
-def _squared_miss(truth: Any, probabilities: Any) -> Value:
-    chance = _chance_of(truth, probabilities)
-    squares = np.einsum("...j,...j->...", probabilities, probabilities)
-    return clip(squares - chance * chance, 0.0) + (1 - chance) ** 2
-
-
-def _confidence(truth: Array, probabilities: Array) -> tuple[Array, Array]:
-    predicted = _likeliest(probabilities)
-    return _chance_of(predicted, probabilities), predicted == truth
