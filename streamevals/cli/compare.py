@@ -55,7 +55,12 @@ def compare(
         raise InputError(_NAME_TWO)
     if window != Window():
         raise InputError("--last and --where go with two states, not with logs.")
-    job = job_of(reading, **{"score" if score else "pred": columns[0]}, second=columns[1])
+    job = job_of(
+        reading,
+        [metric] if metric else [],
+        **{"score" if score else "pred": columns[0]},
+        second=columns[1],
+    )
     passes = _Passes(job, *data_at(job, inputs, reading.labels))
     found = compare_in_passes(passes.read, job.accumulator(), metric)
     found, rows = replace(found, names=(columns[0], columns[1])), passes.account.row_counts()

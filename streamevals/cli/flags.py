@@ -58,7 +58,7 @@ class Reading:
 
     label: Annotated[Text, flag("COL", "The truth, if any. May be a path: out.y[1].")] = None
     default_label: Annotated[Text, flag("VALUE", "The label of a prediction that has none.")] = None
-    task: Annotated[Text, flag("TASK", "regression, for a --pred that is a number.")] = None
+    task: Annotated[Text, flag("TASK", "regression, multilabel or ranking.")] = None
     positive: Annotated[Text, flag("VALUE", "The positive class, unless it is 1 or true.")] = None
     negative: Annotated[Text, flag("VALUE", "The other class, if a log has stray labels.")] = None
     classes: Annotated[Text, flag("A,B,...", "The classes of --probs; by default its names.")] = (
@@ -69,7 +69,13 @@ class Reading:
         float | None, flag("T", "Positive from this score up; 0.5, or 0 for logits.")
     ] = None
     n_features: Annotated[int | None, flag("K", "The model's features, for adjusted R².")] = None
+    outputs: Annotated[int | None, flag("K", "A regression's values a row: lists or columns.")] = (
+        None
+    )
     weight: Annotated[Text, flag("COL", "Each row's weight.")] = None
+    weight_type: Annotated[Text, flag("TYPE", "count, if a weight of 5 is five rows.")] = None
+    clicks: Annotated[Text, flag("COL", "In place of --label: how many were positive...")] = None
+    impressions: Annotated[Text, flag("COL", "...out of how many that the row stands for.")] = None
     filter: Annotated[Text, flag("SQL", 'Use only the rows where it holds: "amount > 0".')] = None
     column: Annotated[
         list[str] | None, flag("NAME=SQL", 'A new column: "gap=abs(a - b)". Repeatable.')

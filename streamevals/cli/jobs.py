@@ -15,7 +15,7 @@ from streamevals.replay.job import OWN_FLAGS, Job, Waiting
 _BYTES_WORTH_A_BAR = 2**25
 
 
-def job_of(reading: Reading, **columns: Any) -> Job:
+def job_of(reading: Reading, metrics: Sequence[str] = (), **columns: Any) -> Job:
     """`columns` are further fields of the LogSpec."""
     flags = asdict(reading) | columns
     own = {name: flags.pop(name) for name in OWN_FLAGS}
@@ -25,7 +25,12 @@ def job_of(reading: Reading, **columns: Any) -> Job:
         raise InputError("--default-label goes with --label, the labels that there are.")
     if reading.id and not reading.labels:
         raise InputError("--id goes with --labels, the files that hold the labels.")
-    return Job(LogSpec(**flags), **own)
+    if bool(clicks := flags.pop("clicks")) != bool(reading.impressions) or (
+        clicks and reading.label
+    ):
+        raise InputError("--clicks and --impressions go together, and in place of --label.")
+    flags["label"] = clicks or reading.label
+    return Job(LogSpec(**flags), **own, metrics=tuple(metrics))
 
 
 def waiting_of(reading: Reading, wait: str | None, max_ids: int, follows: bool) -> Waiting | None:

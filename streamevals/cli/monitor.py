@@ -11,6 +11,7 @@ import typer
 
 from streamevals.cli.flags import AllowRepeats, Grouping, Predictions, Reading, Text, flag
 from streamevals.cli.jobs import job_of, waiting_of
+from streamevals.decisions.rules import Rule
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.joining.joiner import MAX_IDS, MEMORY
@@ -127,7 +128,8 @@ def monitor_of(
 
     max_bins = before.get("max_bins") if reading.max_bins is None else reading.max_bins
     reading = replace(reading, skip_invalid=True, max_bins=max_bins)
-    job = job_of(reading, **asdict(predictions), by=grouping.by, time=grouping.time)
+    watched = [Rule.split(rule).metric for rule in alerting.alert or ()]
+    job = job_of(reading, watched, **asdict(predictions), by=grouping.by, time=grouping.time)
     every = grouping.every or before.get("every") or DEFAULT_EVERY
     wants_times = grouping.every or before.get("time", WHEN_READ) != WHEN_READ
     has_times = bool(grouping.time or (reading.preset and wants_times))

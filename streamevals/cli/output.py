@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from streamevals.cli.flags import Text, flag
-from streamevals.errors import InputError, suggest
+from streamevals.errors import InputError
 from streamevals.render.export import to_csv, to_json
 from streamevals.render.table import rendered
 from streamevals.render.text import ROWS_SHOWN, overview_blocks
@@ -28,8 +28,13 @@ class Format(StrEnum):
 class Output:
     context: typer.Context
     format: Annotated[Format, typer.Option(help="JSON and CSV hold everything.")] = Format.table
-    metrics: Annotated[Text, flag("NAME,...", "The metrics that the table shows.")] = None
+    metrics: Annotated[
+        Text, flag("NAME,...", "The metrics to show; a replay keeps what they need.")
+    ] = None
     sort: Annotated[Text, flag("METRIC", "Order the groups by it, the worst first.")] = None
+    mean_of: Annotated[
+        list[str] | None, flag("METRIC", "Its mean over the groups, as in a grouped AUC.")
+    ] = None
     limit: Annotated[
         int, typer.Option(metavar="N", min=0, help="Groups in the table; 0 for all.")
     ] = ROWS_SHOWN
@@ -48,16 +53,27 @@ class Output:
     def _sorting_metric(self) -> list[str]:
         return [] if self.sort is None or self.sort == "n" else [self.sort]
 
+    @property
+    def _listed(self) -> list[str]:
+        return [name.strip() for name in (self.metrics or "").split(",") if name.strip()]
+
+    @property
+    def named_metrics(self) -> list[str]:
+        return [*self._listed, *self._sorting_metric, *(self.mean_of or ())]
+
     def chosen_metrics(self, known: Report) -> list[str] | None:
         """Also a check of the names, to be made before long work."""
-        chosen = [name.strip() for name in (self.metrics or "").split(",") if name.strip()]
-        for name in [*chosen, *self._sorting_metric]:
+        for name in self.named_metrics:
             if known.find(name) is None:
-                raise InputError(f"There is no metric {name!r} here. {suggest(name, known)}")
-        return chosen or None
+                raise InputError(known.why_not(name))
+        return self._listed or None
 
     def show(self, overview: Overview) -> None:
         metrics = self.chosen_metrics(overview.overall)
+        if self.mean_of and overview.groups is None:
+            raise InputError("--mean-of needs groups. Replay with --by.")
+        if self.mean_of and overview.groups is not None:
+            overview = replace(overview, means={m: overview.groups.mean(m) for m in self.mean_of})
         if self.sort and overview.groups is not None:
             overview = replace(overview, groups=overview.groups.worst_first(self.sort))
         if self.html is not None:  # first, since a closed pipe ends the printing

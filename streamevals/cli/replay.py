@@ -64,8 +64,8 @@ def replay(
       streamevals replay today.csv --score risk --reference last-month.state
       streamevals replay scores/ --score p --labels truth.csv --id order --label fraud
     """
-    job = job_of(reading, **asdict(predictions), **asdict(grouping))
-    usual, has_labels = reference_at(reference), bool(reading.label or reading.labels)
+    job = job_of(reading, output.named_metrics, **asdict(predictions), **asdict(grouping))
+    usual, has_labels = reference_at(reference), bool(job.spec.label or reading.labels)
     output.chosen_metrics(Run(job.accumulator(), has_labels=has_labels).blank_report(usual))
     if resume and save is None:
         raise InputError("--resume needs --save, the state to go on from.")

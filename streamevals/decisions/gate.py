@@ -41,7 +41,9 @@ class Outcome(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return self.report.n if self.rule.metric == ROWS else self.report.rows_for(self.rule.metric)
+        return (
+            self.report.rows if self.rule.metric == ROWS else self.report.rows_for(self.rule.metric)
+        )
 
     @property
     def passed(self) -> bool:

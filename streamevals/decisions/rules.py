@@ -50,10 +50,10 @@ class Rule:
         if rule.metric == ROWS:
             return rule
         if not (metric := (find_metric if known is None else known.find)(rule.metric)):
-            hint = suggest(rule.metric, [*(METRICS if known is None else known), ROWS])
-            raise InputError(
-                f"There is no metric {rule.metric!r} here. {_lack(rule.metric, known) or hint}"
-            )
+            if known is not None and not _lack(rule.metric, known):
+                raise InputError(known.why_not(rule.metric))
+            hint = _lack(rule.metric, known) or suggest(rule.metric, METRICS)
+            raise InputError(f"There is no metric {rule.metric!r} here. {hint}")
         low, high = metric.range
         # "fpr <= 5", meant as a percentage, would always pass.
         if rule.limit > high and not rule.is_floor:
@@ -78,11 +78,11 @@ class Rule:
         return bool(_SIGNS[self.sign](value, self.limit))
 
     def value_in(self, report: Report) -> float:
-        return report.n if self.metric == ROWS else report[self.metric]
+        return report.rows if self.metric == ROWS else report[self.metric]
 
     def judge(self, report: Report) -> Verdict:
         """It cannot tell where the metric is undefined, or the limit lies inside its bounds."""
-        span = (report.n, report.n) if self.metric == ROWS else certain_span(report, self.metric)
+        span = (report.rows,) * 2 if self.metric == ROWS else certain_span(report, self.metric)
         return judge(_SIGNS[self.sign], span, (self.limit, self.limit))
 
     def __str__(self) -> str:

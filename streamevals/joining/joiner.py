@@ -96,6 +96,8 @@ class LabelJoiner(Saveable, saved=True):
         self._task, self._spelled = accumulator.config.task, False  # which knows the waiting rows
         if not self._task.has_labels:
             raise InputError(f"{accumulator.config.kind} takes no labels, so it needs no joiner.")
+        if self._task.has_vectors:
+            raise InputError("A joiner takes one label a row. Join rows of lists before `update`.")
         self.wait = None if wait is None else Duration.parse(wait, "wait")
         self.max_ids = options.whole_number(max_ids, "max_ids", range(1, 10**9 + 1))
         self.evict = bool(evict)

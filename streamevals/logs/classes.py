@@ -32,7 +32,7 @@ def infer_classes(preview: Preview, spec: LogSpec) -> LogSpec:
     """The spec with `classes`, if --probs is one column. They stay empty until there is a row."""
     if not lacks_classes(spec):
         return spec
-    field, *_ = fields = _fields(replace(spec, id="id"), "predictions", "prediction")
+    field, *_ = fields = _fields(spec, "rows", "prediction")
     rows, name = Counter[tuple[Label, ...]](), ""
     for log, batch in _first_batches(preview, fields, spec):
         column = batch.raw.columns[field]
@@ -58,7 +58,7 @@ def infer_negative(preview: Preview, spec: LogSpec, side: Side) -> Label | None:
     """The commonest label but the positive one, where a third is skipped and not refused."""
     if spec.kind != "binary" or spec.negative is not None or not spec.skip_invalid:
         return None
-    if side == "rows" and not spec.label:
+    if (side == "rows" and not spec.label) or spec.impressions:
         return None
     field, *_ = fields = _fields(spec, side, "label", "weight")  # the weight tells padding
     rows = Counter[Label]()

@@ -19,7 +19,7 @@ from streamevals.tables.categories import rows_where
 from streamevals.tables.parsed import Parsed
 from streamevals.tables.spelling import listing
 
-_NOUNS = {"second": "prediction", "label_time": "label time", "by": "slice"}
+_NOUNS = {"second": "prediction", "label_time": "label time", "by": "slice", "clicks": "label"}
 _CLASSES_NOTED = 8
 
 

@@ -13,16 +13,16 @@ Side = Literal["rows", "predictions", "labels"]
 
 def fields_of(spec: LogSpec, side: Side) -> list[Field]:
     names: dict[str, Sequence[str | None]] = {}
-    predicted = [spec.score or spec.pred]
+    predicted = spec.columns_in(spec.score or spec.pred)
     if side != "predictions":
-        names["label"] = [spec.label]
+        names["clicks" if spec.impressions else "label"] = spec.columns_in(spec.label)
     if side == "labels":
         names |= {"id": [spec.label_id or spec.id], "label_time": [spec.label_time]}
     else:
         names |= {
             "prediction": spec.probs or predicted,
             "second": [spec.second],
-            "weight": [spec.weight],
+            "weight": [spec.weight or spec.impressions],
             "time": [spec.time],
             "by": spec.by,
             "filter": [spec.filter],

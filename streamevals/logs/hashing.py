@@ -8,6 +8,8 @@ import numpy as np
 
 from streamevals.columns import Array, Coded
 from streamevals.logs.parsing import ParsedBlock
+from streamevals.tables.lists import ParsedLists
+from streamevals.tables.nested import offsets
 from streamevals.tables.parsed import Parsed
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -38,13 +40,22 @@ def _words(parsed: Parsed) -> Iterator[Array]:
     if isinstance(values, Coded):
         digests = (blake2b(repr(name).encode(), digest_size=8).digest() for name in values.values)
         yield np.frombuffer(b"".join(digests), "<u8")[values.codes]
+    elif isinstance(parsed, ParsedLists):  # alike, whether or not its block's have one length
+        starts = offsets(parsed.counts)
+        places = np.arange(len(parsed.items)) - starts[:-1].repeat(parsed.counts)
+        items = (places.view(np.uint64) << np.uint64(32)) + _as_words(parsed.items) + _ODD
+        _scramble(items)
+        yield np.diff(np.append(np.uint64(0), items).cumsum().take(starts))
     elif not isinstance(values, np.ndarray):  # ids
         texts = values.cast("string").cast("binary").to_pylist()
         yield np.array([zlib.crc32(text or b"") for text in texts], np.uint64)
     elif values.dtype.kind == "M":
         yield values.view(np.uint64)
     else:
-        # Single precision, since a trip through text may change a number's last digits.
-        with np.errstate(all="ignore"):
-            singles = values.astype(np.float32) + np.float32(0)  # -0 becomes 0
-        yield from np.atleast_2d(singles.view(np.uint32).T)
+        yield from np.atleast_2d(_as_words(values).T)
+
+
+@np.errstate(all="ignore")
+def _as_words(numbers: Array) -> Array:
+    """In single precision, since a trip through text may change a number's last digits."""
+    return (numbers.astype(np.float32) + np.float32(0)).view(np.uint32)  # -0 becomes 0

@@ -1,21 +1,18 @@
 """From a block of raw columns to parsed ones. This needs no other block, so threads share it."""
 
 import re
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from streamevals.columns import MAX_WEIGHT
 from streamevals.errors import InputError, suggest
-from streamevals.inputs.numbers import NOT_A_WEIGHT, outside_range
-from streamevals.inputs.times import FURTHEST_AHEAD
 from streamevals.logs.deriving import derive
 from streamevals.logs.explode import Exploded, explode
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import Block
+from streamevals.logs.ranges import check_ranges
 from streamevals.logs.spec import LogSpec
 from streamevals.tables.arrays import Column, from_texts, is_text, plain, take
 from streamevals.tables.batch import Field, Rules, parse_columns
@@ -24,7 +21,6 @@ from streamevals.tables.dates import AmbiguousDateError
 from streamevals.tables.numbers import uses_decimal_comma
 from streamevals.tables.parsed import Parsed
 from streamevals.tables.printed import as_json
-from streamevals.tables.probabilities import check_logits, check_probabilities
 from streamevals.tables.spelling import first_step, slice_value
 
 
@@ -59,6 +55,7 @@ def rules_of(spec: LogSpec) -> Rules:
         time_format=spec.time_format,
         timezone=spec.timezone,
         ids_as_written=spec.format_1_spelling,
+        is_multilabel=spec.kind == "multilabel",
     )
 
 
@@ -85,7 +82,8 @@ def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Pa
         for field in fields
         if field.role != "filter"
     }
-    return ParsedBlock(block, explode(columns, vectors=len(spec.probs) == 1), hints, {})
+    rows = Exploded(columns) if spec.has_lists else explode(columns, len(spec.probs) == 1)
+    return ParsedBlock(block, rows, hints, {})
 
 
 def _column(block: Block, field: Field, spec: LogSpec) -> Column | None:
@@ -95,7 +93,7 @@ def _column(block: Block, field: Field, spec: LogSpec) -> Column | None:
     if sources[0] is None:
         return None
     if field.role != "by":  # a tuple may well be one class, or one id
-        is_score = rules_of(spec).holds(field.role) in ("number", "vector")
+        is_score = rules_of(spec).holds(field.role) in ("number", "vector", "list")
         return as_json(plain(sources[0]), tuples=is_score)
     # Slices may stay coded as Parquet has them, which saves hashing each row.
     if spec.format_1_spelling:
@@ -130,8 +128,7 @@ def parse(batch: ParsedBlock, spec: LogSpec) -> ParsedBlock:
     except AmbiguousDateError as error:
         field = next(field for field in columns if field.role in ("time", "label_time"))
         raise InputError(batch.describe(field, error.row, str(error))) from None
-    for role, parsed in {field.role: parsed for field, parsed in batch.parsed.items()}.items():
-        _check_range(role, parsed, spec)
+    check_ranges({field.role: parsed for field, parsed in batch.parsed.items()}, spec)
     if batch.raw.uneven is not None and batch.raw.uneven.any():
         field = min(columns, key=lambda field: field.role != "prediction")
         fault = (
@@ -140,18 +137,6 @@ def parse(batch: ParsedBlock, spec: LogSpec) -> ParsedBlock:
         )
         batch.parsed[field].faults.insert(0, (batch.raw.uneven, fault))
     return batch
-
-
-def _check_range(role: str, parsed: Parsed, spec: LogSpec) -> None:
-    if role in ("prediction", "second") and spec.prediction_type == "probability":
-        check_probabilities(parsed)
-    elif role == "prediction" and spec.prediction_type == "logit":
-        check_logits(parsed)
-    elif role == "weight":
-        parsed.refuse(outside_range(parsed.values, MAX_WEIGHT), NOT_A_WEIGHT)
-    elif role == "time" and spec.keep:
-        ahead = parsed.values > np.datetime64(int(time.time()) + FURTHEST_AHEAD, "s")
-        parsed.refuse(ahead, "is over a day ahead of the clock, and would age out every pane.")
 
 
 def column_hint(field: Field, names: list[str]) -> str:

@@ -123,4 +123,4 @@ def read_blocks(
                 watcher.on_columns([(log, len(own)) for log, own in hashes], batch)
             if watcher.on_progress:
                 watcher.on_progress(batch.block.stored)
-            yield from filter(len, (rows, unlabelled))
+            yield from filter(len, (rows.with_clicks_as_labels(), unlabelled))

@@ -1,8 +1,10 @@
 """What a reader gives: batches of usable rows, and news on the way."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from streamevals.columns import Array, Coded
 from streamevals.logs.files import Log
@@ -28,9 +30,28 @@ class Rows:
     time: Array | None = None
     label_time: Array | None = None
     id: Any = None  # an Arrow array of text or integers
+    clicks: Array | None = None  # in place of `label`, out of `weight` impressions
 
     def __len__(self) -> int:
         return self.size
+
+    def __getitem__(self, which: slice | Array) -> "Rows":
+        def cut(column: Any) -> Any:
+            if isinstance(column, dict):
+                return {name: values[which] for name, values in column.items()}
+            return None if column is None else column[which]
+
+        columns = {name: cut(column) for name, column in vars(self).items() if name != "size"}
+        return Rows(len(np.arange(self.size)[which]), **columns)
+
+    def with_clicks_as_labels(self) -> "Rows":
+        """Each row becomes two: its clicks, and its other impressions."""
+        if self.clicks is None or self.weight is None:
+            return self
+        weight = np.append(self.clicks, self.weight - self.clicks)
+        label = Coded([1, 0], np.arange(2, dtype=np.uint8).repeat(self.size), spelled=True)
+        twice = self[np.tile(np.arange(self.size), 2)]
+        return replace(twice, label=label, weight=weight, clicks=None)
 
 
 @dataclass(frozen=True)

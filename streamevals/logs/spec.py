@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast, get_args
 
 from streamevals.columns import Label
 from streamevals.errors import InputError, suggest
@@ -11,9 +11,10 @@ from streamevals.inputs.class_names import class_name, order_by_name
 from streamevals.inputs.zones import zone_name
 from streamevals.tables.spelling import listing
 
-Kind = Literal["binary", "multiclass", "regression"]
+Kind = Literal["binary", "multiclass", "regression", "multilabel", "ranking"]
 _CHOICES = {
-    "task": ("binary", "multiclass", "regression"),
+    "task": get_args(Kind),
+    "weight_type": ("sampling", "count"),
     "score_type": ("probability", "logit", "raw"),
     "preset": ("sagemaker",),
 }
@@ -43,7 +44,10 @@ class LogSpec:
     positive: Label | None = None
     negative: Label | None = None  # by default the commonest other class of the first rows
     score_type: str = "probability"
+    outputs: int | None = None  # of a regression
     weight: str | None = None
+    weight_type: str | None = None
+    impressions: str | None = None  # with it, `label` is how many of them were clicked
     by: Sequence[str] = ()
     bands: Sequence[str] | None = None  # taken out of `by`, as in "price:5,20"
     filter: str | None = None
@@ -63,7 +67,10 @@ class LogSpec:
 
     def __post_init__(self) -> None:
         probs = _listed(self.probs)
-        classes = tuple(map(class_name, _listed(self.classes) or (probs if len(probs) > 1 else ())))
+        named = probs if len(probs) > 1 else ()
+        if self.task == "multilabel" and len(labels := _listed(self.label)) > 1:
+            named = labels
+        classes = tuple(map(class_name, _listed(self.classes) or named))
         if len(probs) > 1 and (order := order_by_name(probs, classes)):
             probs = tuple(probs[index] for index in order)
         default = None if self.default_label is None else class_name(self.default_label)
@@ -89,6 +96,8 @@ class LogSpec:
             object.__setattr__(self, name, value)
         self._check_values()
         self._check_predictions()
+        self._check_lists()
+        self._check_counts()
         self._check_classes()
         self._check_default_label()
         self._check_times_and_ids()
@@ -96,16 +105,27 @@ class LogSpec:
 
     @property
     def kind(self) -> Kind:
-        if self.task == "regression":
-            return "regression"
+        if self.task in ("regression", "multilabel", "ranking"):
+            return cast(Kind, self.task)
         if self.probs or self.task == "multiclass":
             return "multiclass"
         two_classes = self.pred is None or self.positive is not None or self.task == "binary"
         return "binary" if two_classes else "multiclass"
 
     @property
+    def has_lists(self) -> bool:
+        """Whether a row's label is several numbers, as is its prediction."""
+        return self.task in ("multilabel", "ranking") or self.outputs is not None
+
+    def columns_in(self, name: str | None) -> tuple[Any, ...]:
+        """Such numbers may each have a column."""
+        return _listed(name) if self.has_lists else (name,)
+
+    @property
     def prediction_type(self) -> Any:
-        """The accumulator's `score_type`, or "number" in regression."""
+        """The accumulator's `score_type`; "number" in regression; or "list", of numbers."""
+        if self.has_lists and not self.probs:
+            return "list"
         if self.kind == "regression":
             return "number"
         is_class = self.pred is not None or (self.kind == "multiclass" and not self.probs)
@@ -148,19 +168,44 @@ class LogSpec:
             raise InputError(
                 "--probs is for multiclass. Give the positive class's column to --score."
             )
-        if self.score_type != "probability" and self.prediction_type in ("label", "number"):
+        if self.score_type != "probability" and self.prediction_type in ("label", "number", "list"):
             raise InputError("--score-type goes with --score or --probs.")
-        if self.score_type == "raw" and self.probs:
+        if self.score_type == "raw" and self.probs and not self.has_lists:
             raise InputError("--score-type raw goes with --score, not --probs.")
         if self.second and self.probs:
             raise InputError("Two models are compared by --score or --pred, not --probs.")
+
+    def _check_lists(self) -> None:
+        if self.outputs is not None and (self.task != "regression" or self.outputs < 2):
+            raise InputError("--outputs goes with --task regression, and is 2 or more.")
+        if not self.has_lists:
+            return
+        if self.id or self.preset or self.default_label is not None:
+            raise InputError("Rows of lists need their labels in the same rows, under --label.")
+        if self.task == "multilabel" and (self.score or not (self.probs or self.classes)):
+            raise InputError("--task multilabel takes --probs, or --pred with --classes.")
+        if self.task == "ranking" and not self.score:
+            raise InputError("--task ranking takes --score: for each query, a list of scores.")
+        for name in (self.label, self.pred, self.second):
+            columns, width = len(self.columns_in(name)), self.outputs or len(self.classes)
+            if columns > 1 and width and columns != width:
+                raise InputError(f"{name} is {columns} columns, and a row has {width} values.")
+
+    def _check_counts(self) -> None:
+        if self.weight_type and not self.weight:
+            raise InputError("--weight-type goes with --weight.")
+        others = self.weight or self.id or self.positive or self.default_label is not None
+        if self.impressions and (others or self.kind != "binary"):
+            raise InputError(
+                "--clicks and --impressions go with --score, in place of labels and weights."
+            )
 
     def _check_classes(self) -> None:
         if self.positive is not None and self.kind != "binary":
             raise InputError("--positive goes with --score, or with --pred for two classes.")
         if self.negative is not None and self.positive in (None, self.negative):
             raise InputError("--negative goes with --positive, and names the other class.")
-        if self.classes and self.kind != "multiclass":
+        if self.classes and self.kind not in ("multiclass", "multilabel"):
             raise InputError("--classes goes with --probs, or with --pred for many classes.")
         if 1 < len(self.probs) != len(self.classes):
             raise InputError(

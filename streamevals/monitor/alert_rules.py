@@ -9,7 +9,7 @@ from streamevals.accumulators.traffic import Traffic
 from streamevals.decisions.difference import FEWEST_ROWS, has_enough_rows
 from streamevals.decisions.judgement import Verdict
 from streamevals.decisions.rules import ROWS, Rule
-from streamevals.errors import InputError, suggest
+from streamevals.errors import InputError
 from streamevals.inputs.slices import Slice
 from streamevals.metrics import estimates
 from streamevals.monitor import degradation
@@ -134,7 +134,9 @@ def _of_reference(
 def _drop(text: str, known: Report) -> tuple[str, float]:
     metric, _, size = text.rpartition("=")
     if metric and known.find(metric) is None:
-        raise InputError(f"--min-drop: there is no metric {metric!r}. {suggest(metric, known)}")
+        raise InputError(f"--min-drop: {known.why_not(metric)}")
+    if metric and (meant := known.metric(metric).stands_for):
+        raise InputError(f"--min-drop: write {metric!r} as {meant!r}, here and in its alerts.")
     try:
         if 0 <= float(size) < math.inf:
             return metric, float(size)

@@ -25,7 +25,7 @@ class PanedJob(Job):
 
     def accumulator(self) -> Accumulator[Any]:
         ungrouped = replace(self.spec, by=(), every=None, keep=None)
-        plain = Job(ungrouped, self.threshold, self.n_features, self.max_bins)
+        plain = Job(ungrouped, self.threshold, self.n_features, self.max_bins, metrics=self.metrics)
         return Grouped(
             plain.accumulator(),
             self.spec.by,
@@ -56,4 +56,5 @@ def paned(job: Job, every: str, keep: str | None, settle: int, has_times: bool) 
         spec = replace(spec, every=str(width), keep=None)  # RowLimits sees to times that are ahead
     usual = _BINS_FOR_MANY if spec.by or spec.probs else _BINS_FOR_FEW_HISTOGRAMS
     max_bins = usual if job.max_bins is None else job.max_bins
-    return PanedJob(spec, job.threshold, job.n_features, max_bins, str(width), keep)
+    own = job.threshold, job.n_features, max_bins
+    return PanedJob(spec, *own, str(width), keep, metrics=job.metrics)

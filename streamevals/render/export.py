@@ -28,6 +28,8 @@ def to_json(overview: Overview) -> str:
     if overview.groups is not None and overview.groups.span:
         start, end = map(timestamp, overview.groups.span)
         whole["window"] = {"start": start, "end": end}
+    if overview.means:
+        whole["means"] = {name: None if math.isnan(v) else v for name, v in overview.means.items()}
     if overview.labelled:
         whole["panes"] = [
             {"start": timestamp(start), "predictions": count, "labelled_share": used / count}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from streamevals.formatting import slice_text, timestamp
+from streamevals.formatting import number, slice_text, timestamp
 from streamevals.groups.keys import NO_PANE
 from streamevals.metrics import estimates
 from streamevals.render import layout
@@ -90,13 +90,19 @@ def overview_blocks(
     overview: Overview, metrics: Sequence[str] | None = None, limit: int | None = ROWS_SHOWN
 ) -> Blocks:
     heading, overall, groups = str(overview.rows), overview.overall, overview.groups
-    if (rows := rows_of(overall)) != overview.rows.used:
+    if overall.rows != overall.n:
+        heading += f"\nThese figures count {overall.rows:,} rows, by their weights."
+    elif (rows := rows_of(overall)) != overview.rows.used:
         heading += f"\nThese figures are of {rows:,} of those rows."
     if groups is None:
         return [heading, *report_blocks(overall, metrics)]
     table = group_blocks(groups, metrics, limit)
     if groups.span:
         heading += f"\n{table.pop(0)}"
+    table += [
+        f"The mean {name} of the groups that have one, by their rows, is {number(mean)}."
+        for name, mean in overview.means.items()
+    ]
     return [heading, *report_blocks(overall, metrics), *table]
 
 
@@ -106,7 +112,7 @@ def is_unlabelled(report: Report) -> bool:
 
 
 def rows_of(report: Report) -> int:
-    return report.rows_for("predictions") if is_unlabelled(report) else report.n
+    return report.rows_for("predictions") if is_unlabelled(report) else report.rows
 
 
 def lacks_labels(groups: Reports) -> bool:

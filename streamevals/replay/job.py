@@ -6,12 +6,22 @@ from typing import Any
 import numpy as np
 
 from streamevals.accumulators.accumulator import Accumulator
-from streamevals.accumulators.bundles import BinaryMetrics, MulticlassMetrics, RegressionMetrics
+from streamevals.accumulators.bundles import (
+    BinaryMetrics,
+    Bundle,
+    MulticlassMetrics,
+    MultilabelMetrics,
+    RankingMetrics,
+    RegressionMetrics,
+)
 from streamevals.accumulators.grouped import Grouped
 from streamevals.columns import Coded
+from streamevals.decisions.rules import ROWS
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.logs import LogSpec
+from streamevals.metrics import METRICS
+from streamevals.metrics.lookup import find_metric, metric_from, no_such_metric
 
 OWN_FLAGS = ("threshold", "n_features", "max_bins")  # those that are not about reading
 
@@ -34,13 +44,20 @@ class Job:
     threshold: float | None = None
     n_features: int | None = None
     max_bins: int | None = None
+    # To be kept beside the default ones, as far as they are this task's.
+    metrics: tuple[str, ...] = field(default=(), kw_only=True)
     utc_panes: bool = field(default=False, kw_only=True)  # whatever the zone of the logs
 
     def __post_init__(self) -> None:
-        if self.threshold is not None and (self.spec.kind != "binary" or self.spec.pred):
-            raise InputError("--threshold goes with --score.")
+        has_cut = self.spec.kind in ("binary", "multilabel") and not self.spec.pred
+        if self.threshold is not None and not has_cut:
+            raise InputError("--threshold goes with --score, or with --task multilabel.")
         if self.n_features is not None and self.spec.kind != "regression":
             raise InputError("--n-features goes with --task regression.")
+        for name in self.metrics:
+            if name != ROWS and find_metric(name) is None:
+                others = [other for other, one in METRICS.items() if not one.needs_labels]
+                raise InputError(no_such_metric(name, self._bundle().config.scope, others))
         self.accumulator()  # so that bad options are refused before any reading
         self.spec.paths_in_expressions()  # and bad SQL
 
@@ -50,26 +67,30 @@ class Job:
 
     def accumulator(self) -> Accumulator[Any]:
         spec = self.spec
-        metrics: Accumulator[Any]
-        if spec.kind == "regression":
-            metrics = RegressionMetrics(n_features=self.n_features, max_bins=self.max_bins)
-        elif spec.kind == "binary":
-            metrics = BinaryMetrics(
-                positive=spec.positive,
-                threshold=self.threshold,
-                score_type=spec.prediction_type,
-                max_bins=self.max_bins,
-            )
-        else:
-            metrics = MulticlassMetrics(
-                classes=spec.classes or None,
-                score_type=spec.prediction_type,
-                max_bins=self.max_bins,
-            )
+        metrics = self._bundle()
+        metrics = metrics.also_keeping(
+            name for name in self.metrics if metric_from(name, metrics.config.scope)
+        )
         if spec.by or spec.every or spec.keep:
             zone = self.zone_of_panes if spec.every else None
             return Grouped(metrics, spec.by, every=spec.every, keep=spec.keep, timezone=zone)
         return metrics
+
+    def _bundle(self) -> Bundle:
+        spec = self.spec
+        weight_type: Any = "count" if spec.impressions else spec.weight_type or "sampling"
+        if spec.kind == "ranking":
+            return RankingMetrics(weight_type=weight_type)
+        options: dict[str, Any] = {"max_bins": self.max_bins, "weight_type": weight_type}
+        if spec.kind == "regression":
+            return RegressionMetrics(n_features=self.n_features, outputs=spec.outputs, **options)
+        options["score_type"] = spec.prediction_type.replace("list", "label")
+        if spec.kind == "binary":
+            return BinaryMetrics(positive=spec.positive, threshold=self.threshold, **options)
+        options["classes"] = spec.classes or None
+        if spec.kind == "multilabel":
+            return MultilabelMetrics(threshold=self.threshold, **options)
+        return MulticlassMetrics(**options)
 
     @property
     def default_label(self) -> Any:

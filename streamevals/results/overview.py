@@ -45,6 +45,7 @@ class Overview:
     rows: RowCounts
     # Where labels were joined: by pane, the predictions that have a label, and all of them.
     labelled: Mapping[datetime, tuple[int, int]] = field(default_factory=dict)
+    means: Mapping[str, float] = field(default_factory=dict)  # over the groups, by metric
 
     def including(self, names: Sequence[str]) -> "Overview":
         """With these metrics listed too, as those with a parameter are not unless named."""

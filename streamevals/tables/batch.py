@@ -13,7 +13,7 @@ from streamevals.tables.arrays import Column, from_numpy, plain
 from streamevals.tables.categories import parse_classes, parse_slices
 from streamevals.tables.codes import Codes, match_class
 from streamevals.tables.ids import parse_ids
-from streamevals.tables.lists import parse_lists
+from streamevals.tables.lists import parse_items, parse_label_sets, parse_lists
 from streamevals.tables.numbers import parse_numbers
 from streamevals.tables.parsed import Parsed
 from streamevals.tables.probabilities import parse_scores, parse_vectors, side_by_side
@@ -24,7 +24,7 @@ from streamevals.tables.times import parse_times
 class Field:
     """A column's role in a row, and where its values are."""
 
-    role: str  # label, prediction, second, weight, by, time, label_time, id or filter
+    role: str  # label, clicks, prediction, second, weight, by, time, label_time, id or filter
     name: str  # as the user knows it
     # An expression reads several paths. So does a preset, and builds the field from their columns.
     sources: tuple[str, ...] = ()
@@ -48,14 +48,17 @@ class Rules:
     timezone: str | None = None
     decimal_comma: bool = False  # whether 1,234 is likelier a fraction, and 1.234 a thousand
     ids_as_written: bool = False
+    is_multilabel: bool = False  # so a list is of the `classes`, and a label is one
 
     def holds(self, role: str) -> Literal["class", "number", "vector", "list", "other"]:
+        if self.is_multilabel and role == "label":
+            return "list"
         if self.prediction_type == "list" and role in ("label", "prediction", "second"):
             return "list"
         if role == "label":
             return "number" if self.prediction_type == "number" else "class"
         if role not in ("prediction", "second"):
-            return "number" if role == "weight" else "other"
+            return "number" if role in ("weight", "clicks") else "other"
         if self.prediction_type == "label":
             return "class"
         return "vector" if self.is_vector else "number"
@@ -63,7 +66,13 @@ class Rules:
 
 def parse_columns(columns: Mapping[Field, Column], rules: Rules) -> dict[Field, Parsed]:
     """Needs no other batch, so threads may share it. A column a class is followed by its matrix."""
-    parsed = {field: _parse(field.role, column, rules) for field, column in columns.items()}
+    roles = Counter(field.role for field in columns)
+    parsed = {
+        field: parse_items(plain(column), rules.decimal_comma)
+        if roles[field.role] > 1 and rules.holds(field.role) == "list"
+        else _parse(field.role, column, rules)
+        for field, column in columns.items()
+    }
     for role in ("label", "prediction"):
         if len(own := [field for field in parsed if field.role == role]) > 1:
             matrix = Field(role, ",".join(str(field.name) for field in own))
@@ -98,12 +107,16 @@ def _parse(role: str, column: Column, rules: Rules) -> Parsed:
     if role in ("time", "label_time"):
         return parse_times(column, rules.time_format, rules.timezone)
     if rules.holds(role) == "list":
-        return parse_lists(column)
+        return (
+            parse_label_sets(column, rules.classes) if rules.is_multilabel else parse_lists(column)
+        )
+    if role in ("weight", "clicks"):
+        return parse_numbers(column, rules.decimal_comma)
     if rules.holds(role) == "vector":
         return parse_vectors(column, rules.classes, rules.prediction_type)
-    if role != "weight" and rules.positive is not None and rules.prediction_type == "probability":
+    if rules.positive is not None and rules.prediction_type == "probability":
         return parse_scores(column, rules.positive, rules.decimal_comma)
-    is_logit = role != "weight" and rules.prediction_type == "logit"
+    is_logit = rules.prediction_type == "logit"
     return parse_numbers(column, rules.decimal_comma, finite=not is_logit)
 
 

@@ -11,7 +11,7 @@ from streamevals.inputs.numbers import outside_range, surely_finite
 from streamevals.tables.arrays import Column, nulls, plain, take
 from streamevals.tables.categories import parse_classes
 from streamevals.tables.codes import match_class
-from streamevals.tables.lists import rows_holding, with_faults_of_items
+from streamevals.tables.lists import indices_of, rows_holding, with_faults_of_items
 from streamevals.tables.nested import (
     as_lists,
     first_steps,
@@ -117,7 +117,7 @@ def parse_vectors(
         return parsed
     cells, broken = members(column, names := member_names(column))
     empty, unknown = np.ones(len(column), bool), np.zeros(len(column), bool)
-    for name, index in zip(names, _indices(names, classes), strict=True):
+    for name, index in zip(names, indices_of(names, classes), strict=True):
         numbers = parse_numbers(plain(cells[name]), finite=finite)
         parsed.faults += numbers.faults
         empty &= numbers.missing
@@ -140,7 +140,7 @@ def _fill_from_lists(parsed: Parsed, lists: Column, classes: Sequence[Label], fi
     if keys := _pair_keys(items):
         label, score = (plain(members(items, keys)[0][key]) for key in keys)
         numbers, names = parse_numbers(score, finite=finite), parse_classes(label, classes).values
-        indices = np.array(_indices(names.values, classes), int)[names.codes]
+        indices = np.array(indices_of(names.values, classes), int)[names.codes]
         parsed.values[np.repeat(np.arange(len(counts)), counts), indices] = numbers.values
         parsed.refuse(rows_holding(indices < 0, counts), _unknown_class(classes))
     else:
@@ -170,12 +170,6 @@ def _as_pairs(column: Column) -> Column:
     labels = take(names.flatten(), np.arange(len(shift)) + shift, pairs_up)
     items = pa.StructArray.from_arrays([labels, scores.flatten()], ["label", "score"])
     return make_lists(offsets(counts), items, nulls(scores))
-
-
-def _indices(names: Sequence[Label | None], classes: Sequence[Label]) -> list[int]:
-    """Of each name's class, or -1."""
-    index, class_of = {label: i for i, label in enumerate(classes)}, match_class(classes)
-    return [index.get(class_of(name), -1) for name in names]
 
 
 def _pair_keys(items: Column) -> list[str]:

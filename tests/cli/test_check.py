@@ -42,7 +42,7 @@ def test_it_names_what_failed(shops):
 
 
 def test_a_rule_must_fit_the_state(shops):
-    assert "no metric 'rmse'" in shops.refusal("check s.state", "rmse < 1")
+    assert "'rmse' does not apply" in shops.refusal("check s.state", "rmse < 1")
     assert "in quotes" in shops.refusal("check s.state f1")
 
 

@@ -74,7 +74,7 @@ def test_replay_merge_and_show_print_the_same(cli, format):
     "flags, words",
     [
         ("--metrics rocauc", "'roc_auc'"),
-        ("--sort r2", "no metric 'r2'"),
+        ("--sort r2", "'r2' does not apply"),
         ("--n-features 3", "regression"),
         ("--threshold 7", "0 to 1"),
         ("--max-bins 2", "max_bins"),

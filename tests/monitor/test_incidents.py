@@ -342,3 +342,19 @@ def test_a_loop_that_is_held_up_is_no_longer_ok(make_monitor, hour, deliver, clo
     assert look(monitor := make_monitor(**WATCH))[0] == "ok"
     clock.now += 600
     assert json.loads(Views(monitor, 1).report())["status"]["state"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("flags", "rule"),
+    [
+        ({"score": None, "pred": "p", "task": "regression"}, "pinball@0.9 <= 0.01"),
+        ({"score": "ps", "label": "ys", "task": "ranking"}, "mrr@1 >= 0.9"),
+        ({"score": None, "probs": "ps", "label": "ys", "task": "multilabel"}, "hamming_loss < 0.1"),
+    ],
+)
+def test_a_rule_has_its_statistic_kept(make_monitor, hour, deliver, flags, rule):
+    rows = pd.concat([hour(1, auc=0.5), hour(0)])
+    ys, ps = (np.column_stack([column, 1 - column]).tolist() for column in (rows.y, rows.p))
+    deliver(rows.assign(ys=ys, ps=ps), as_json=True)
+    assert firing(monitor := make_monitor(time="t", alert=[rule], **flags)) == [(rule,)]
+    assert Views(monitor, 1).page() and Views(monitor, 1).metrics()

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamevals.formatting import count, number, slice_text, span
-from streamevals.render import layout
+from streamevals.render import layout, text
+from streamevals.render.page import periods
 from streamevals.render.page.groups import Grid
 from streamevals.render.page.titles import title
 from streamevals.results.confusion import Confusion
@@ -41,13 +42,13 @@ class Reading(NamedTuple):
 def facts(overview: Overview, grids: dict[str, Grid]) -> list[tuple[str, str]]:
     """Which rows these figures are of."""
     rows, report, groups = overview.rows, overview.overall, overview.groups
-
+    shown = text.rows_of(report)
     found = {
         "Rows used": f"{rows.used:,}" + f" of {rows.read:,}" * (rows.read != rows.used),
         "Skipped": listed(rows.skipped),
         "Labels read": f"{rows.labels.get('read', 0):,}" * bool(rows.labels),
         "Labels unused": listed(rows.labels),
-        "In these figures": f"{report.n:,}" * (report.n != rows.used),
+        "In these figures": f"{shown:,}" * (shown != rows.used),
     }
     if "binary_classes" in report.statistics:
         found["Positive class"] = str(report.statistics["binary_classes"][1])
@@ -55,13 +56,15 @@ def facts(overview: Overview, grids: dict[str, Grid]) -> list[tuple[str, str]]:
         found["Slices"] = f"{len(grids['slices']['rows']):,} by {', '.join(groups.by)}"
     if groups is not None and groups.span:
         found["Window"] = " until ".join(map(_in_own_zone, groups.span))
-    elif groups and "panes" in grids:
+    elif groups and groups.width and "panes" in grids:
         starts = [row[0] for row in grids["panes"]["rows"] if row[0][0].isdigit()]
-        found[f"Panes of {groups.every}"] = " to ".join(dict.fromkeys(starts[:1] + starts[-1:]))
+        found[f"By {periods.noun(groups.width)}"] = " to ".join(
+            dict.fromkeys(starts[:1] + starts[-1:])
+        )
     if report.start:
-        found["Pane"] = _in_own_zone(report.start)
+        found["From"] = _in_own_zone(report.start)
     own = [(name, slice_text(value)) for name, value in report.key.items()]
-    return [(label, text) for label, text in found.items() if text] + own
+    return [(label, fact) for label, fact in found.items() if fact] + own
 
 
 def _in_own_zone(time: datetime) -> str:

@@ -1,7 +1,8 @@
 """Metrics' names as headings."""
 
 _SPELLINGS = {"roc_auc": "ROC AUC", "log_loss": "log-loss", "r2": "R²", "d2": "D²"}
-_ACRONYMS = {"f1", "mcc", "ks", "ece", "mse", "rmse", "mae", "mad"}
+_SPELLINGS |= {"std": "standard deviation"}
+_ACRONYMS = {"f1", "mcc", "ks", "psi", "ece", "mse", "rmse", "mae", "mad"}
 _ACRONYMS |= {"tp", "fp", "fn", "tn", "tpr", "tnr", "fpr", "fnr", "npv"}
 _ACRONYMS |= {"auc", "iou", "mape", "smape", "wape", "msle", "rmsle", "dcg", "ndcg", "mrr", "map"}
 

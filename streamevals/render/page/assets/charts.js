@@ -182,11 +182,14 @@ function calibrationChart({ predicted, observed, weight }) {
       line: { color: color("card"), width: 1.5 },
     },
     hovertemplate:
-      "Predicted %{x:.3f}<br>Came true %{y:.3f}<br>%{customdata:.1%} of the rows<extra></extra>",
+      "Predicted %{x:.3g}<br>Came true %{y:.3g}<br>%{customdata:.1%} of the rows<extra></extra>",
   };
+  // At click rates every point would lie in one corner of the unit square.
+  const top = Math.max(...predicted, ...observed);
+  const scale = top > 0 && top < 0.2 ? { range: [0, 1.1 * top] } : UNIT;
   const axes = {
-    xaxis: axis("Predicted probability", UNIT),
-    yaxis: axis("Share that came true", UNIT),
+    xaxis: axis("Predicted probability", scale),
+    yaxis: axis("Share that came true", scale),
   };
   return [[trace], { ...axes, shapes: [dashed(0, 0, 1, 1)] }];
 }
