@@ -234,6 +234,16 @@ def _metrics_for(
 
 
 def unlike(option: str, mine: Any, theirs: Any) -> MergeError:
+    if option == "metrics":
+        listed = [set(names or ()) for names in (mine, theirs)]
+        apart = sorted(listed[0] ^ listed[1])
+        if None in (mine, theirs):
+            apart = [name for name in apart if not (name in METRICS and METRICS[name].is_default)]
+        if apart:
+            return MergeError(
+                f"Cannot merge: only one keeps the metrics {shown(apart)}. Make every shard with "
+                "the same metrics= or --metrics."
+            )
     return MergeError(
         f"Cannot merge: {option} is {shown(mine)} in one and {shown(theirs)} in the other. "
         "Make every shard with the same options."

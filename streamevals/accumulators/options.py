@@ -11,6 +11,7 @@ from streamevals.errors import InputError, suggest
 from streamevals.inputs.bad_row import shown
 from streamevals.inputs.categories import as_class
 from streamevals.metrics.custom import CustomMetric
+from streamevals.results.report import Report
 from streamevals.statistics.histogram import ALLOWED_BINS
 
 
@@ -134,3 +135,11 @@ def one_column(first: Any, second: Any) -> Any:
     if (first is None) == (second is None):
         raise InputError("These rows have no labels. Pass one column, and any weight as weight=.")
     return second if first is None else first
+
+
+def check_readable(kind: str, result: object, name: str) -> None:
+    """For a metric that an accumulator does not list. A bundle's result may give it even so."""
+    if not isinstance(result, Report):
+        raise InputError(f"{kind} has no metric {name!r}. Use a bundle, such as BinaryMetrics.")
+    if result.find(name) is None:
+        raise InputError(f"{kind} has no metric {name!r}. {result.why_not(name)}")

@@ -25,9 +25,8 @@ def job_of(reading: Reading, metrics: Sequence[str] = (), **columns: Any) -> Job
         raise InputError("--default-label goes with --label, the labels that there are.")
     if reading.id and not reading.labels:
         raise InputError("--id goes with --labels, the files that hold the labels.")
-    if bool(clicks := flags.pop("clicks")) != bool(reading.impressions) or (
-        clicks and reading.label
-    ):
+    clicks = flags.pop("clicks")
+    if bool(clicks) != bool(reading.impressions) or (clicks and reading.label):
         raise InputError("--clicks and --impressions go together, and in place of --label.")
     flags["label"] = clicks or reading.label
     return Job(LogSpec(**flags), **own, metrics=tuple(metrics))

@@ -119,7 +119,7 @@ def _of_function(
     of_a, of_b = (_unbiased_error(report.statistics[statistic]) ** 2 for report in (a, b))
     variance = first * second * error * error + (second - first) * (second * of_b - first * of_a)
     found = _tested(name, a, b, math.sqrt(max(variance, 0)), freedom)
-    if found.p_value is None:
+    if found.p_value is None or first * second <= 0:  # it turns between the two means
         return found
     is_rounding = abs(found.difference) <= _ROUNDING * abs(found.a)
     return found._replace(p_value=p_value(0 if is_rounding else gaps.mean, error, freedom))

@@ -33,6 +33,8 @@ def as_slice_columns(names: Sequence[str], by: Any, rows: int) -> list[Coded]:
     """`by` is a mapping or a data frame; it may hold more columns than are named."""
     if not names and isinstance(by, dict) and by:
         raise InputError(f"No slices were asked for. Wrap it in Grouped(..., by={list(by)}).")
+    if not names and isinstance(by, list | np.ndarray):
+        raise InputError("No slices were asked for. Name them in Grouped(..., by=[...]).")
     columns = []
     for name in names:
         try:

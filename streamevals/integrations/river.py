@@ -46,6 +46,8 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
 
     def __init__(self, accumulator: Accumulator[Any], name: str | None = None) -> None:
         self.accumulator = options.accumulator(accumulator, "RiverMetric")
+        if accumulator.config.task.has_vectors:
+            raise InputError("RiverMetric takes one label a row, and these metrics take several.")
         if isinstance(accumulator.blank().result(), Reports | Confusion):
             raise InputError(
                 "river reads one number, and this accumulator gives a table. Pass BinaryMetrics, "
@@ -57,8 +59,10 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
             names = list(config.wanted or ())
         if name is None and len(config.metrics) == 1:
             name = names[0]
-        if name is None or name not in names:
-            raise InputError(f"{config.kind} has no metric {name!r}. {suggest(name or '', names)}")
+        if name is None:
+            raise InputError(f"Name the metric for river to read. {suggest('', names)}")
+        if name not in names:
+            options.check_readable(config.kind, accumulator.blank().result(), name)
         self.name = name
         if last := _LAST_ROWS.get(accumulator):
             last.given_to.add(id(self))  # a row from before this metric is never one of its own

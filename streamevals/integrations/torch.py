@@ -10,7 +10,7 @@ from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
-from streamevals.errors import InputError, suggest
+from streamevals.errors import InputError
 from streamevals.integrations.extras import needing
 from streamevals.integrations.shards import check_shardable, merged
 from streamevals.results.confusion import Confusion
@@ -109,8 +109,7 @@ class TorchMetric(Metric):  # type: ignore[misc]
         names = list(accumulator.config.metrics)
         result = _result(self.accumulator)
         if name is not None and (name not in names or isinstance(result, Confusion)):
-            known = [] if isinstance(result, Confusion) else names
-            raise InputError(f"{accumulator.kind} has no metric {name!r}. {suggest(name, known)}")
+            options.check_readable(accumulator.kind, result, name)
         is_dict = name is None and isinstance(result, Mapping)
         self._entries = torch.nn.ModuleList(_Entry(self, each) for each in names if is_dict)
 

@@ -11,12 +11,13 @@ import pyarrow as pa
 from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.logs.formats.block import Block
-from streamevals.logs.spec import LogSpec
+from streamevals.logs.spec import LogSpec, split_bands
 from streamevals.tables.arrays import Column, from_numpy, holds, nulls, plain
 from streamevals.tables.batch import Field
 from streamevals.tables.categories import shown_cell
 from streamevals.tables.expressions import Expression, Input
 from streamevals.tables.numbers import uses_decimal_comma
+from streamevals.tables.sql import Wish
 
 Faults = dict[int, tuple[str, str]]  # by record: a column's name, and what is wrong with its value
 
@@ -31,24 +32,28 @@ class Derived:
     @property
     def paths(self) -> tuple[str, ...]:
         """Of the log's own columns."""
-        each = (self.earlier[p].paths if p in self.earlier else [p] for p in self.expression.paths)
+        own = [use.path for use in self.expression.uses]
+        each = (self.earlier[path].paths if path in self.earlier else [path] for path in own)
         return tuple(dict.fromkeys(path for paths in each for path in paths))
 
     def of(self, source: Callable[[str], Input], size: int) -> tuple[Column, Faults]:
-        """A value that cannot be read is a fault only where it leaves the result unknown."""
-        inputs, faults = [], Faults()
-        for path in self.expression.paths:
+        """A value that cannot be read is no fault where the result is the same whatever it is."""
+        uses, inputs, unread = self.expression.uses, {}, dict[str, Faults]()
+        for path in dict.fromkeys(use.path for use in uses):
             if path in self.earlier:
-                column, own = self.earlier[path].of(source, size)
-                faults |= own
-            inputs.append(Input(plain(column)) if path in self.earlier else source(path))
-        values, read = self.expression.evaluate(inputs, size)
-        for path, one, parsed in zip(self.expression.paths, inputs, read, strict=True):
+                column, unread[path] = self.earlier[path].of(source, size)
+            inputs[path] = Input(plain(column)) if path in self.earlier else source(path)
+        values, read = self.expression.evaluate([inputs[use.path] for use in uses], size)
+        faults, is_unknown = Faults(), nulls(values)
+        for use, parsed in zip(uses, read, strict=True):
+            own = dict(unread.get(use.path, {}))
             for rows, fault in parsed.faults:
                 for row in rows.nonzero()[0].tolist():
-                    faults[row] = path, f"{shown_cell(one.column, row)} {fault}"
-        is_unknown = nulls(values)
-        return values, {row: fault for row, fault in faults.items() if is_unknown[row]}
+                    own[row] = use.path, f"{shown_cell(inputs[use.path].column, row)} {fault}"
+            faults |= {
+                row: why for row, why in own.items() if is_unknown[row] or not use.shows_null
+            }
+        return values, faults
 
 
 @lru_cache(maxsize=8)
@@ -57,21 +62,22 @@ def derived_of(spec: LogSpec) -> dict[tuple[str, str], Derived]:
     columns: dict[str, Derived] = {}
 
     def derived(text: str, flag: str) -> Derived:
-        return Derived(Expression.parse(text, flag, spec.timezone), dict(columns))
+        wish: Wish = "copy" if flag == "--column" else "value"
+        return Derived(Expression.parse(text, flag, wish, spec.timezone), dict(columns))
 
     for name, _, text in (definition.partition("=") for definition in spec.column or ()):
         columns[name.strip()] = derived(text.strip(), "--column")
     found = {("column", name): each for name, each in columns.items()}
-    for name, _, edges in (written.rpartition(":") for written in spec.bands or ()):
-        found["by", name] = derived(_bands(name, edges.split(",")), "--by")
+    for name, edges in map(split_bands, spec.bands or ()):
+        found["by", name] = derived(_bands(name, edges), "--by")
     return found | (
         {("filter", spec.filter): derived(spec.filter, "--filter")} if spec.filter else {}
     )
 
 
-def _bands(name: str, edges: list[str]) -> str:
+def _bands(name: str, numbers: list[float]) -> str:
     value = '"' + name.replace('"', '""') + '"'
-    edges = [f"{float(edge):.15g}" for edge in edges]
+    edges = [f"{number:.15g}" for number in numbers]
     names = [f"'(-inf, {edges[0]})'", *(f"'[{a}, {b})'" for a, b in pairwise([*edges, "inf"]))]
     tests = [*(f"< {edge}" for edge in edges), f">= {edges[-1]}"]
     cases = " ".join(f"WHEN {value} {t} THEN {n}" for t, n in zip(tests, names, strict=True))

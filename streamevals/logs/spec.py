@@ -88,7 +88,7 @@ class LogSpec:
             "negative": negative,
             "timezone": zone_name(self.timezone, "--timezone"),
             "score_type": self.score_type or "probability",
-            "by": tuple(name.rpartition(":")[0] if name in bands else name for name in by),
+            "by": tuple(split_bands(name)[0] if name in bands else name for name in by),
             "bands": tuple(bands) or None,
             "column": tuple(self.column or ()) or None,
         }
@@ -118,8 +118,12 @@ class LogSpec:
         return self.task in ("multilabel", "ranking") or self.outputs is not None
 
     def columns_in(self, name: str | None) -> tuple[Any, ...]:
-        """Such numbers may each have a column."""
-        return _listed(name) if self.has_lists else (name,)
+        """Such numbers may each have a column. Those named for the classes take their order."""
+        if not self.has_lists:
+            return (name,)
+        columns = _listed(name)
+        order = order_by_name(columns, self.classes) if len(columns) > 1 and self.classes else None
+        return tuple(columns[index] for index in order) if order else columns
 
     @property
     def prediction_type(self) -> Any:
@@ -240,7 +244,7 @@ class LogSpec:
 
     def _check_new_columns(self) -> None:
         for written in self.bands or ():
-            edges = [float(edge) for edge in written.rpartition(":")[2].split(",")]
+            _, edges = split_bands(written)
             if edges != sorted(set(edges)):
                 raise InputError(f"--by {written}: the edges of bands must rise.")
         if len(set(self.by)) < len(self.by):
@@ -251,6 +255,12 @@ class LogSpec:
                 raise InputError(f'--column "{definition}" has no name. Write it as "gap=a - b".')
             if names.count(name) > 1:
                 raise InputError(f"--column defines {name} twice. Give each its own name.")
+
+
+def split_bands(written: str) -> tuple[str, list[float]]:
+    """The column and the edges in "price:5,20"."""
+    column, _, edges = written.rpartition(":")
+    return column, [float(edge) for edge in edges.split(",")]
 
 
 def check_encoding(name: str | None) -> None:

@@ -190,7 +190,8 @@ def no_such_metric(name: str, scope: Scope, listed: Iterable[str] = ()) -> str:
     except InputError:
         of_task = of_any = []
     if of_task and not scope.row_fields:
-        return f"{name!r} was not kept for these rows: name it in metrics= or --metrics. {choices}"
+        remedy = "name it in metrics= or --metrics from the first row on"
+        return f"{name!r} was not kept for these rows: {remedy}. {choices}"
     family, at, number = name.lower().partition("@")
     spellings = [*known, *(other for other in OTHER_NAMES if metric_from(other, scope))]
     if at:  # offer the number that was given

@@ -117,5 +117,5 @@ def label_ranking_average_precision(ranked: Ranked) -> Value:
 def label_ranking_loss(ranked: Ranked) -> Value:
     """Mean share of the pairs of a true and a false label in which the true one is not ahead."""
     ahead = ranked.last_places - (ranked.relevant_above + ranked.tied_relevant)
-    pairs = ranked.relevant * (len(ranked.places) - ranked.relevant)
+    pairs = ranked.relevant * (ranked.items - ranked.relevant)
     return divide((ahead * ranked.is_relevant).sum(axis=1), pairs)

@@ -20,6 +20,7 @@ from streamevals.decisions.rules import ROWS
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.logs import LogSpec
+from streamevals.logs.spec import split_bands
 from streamevals.metrics import METRICS
 from streamevals.metrics.lookup import find_metric, metric_from, no_such_metric
 
@@ -84,7 +85,7 @@ class Job:
         options: dict[str, Any] = {"max_bins": self.max_bins, "weight_type": weight_type}
         if spec.kind == "regression":
             return RegressionMetrics(n_features=self.n_features, outputs=spec.outputs, **options)
-        options["score_type"] = spec.prediction_type.replace("list", "label")
+        options["score_type"] = "label" if spec.pred else spec.prediction_type
         if spec.kind == "binary":
             return BinaryMetrics(positive=spec.positive, threshold=self.threshold, **options)
         options["classes"] = spec.classes or None
@@ -104,7 +105,7 @@ class Job:
         """Those that decide the result, so that a resumed replay must repeat them."""
         accumulator = self.accumulator()
         flags = self.spec.to_dict() | accumulator.timeline.to_state()
-        bands = {written.rpartition(":")[0]: written for written in flags.pop("bands") or ()}
+        bands = {split_bands(written)[0]: written for written in flags.pop("bands") or ()}
         flags["by"] = [bands.get(name, name) for name in self.spec.by]
         flags["timezone"] = self.spec.timezone  # which the logs are read in, whatever the panes
         flags |= {name: accumulator.config.options.get(name) for name in OWN_FLAGS}

@@ -12,10 +12,12 @@ from streamevals.inputs.class_names import BOOLEANS
 from streamevals.tables.arrays import Column, is_text, nulls, plain
 from streamevals.tables.categories import parse_classes
 from streamevals.tables.codes import match_class
-from streamevals.tables.nested import as_lists, lengths, offsets
+from streamevals.tables.nested import as_lists, is_list, lengths, offsets
 from streamevals.tables.numbers import parse_numbers
 from streamevals.tables.parsed import Parsed
 from streamevals.tables.spelling import listing
+
+_NO_LIST = "is not a list. A row holds all the items of its query, or all its labels or outputs."
 
 
 @dataclass
@@ -25,7 +27,7 @@ class ParsedLists(Parsed):
 
 
 def parse_lists(column: Column) -> ParsedLists:
-    """A matrix, or where the lists differ in length a column of arrays. A number is a list of one.
+    """A matrix, or where the lists differ in length a column of arrays.
 
     Infinities are left to the task, for which some have a meaning.
     """
@@ -39,6 +41,8 @@ def parse_lists(column: Column) -> ParsedLists:
         each = (numbers.values[start:stop] for start, stop in pairwise(offsets(counts).tolist()))
         values = np.fromiter(each, object, len(counts))
     parsed = ParsedLists(values, missing, items=numbers.values, counts=counts)
+    if not is_list(column):
+        parsed.refuse(~missing, _NO_LIST)
     with_faults_of_items(parsed, numbers, counts)
     return parsed
 
@@ -61,17 +65,20 @@ def parse_label_sets(column: Column, classes: Sequence[Label]) -> Parsed:
         parse_items(items),
         Parsed(np.zeros((len(counts), len(classes))), nulls(column)),
     )
-    is_named = rows_holding(numbers.unusable & ~nulls(items), counts) | (counts == 0)
-    fits = ~is_named & (counts == len(classes))
+    is_no_flag = numbers.unusable | ((numbers.values != 0) & (numbers.values != 1))
+    fits = ~rows_holding(is_no_flag, counts) & (counts == len(classes))
     parsed.values[fits] = numbers.values[fits.repeat(counts)].reshape(-1, len(classes))
-    is_unknown = ~(fits | is_named)
-    if (are_names := is_named.repeat(counts)).any():
+    is_unknown = np.zeros(len(counts), bool)
+    if {0, 1} & set(classes):  # then a list such as [0, 1] would be read by its length
+        is_unknown = ~fits & (counts > 0)
+    elif (are_names := (~fits).repeat(counts)).any():
         names = parse_classes(items, classes).values
         indices = np.array(indices_of(names.values, classes), int)[names.codes]
         parsed.values[np.arange(len(counts)).repeat(counts)[are_names], indices[are_names]] = 1
         is_unknown |= rows_holding(are_names & (indices < 0), counts)
     parsed.missing = parsed.missing | rows_holding(nulls(items), counts)
-    fault = f"is neither a 0 or 1 for each of {listing(classes)}, nor a list of some of them."
+    fault = f"is not a 0 or 1 for each of {listing(classes)}"
+    fault += "." if {0, 1} & set(classes) else ", nor a list of some of them."
     return parsed.refuse(is_unknown, fault)
 
 

@@ -18,9 +18,11 @@ RANKED_FIELDS = frozenset({"y_true", "y_pred", "ranked"})
 class Queries(Rows):
     """Matrices of relevances and scores, with a row for each query."""
 
+    has_padding: bool = False  # whether an item with the score -inf is not in the list at all
+
     @cached_property
     def ranked(self) -> "Ranked":
-        return Ranked(self.y_true, self.y_pred)
+        return Ranked(self.y_true, self.y_pred, self.has_padding)
 
 
 class Ties(NamedTuple):
@@ -33,7 +35,7 @@ class Ties(NamedTuple):
 class Ranked:
     """Each array has a row for each query and a column for each place, the highest score first."""
 
-    def __init__(self, relevance: Array, scores: Array) -> None:
+    def __init__(self, relevance: Array, scores: Array, has_padding: bool) -> None:
         queries, items = scores.shape
         order = scores.argsort(axis=1)[:, ::-1] + np.arange(queries)[:, None] * items
         ordered = scores.take(order)
@@ -41,6 +43,18 @@ class Ranked:
         np.not_equal(ordered[:, 1:], ordered[:, :-1], out=begins[:, 1:])
         self.relevance, self.places = relevance.take(order), np.arange(1.0, items + 1)
         self._starts = None if begins.all() else np.flatnonzero(begins)
+        is_padded = has_padding and bool((ordered[:, -1] == -np.inf).any())
+        self._is_listed = ordered > -np.inf if is_padded else None
+
+    def _if_listed(self, values: Array) -> Array:
+        return values if self._is_listed is None else values * self._is_listed
+
+    @cached_property
+    def items(self) -> Value:
+        """For each query, how many are no padding."""
+        if self._is_listed is None:
+            return len(self.places)
+        return count_in_rows(self._is_listed | self.is_relevant)
 
     @cached_property
     def _sizes(self) -> Array:
@@ -65,8 +79,7 @@ class Ranked:
     @cached_property
     def gains(self) -> Array:
         """The mean relevance at each place, over all orders of the ties."""
-        gains: Array = self._run_sums(self.relevance) / self.ties.size
-        return gains
+        return self._if_listed(self._run_sums(self.relevance) / self.ties.size)
 
     @cached_property
     def is_relevant(self) -> Array:
@@ -92,18 +105,17 @@ class Ranked:
     @cached_property
     def chances(self) -> Array:
         """That the item at each place is relevant."""
-        chances: Array = self.tied_relevant / self.ties.size
-        return chances
+        return self._if_listed(self.tied_relevant / self.ties.size)
 
     @cached_property
     def none_so_far(self) -> Array:
         """The chance that no item up to each place is relevant."""
-        size, earlier = self.ties
-        chances: Array = np.maximum(1 - self.tied_relevant / (size - earlier), 0).cumprod(axis=1)
+        (size, earlier), tied = self.ties, self._if_listed(self.tied_relevant)
+        chances: Array = np.maximum(1 - tied / (size - earlier), 0).cumprod(axis=1)
         return chances
 
     @cached_property
     def last_places(self) -> Array:
         """Of each place's run."""
         last: Array = self.places - self.ties.earlier + (self.ties.size - 1)
-        return last
+        return last if self._is_listed is None else np.minimum(last, np.c_[self.items].clip(1))

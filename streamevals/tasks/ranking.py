@@ -93,7 +93,7 @@ def _lengths(rows: Array) -> Array:
 def _measured(measures: Measures, relevance: Array, scores: Array) -> dict[str, Array]:
     if not relevance.shape[1]:  # a query with no items has found nothing relevant
         relevance = scores = np.zeros((len(relevance), 1))
-    return measure_all(measures, Queries(relevance, scores))
+    return measure_all(measures, Queries(relevance, scores, has_padding=True))
 
 
 def _measured_by_length(measures: Measures, labels: Array, scores: Array) -> dict[str, Array]:

@@ -17,6 +17,7 @@ ROWS = pd.DataFrame(
         "y": Y.tolist(),
         "flags": (Y == 1).tolist(),
         "tags": [[tag for tag, has in zip(TAGS, row, strict=True) if has] for row in Y],
+        "ids": [np.array([7, 3, 5])[row == 1].tolist() for row in Y],
         "p": P.tolist(),
         "named": [dict(zip(TAGS, row, strict=True)) for row in P.tolist()],
         "guess": (P >= 0.5).astype(int).tolist(),
@@ -47,6 +48,8 @@ def test_multilabel_however_it_is_logged(cli, write):
         "--label tags --probs named",
         "--label tags --probs p --classes sport,art,news",
         "--label sport,art,news --probs p_news,p_sport,p_art",
+        "--label sport,art,news --probs p_news,p_sport,p_art --classes art,news,sport",
+        "--label ids --probs p --classes 7,3,5",
     ):
         found = cli.metrics(f"{line} {flags}")
         assert found["f1_macro"] == approx(sk.f1_score(Y, P >= 0.5, average="macro")), flags
@@ -88,9 +91,9 @@ def test_ranking_of_lists_that_differ_in_length_resumes_across_a_compaction(cli,
     [
         ("--task ranking --score p", [1, 0], [0.1], "a score for each"),
         ("--task ranking --score p", [-1, 0], [0.1, 0.2], "below 0"),
-        ("--task multilabel --probs p", [2, 0], [0.1, 0.2], "not 0 or 1"),
-        ("--task multilabel --probs p", [1], [0.1, 0.2], "neither a 0 or 1 for each"),
-        ("--task multilabel --probs p", ["cat"], [0.1, 0.2], "neither a 0 or 1 for each"),
+        ("--task multilabel --probs p", [2, 0], [0.1, 0.2], "not a 0 or 1 for each"),
+        ("--task multilabel --probs p", [1], [0.1, 0.2], "not a 0 or 1 for each"),
+        ("--task multilabel --probs p", ["cat"], [0.1, 0.2], "not a 0 or 1 for each"),
         ("--task multilabel --probs p", [1, 0], [7, 0.2], "not a probability"),
         ("--task regression --outputs 2 --pred p", [1, 0], [1, 2, 3], "list of 2 numbers"),
     ],
@@ -126,6 +129,15 @@ def test_clicks_and_counts_give_the_metrics_and_intervals_of_their_rows(cli, wri
         assert cli.json(f"check s.state n>={shown.sum()}")["passed"]
     cli.write("bad.csv", "c,i,p\n3,2,0.5\n")
     assert "line 2" in cli.refusal("replay bad.csv --score p --clicks c --impressions i")
+
+
+def test_a_row_for_each_item_is_not_taken_for_a_query(cli, write):
+    rows = pd.DataFrame({"y": [1, 0], "p": [0.9, 0.1]})
+    assert "is not a list" in cli.refusal(
+        f"replay {write(rows)} --task ranking --label y --score p"
+    )
+    with pytest.raises(se.InputError, match="is not a list"):
+        se.evaluate(rows, se.RankingMetrics(), "y", "p")
 
 
 def test_a_grouped_auc(cli):

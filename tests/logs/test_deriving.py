@@ -45,6 +45,10 @@ FILTERS = {
     "zip = '01234'": lambda r: r.zip == "01234",
     "zip like '%234' and cost < 100": lambda r: r.zip.str.endswith("234") & (r.cost < 100),
     "country in ('NA', 'o''x')": lambda r: r.country != "de",
+    "zip || country = '01234de'": lambda r: (r.zip == "01234") & (r.country == "de"),
+    "cast(zip as text) <> '1234'": lambda r: r.zip != "1234",
+    "cost // 10 = 2 or price // 10 = 2": lambda r: (r.cost // 10 == 2) | (r.price // 10 == 2),
+    "cost & 1 = 0": lambda r: r.cost % 2 == 0,
     "not test": lambda r: ~r.test,
     "user % 2 = 1": lambda r: r.user % 2 == 1,
     "t >= '2024-03-20' and hour(t) < 12": lambda r: (r.t >= "2024-03-20") & (r.t.dt.hour < 12),
@@ -73,6 +77,22 @@ def test_a_bad_value_is_a_fault_only_where_the_answer_needs_it(cli):
     assert "log.csv, line 5, column \"price\": 'soon' is not a number" in cli.refusal(*line)
     skipped = cli.json(*line, "--skip-invalid")["rows"]["skipped"]
     assert skipped == {"filtered out": 1, "unreadable row": 1}
+
+
+@pytest.mark.parametrize(
+    "sql", ["coalesce(x, 0) < 9", "case when x > 9 then false else true end", "greatest(x, 1) < 9"]
+)
+def test_a_bad_value_is_never_taken_for_a_missing_one(cli, sql):
+    cli.write("log.csv", "y,p,x\n1,0.9,3\n0,0.2,NA\n0,0.1,$1200\n")
+    assert "line 4" in cli.refusal(f"replay log.csv {FLAGS} --filter", sql)
+    assert cli.json(f"replay log.csv {FLAGS} --filter", "x is not null")["rows"]["used"] == 2
+
+
+@pytest.mark.parametrize("sql", ["sku", "coalesce(sku, '0')", "case when y < 2 then sku end"])
+def test_a_copy_keeps_its_spelling(cli, sql):
+    cli.write("log.csv", "y,p,sku\n1,0.9,7\n0,0.2,007\n0,0.1,1.10\n0,0.1,A7\n")
+    groups = cli.json(f"replay log.csv {FLAGS} --by k --column", f"k={sql}")["groups"]
+    assert {group["key"]["k"] for group in groups} == {"7", "007", "1.10", "A7"}
 
 
 def test_a_fault_after_the_filter_names_its_own_line(cli):

@@ -291,3 +291,18 @@ def test_frames_of_ragged_queries_and_of_ignored_labels():
     frame = pd.DataFrame({"label": [0, -100, 1], "score": [[2.0, 1.0]] * 3})
     found = se.evaluate(frame, of_logits(class_axis=-1, ignore_index=-100))
     assert (found.n, found.result()["accuracy"]) == (2, 0.5)
+
+
+def test_padding_changes_no_metric_and_an_item_never_retrieved_is_no_hit():
+    names = ["ndcg@10", "ndcg", "recall@10", "precision@10", "hit_rate@10", "mrr", "map"]
+    names += ["label_ranking_loss", "coverage_error", "label_ranking_average_precision"]
+
+    def of(relevances, scores, pads):
+        metrics = se.RankingMetrics(metrics=names)
+        metrics.update([relevances + [0] * pads], [scores + [-np.inf] * pads])
+        return dict(metrics.result())
+
+    for query in (([0, 1, 2], [3, 1, 1]), ([0, 0, 1], [2, 1, -np.inf]), ([0], [1])):
+        assert of(*query, pads=30) == pytest.approx(of(*query, pads=0))
+    missed = of([0, 1, 1], [2, 1, -np.inf], pads=0)
+    assert (missed["recall@10"], missed["map"]) == (0.5, 0.25)
