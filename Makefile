@@ -15,7 +15,7 @@ demo-live: .venv/.base
 test: .venv/.test
 	$(BIN)/python -m pytest -q
 
-# The tests that start engines, Chromium and Prometheus; see docs/architecture.md for what they need.
+# The tests that start engines, servers and Chromium; see docs/architecture.md for what they need.
 test-heavy: .venv/.engines
 	$(BIN)/python -m pytest -q -m heavy
 
@@ -40,7 +40,7 @@ bench: .venv/.bench .venv-nannyml/.ready
 	@touch $@
 
 .venv/.engines: .venv/.test
-	$(PIP) $(TORCH) --editable ".[dask,ray,river,spark,torch,test-all]"
+	$(PIP) $(TORCH) --editable ".[dask,delta,iceberg,kafka,ray,river,spark,sql,torch,test-all]"
 	@touch $@
 
 .venv/.bench: .venv/.engines

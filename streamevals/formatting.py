@@ -1,6 +1,7 @@
 """Single values as text, for tables and messages alike."""
 
 import math
+import re
 from datetime import datetime
 
 
@@ -39,3 +40,12 @@ def slice_text(value: str | None) -> str:
 def timestamp(time: datetime) -> str:
     """ISO 8601, with the time's own offset from UTC."""
     return time.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def without_secrets(text: str) -> str:
+    """
+    >>> without_secrets("no postgresql://me:p@ss@db/ml?sslpassword=x&sslmode=require here")
+    'no postgresql://me:***@db/ml?sslpassword=***&sslmode=require here'
+    """
+    text = re.sub(r"(://[^\s:/@]*:)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)([?&][\w.-]*(password|secret|token|sig|signature)=)[^&\s]*", r"\1***", text)

@@ -13,6 +13,7 @@ LAYERS = [
     "columns",
     "formatting",
     "parallel",
+    "stores",
     "state",
     "statistics",
     "inputs",

@@ -13,7 +13,7 @@ import streamevals
 from streamevals.cli.flag_groups import with_flag_groups
 from streamevals.cli.flags import Command
 from streamevals.errors import StreamevalsError
-from streamevals.formatting import printable
+from streamevals.formatting import printable, without_secrets
 
 COMMANDS = ["replay", "show", "merge", "check", "threshold", "compare", "monitor", "inspect"]
 _BAD_INPUT, _INTERRUPTED, _TERMINATED = 2, 130, 143
@@ -71,5 +71,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _fail(message: str) -> None:
-    print("Error:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    print(
+        "Error:", "\n".join(map(printable, without_secrets(message).split("\n"))), file=sys.stderr
+    )
     sys.exit(_BAD_INPUT)

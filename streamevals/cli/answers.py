@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -28,6 +27,6 @@ def answer(format: Format, blocks: Sequence[str | Table], fields: dict[str, Any]
     emit(rendered(blocks) if format == Format.table else json.dumps(fields, allow_nan=False))
 
 
-def report_in(state: Path, window: Window) -> Report:
+def report_in(state: str, window: Window) -> Report:
     """Of all the rows in that window of a saved state."""
     return overview_of(Run.load(state), last=window.last, where=window.slices()).overall

@@ -1,15 +1,19 @@
 """`streamevals compare`."""
 
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Annotated
+from itertools import chain
+from tempfile import TemporaryFile
+from typing import IO, Annotated
 
 import typer
 
 from streamevals.cli.answers import AnswerFormat, Format, answer, report_in
 from streamevals.cli.flags import Reading, Text, Window, flag
-from streamevals.cli.jobs import data_at, job_of, progress
+from streamevals.cli.jobs import job_of
+from streamevals.cli.opening import data_at, progress
+from streamevals.cli.source_flags import Connecting
 from streamevals.decisions import comparison
 from streamevals.decisions.paired import Pair, compare_in_passes
 from streamevals.errors import InputError, StateError
@@ -34,6 +38,7 @@ def compare(
     ] = None,
     metric: Annotated[Text, flag("NAME", "The metric that decides; by default the first.")] = None,
     reading: Reading,
+    connecting: Connecting,
     window: Window,
     format: AnswerFormat = Format.table,
 ) -> None:
@@ -47,7 +52,7 @@ def compare(
       streamevals compare log.csv --label price --pred old --pred new --task regression
       streamevals compare last-week.state this-week.state --where country=de
     """
-    if not (score or pred) and reading == Reading():
+    if not (score or pred) and reading == Reading() and connecting == Connecting():
         found = _of_states(inputs, window, metric)
         return answer(format, found.blocks(), found.to_dict())
     columns = score or pred or []
@@ -56,7 +61,8 @@ def compare(
     if window != Window():
         raise InputError("--last and --where go with two states, not with logs.")
     job = job_of(reading, **{"score" if score else "pred": columns[0]}, second=columns[1])
-    passes = _Passes(job, *data_at(job, inputs, reading.labels))
+    data = data_at(job, inputs, reading.labels, connecting.access(inputs, reading.labels))
+    passes = _Passes(job, data.logs, data.labels)
     found = compare_in_passes(passes.read, job.accumulator(), metric)
     found, rows = replace(found, names=(columns[0], columns[1])), passes.account.row_counts()
     return answer(format, [str(rows), *found.blocks()], {"rows": rows.to_dict(), **found.to_dict()})
@@ -66,7 +72,7 @@ def _of_states(states: Sequence[str], window: Window, metric: Text) -> compariso
     if len(states) != 2:
         raise InputError(f"Give two saved states, or logs. For logs: {_NAME_TWO}")
     try:
-        a, b = (report_in(Path(state), window) for state in states)
+        a, b = (report_in(state, window) for state in states)
     except StateError as error:
         raise StateError(f"{error}\nIf these are logs: {_NAME_TWO}") from error
     return replace(comparison.compare(a, b, metric=metric), names=(states[0], states[1]))
@@ -79,12 +85,27 @@ class _Passes:
         self._job, self.account = job, Account()
         self._logs, self._labels = (list(map(self._as_it_is_now, side)) for side in (logs, labels))
         self._kept: list[Pair] = []
+        self._spool: IO[bytes] | None = None
 
     def _as_it_is_now(self, log: Log) -> Log:
+        if log.reader or log.remote:
+            return log
         file = LogFile(log, self._job.spec)
         return log if log.is_compressed() else file.between(0, file.length)
 
     def read(self) -> Iterator[Pair]:
+        if not any(log.reader for log in (*self._logs, *self._labels)):
+            yield from self._read()
+            return
+        if self._spool is None:  # a query that is run again may give other rows
+            self._spool = TemporaryFile()  # noqa: SIM115
+            for each in chain(self._read(), [None]):
+                pickle.dump(each, self._spool, pickle.HIGHEST_PROTOCOL)
+        self._spool.seek(0)
+        while pair := pickle.load(self._spool):
+            yield pair
+
+    def _read(self) -> Iterator[Pair]:
         from streamevals.joining.on_disk import read_joined
         from streamevals.logs.reading import read_rows
         from streamevals.replay.once import verify

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -34,10 +33,10 @@ def switch(name: str, help: str) -> Any:
 
 Logs = Annotated[
     list[str],
-    typer.Argument(metavar="LOG...", help="CSV, Parquet or JSON: files, globs, folders, or -."),
+    typer.Argument(metavar="LOG...", help="Files, globs, folders, tables, URLs, or -."),
 ]
-State = Annotated[Path, typer.Argument(metavar="STATE", help="A file written by --save.")]
-Save = Annotated[Path | None, flag("STATE", "Write the mergeable state to this file.")]
+State = Annotated[str, typer.Argument(metavar="STATE", help="A file or URL written by --save.")]
+Save = Annotated[str | None, flag("STATE", "Write the mergeable state to this file or URL.")]
 Overwrite = Annotated[
     bool, switch("--overwrite", "Let --save replace a state that was built up by resuming.")
 ]
@@ -45,7 +44,7 @@ AllowRepeats = Annotated[
     bool, switch("--allow-repeats", "Count as new the files that seem to repeat or replace rows.")
 ]
 Reference = Annotated[
-    Path | None, flag("STATE", "Give drift from this state, and metrics estimated from its labels.")
+    str | None, flag("STATE", "Give drift from this state, and metrics estimated from its labels.")
 ]
 Text = str | None
 

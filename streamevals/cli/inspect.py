@@ -6,15 +6,15 @@ from typing import Annotated
 
 import typer
 
-from streamevals.formatting import printable
-from streamevals.logs import find_logs
+from streamevals.cli.flags import Logs
+from streamevals.cli.source_flags import Connecting
+from streamevals.formatting import printable, without_secrets
 from streamevals.logs.spec import check_encoding
 
 
 def inspect(
-    logs: Annotated[
-        list[str], typer.Argument(metavar="LOG...", help="Files, folders, globs, or - for stdin.")
-    ],
+    logs: Logs,
+    connecting: Connecting,
     encoding: Annotated[
         str | None, typer.Option(metavar="NAME", help="Of text logs, if it is not UTF-8.")
     ] = None,
@@ -24,10 +24,11 @@ def inspect(
     Example: streamevals inspect predictions.jsonl
     """
     from streamevals.logs.infer_schema import infer_schema, suggest_flags
+    from streamevals.sources.opening import find_sources
 
     check_encoding(encoding)
-    found = find_logs(logs)
-    findings = infer_schema(found, encoding)
+    found = find_sources(logs, connecting.access(logs, None)[0])
+    findings = infer_schema([*found.files, *(each.log() for each in found.streams)], encoding)
     rows = [("column", "holds", "sample values")]
     rows += [(printable(f.path), f.kind, printable(", ".join(f.values))) for f in findings]
     widest = max(len(path) for path, _, _ in rows)
@@ -35,6 +36,9 @@ def inspect(
     for path, kind, values in rows:
         typer.echo(f"{path:{widest}}  {kind:13}  {values[:room]}{'...' * (len(values) > room)}")
 
-    flags = suggest_flags(findings) + (["--encoding", encoding] if encoding else [])
+    flags = connecting.repeated() + suggest_flags(findings)
+    flags += ["--encoding", encoding] if encoding else []
     typer.echo("\nGoing by the names, try this (and fill in any word in capitals):\n")
-    typer.echo(f"  {printable(shlex.join(['streamevals', 'replay', *logs, *flags]))}")
+    typer.echo(
+        f"  {printable(shlex.join(['streamevals', 'replay', *map(without_secrets, logs), *flags]))}"
+    )

@@ -9,16 +9,18 @@ import typer
 from streamevals.cli.flags import Overwrite, Save, switch
 from streamevals.cli.output import Output
 from streamevals.errors import InputError, MergeError, StateError
+from streamevals.logs.finding import objects_matching
 from streamevals.replay.guard import save_over, writing_state
 from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 from streamevals.state.envelope import MAX_BYTES
+from streamevals.stores import store_path
 
 
 def merge(
     states: Annotated[
         list[str],
-        typer.Argument(metavar="STATE...", help="Files, globs, or the /state URLs of monitors."),
+        typer.Argument(metavar="STATE...", help="Files, objects, globs, or monitors' /state URLs."),
     ],
     output: Output,
     save: Save = None,
@@ -54,7 +56,7 @@ def merge(
 
 
 def _load(name: str, timeout: float) -> Run:
-    if "://" not in name or Path(name).exists():
+    if "://" not in name or store_path(name) or Path(name).exists():
         return Run.load(name)
     from streamevals.monitor.client import request
 
@@ -67,5 +69,7 @@ def _load(name: str, timeout: float) -> Run:
 
 
 def _matches(argument: str) -> list[str]:
+    if remote := store_path(argument):
+        return list(map(str, objects_matching(remote))) or [argument]
     matches = [] if Path(argument).exists() else glob.glob(argument, recursive=True)  # noqa: PTH207
     return sorted(matches) or [argument]

@@ -11,6 +11,7 @@ import typer
 
 from streamevals.cli.flags import AllowRepeats, Grouping, Predictions, Reading, Text, flag
 from streamevals.cli.jobs import job_of, waiting_of
+from streamevals.cli.source_flags import Connecting
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.joining.joiner import MAX_IDS, MEMORY
@@ -27,7 +28,7 @@ Texts = list[str] | None
 
 @dataclass(frozen=True)
 class Following:
-    save: Annotated[Path, flag("STATE", "Keep the state here, and go on from it.")]
+    save: Annotated[str, flag("STATE", "Keep the state here, and go on from it.")]
     wait: Annotated[
         Text, flag("30d", "How long a row waits for its label; by default for good.")
     ] = None
@@ -38,9 +39,9 @@ class Following:
 @dataclass(frozen=True)
 class Alerting:
     alert: Annotated[Texts, flag("RULE", 'What must hold: "roc_auc >= 0.85". Repeatable.')] = None
-    reference: Annotated[
-        Path | None, flag("STATE", "Alert on drift, and on a drop, from this state.")
-    ] = None
+    reference: Annotated[Text, flag("STATE", "Alert on drift, and on a drop, from this state.")] = (
+        None
+    )
     min_drop: Annotated[
         Texts, flag("[METRIC=]SIZE", "The least drop that matters; 0.01 of AUC. Repeatable.")
     ] = None
@@ -70,6 +71,7 @@ def monitor(
     reading: Reading,
     grouping: Grouping,
     alerting: Alerting,
+    connecting: Connecting,
     interval: Annotated[float, typer.Option(metavar="SECONDS", help="Between polls.")] = 5,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 for any.")] = 9464,
@@ -93,7 +95,7 @@ def monitor(
         raise InputError(f"--interval is {interval:g}. Give a number of seconds above 0.")
     with writing_state(following.save, follows=True):
         logger = _start_logging()
-        watched = monitor_of(logs, following, predictions, reading, grouping, alerting)
+        watched = monitor_of(logs, following, predictions, reading, grouping, alerting, connecting)
         stopper = Stopper()
         address = serve(Views(watched, interval), host, port)
         logger.info("Following %s. The report is at %s", ", ".join(logs), address)
@@ -107,6 +109,7 @@ def monitor_of(
     reading: Reading,
     grouping: Grouping,
     alerting: Alerting,
+    connecting: Connecting | None = None,
 ) -> "Monitor":
     from streamevals.monitor.alert_rules import AlertRules
     from streamevals.monitor.loop import Monitor, Settings
@@ -116,6 +119,7 @@ def monitor_of(
     from streamevals.replay.resume import Follower
 
     labels = reading.labels or []
+    access, _ = (connecting or Connecting()).access(logs, labels, follows=True)
     _refuse_conflicts([*logs, *labels], following, reading, alerting)
     saved = saved_run(following.save)
     if saved and saved.flags and not (saved.account.read or saved.account.labels_read):
@@ -144,7 +148,14 @@ def monitor_of(
         silence, Duration.parse(label_silence, "--label-silence"), alerting.max_invalid
     )
     settings = Settings(
-        logs, labels, following.save, tolerances, alert_rules, delays, following.allow_repeats
+        logs,
+        labels,
+        following.save,
+        tolerances,
+        alert_rules,
+        delays,
+        following.allow_repeats,
+        access,
     )
     return Monitor(follower, settings, Webhook(alerting.webhook) if alerting.webhook else None)
 
@@ -154,7 +165,7 @@ def _refuse_conflicts(
 ) -> None:
     for path in paths:
         is_pipe = Path(path).is_fifo() or Path(path).is_char_device()
-        if path == "-" or "://" in path or is_pipe:
+        if path == "-" or is_pipe:
             raise InputError(f"A monitor follows files, not {path}. Write the rows to a file.")
     if not 0 < alerting.max_invalid < 1:
         raise InputError(f"--max-invalid is {alerting.max_invalid:g}. Give a share, such as 0.05.")

@@ -1,6 +1,6 @@
 """`streamevals replay`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated
 
 from streamevals.cli.flags import (
@@ -16,8 +16,10 @@ from streamevals.cli.flags import (
     flag,
     switch,
 )
-from streamevals.cli.jobs import data_at, job_of, logs_at, progress, waiting_of
+from streamevals.cli.jobs import job_of, waiting_of
+from streamevals.cli.opening import data_at, progress
 from streamevals.cli.output import Output
+from streamevals.cli.source_flags import Connecting
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.joining.joiner import MAX_IDS
@@ -29,7 +31,7 @@ from streamevals.replay.run import Run
 
 if TYPE_CHECKING:
     from streamevals.replay.resume import Follower
-    from streamevals.sources.local.files import LocalFiles
+    from streamevals.sources.mixed import Sources
 
 
 def replay(
@@ -37,6 +39,7 @@ def replay(
     predictions: Predictions,
     reading: Reading,
     grouping: Grouping,
+    connecting: Connecting,
     output: Output,
     reference: Reference = None,
     save: Save = None,
@@ -78,29 +81,28 @@ def replay(
         raise InputError("--wait goes with --resume, or with --default-label and --time.")
     if dask and (resume or reading.labels):
         raise InputError("--dask cannot take --resume or --labels. Replay without it.")
+    access = connecting.access(logs, reading.labels, follows=resume)
     with writing_state(save, follows=resume):
         if resume and save:
             from streamevals.logs.reading import check_columns
             from streamevals.replay.resume import Follower
-            from streamevals.sources.local.files import LocalFiles
+            from streamevals.sources.mixed import Sources
 
             saved = saved_run(save)
             follower = Follower(job, saved, waiting)
             sources = [
-                LocalFiles(
-                    names, logs_at(names, save, saved is not None), follower.problems, allow_repeats
-                )
-                for names in (logs, reading.labels or [])
+                Sources(follower.problems, allow_repeats).add(names, own, save, saved is not None)
+                for names, own in zip((logs, reading.labels or []), access, strict=True)
             ]
             if saved is None:
-                check_columns(sources[0].logs, sources[1].logs, job.spec)
+                check_columns(sources[0].files, sources[1].files, job.spec)
             run = _resumed(follower, *sources)
             run.save(save)
         else:
-            found, labels = data_at(job, logs, reading.labels, save)
-            run = _replayed(
-                job, found, labels, dask, save is not None, waiting.wait if waiting else None
-            )
+            data = data_at(job, logs, reading.labels, access, save)
+            wait_for = waiting.wait if waiting else None
+            run = _replayed(job, data.logs, data.labels, dask, save is not None, wait_for)
+            run.cursor = replace(run.cursor, streams=data.positions)
             if save is not None:
                 save_over(save, run, overwrite)
     output.show(overview_of(run, usual))
@@ -111,6 +113,8 @@ def _replayed(
 ) -> Run:
     from streamevals.replay.once import replay_logs, settled, verify
 
+    if dask and (whole := [log.name for log in logs if log.reader]):
+        raise InputError(f"--dask spreads files, and {whole[0]} is none. Replay without it.")
     job = settled(job, logs)
     if dask:
         from streamevals.replay.cluster import replay_on_cluster
@@ -123,10 +127,10 @@ def _replayed(
     return run
 
 
-def _resumed(follower: "Follower", logs: "LocalFiles", labels: "LocalFiles") -> Run:
+def _resumed(follower: "Follower", logs: "Sources", labels: "Sources") -> Run:
     from streamevals.replay.once import verify
 
-    with progress([*logs.logs, *labels.logs]) as watcher:
+    with progress([*logs.files, *labels.files]) as watcher:
         follower.catch_up(logs, labels, watcher)
     verify(follower.job, follower.run.full_account(), is_resumed=True)
     return follower.run

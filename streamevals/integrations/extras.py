@@ -16,5 +16,7 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        command = f'pip install "streamevals[{extra}]"'
-        raise MissingExtra(f"{error}. Install the {extra} extra: {command}") from error
+        command = f'pip install ".[{extra}]"'
+        raise MissingExtra(
+            f"{error}. Install the {extra} extra, in the streamevals folder: {command}"
+        ) from error

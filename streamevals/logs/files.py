@@ -4,13 +4,19 @@ import io
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal, Protocol
 
 from streamevals.errors import InputError
+from streamevals.logs.objects import ObjectReader, StoredObject
+
+if TYPE_CHECKING:
+    from streamevals.logs.formats.block import Job
 
 Format = Literal["csv", "parquet", "json lines", "json"]
 # pzstd starts with a frame that other readers skip.
@@ -20,11 +26,17 @@ CONTAINER_PREFIX = (
     r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[-+][\d:]+) ((?P<stream>std(out|err)) (?P<tag>[FP]) )?"
 )
 _STEP = 1 << 16
+_REQUESTS_AT_ONCE = 16
 _HOLE = bytes(4)  # more NULs than any encoding starts with
 
 
 class LogMovedError(InputError):
     """The file was renamed, replaced or deleted after it was found. Find the logs again."""
+
+
+class Reader(Protocol):
+    def __call__(self, paths: Sequence[str], encoding: str | None) -> Iterator["Job"]:
+        """What a format's `jobs` gives."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,10 @@ class Log:
     stop: int | None = None
     header: str = field(default="", compare=False)  # for CSV that lost its own to a truncation
     content: bytes | None = field(default=None, compare=False, repr=False)  # see `preloaded`
+    # Where the bytes are, if not in a local file. `path` then only tells logs and folders apart.
+    remote: StoredObject | None = field(default=None, compare=False, repr=False)
+    # Of rows that are no file's bytes: a table's, a query's or a topic's. `stored` is an estimate.
+    reader: Reader | None = field(default=None, compare=False, repr=False)
 
     @property
     def stamp(self) -> tuple[int, int, int]:
@@ -101,19 +117,62 @@ class Log:
     @contextmanager
     def open_stored(self) -> Iterator[IO[bytes]]:
         """The file as it is stored. A failure to read it becomes an error that names it."""
-        try:
+        with self._naming_faults():
             if self.content is not None:
                 yield io.BytesIO(self.content)
-                return
-            with io.BufferedReader(io.FileIO(self.path)) as file:
-                if os.fstat(file.fileno()).st_ino != self.inode:
-                    raise FileNotFoundError
-                has_hole = file.peek(4).startswith(_HOLE)
-                yield io.BufferedReader(_AfterHole(file)) if has_hole else file
+            elif self.remote:
+                yield io.BufferedReader(ObjectReader(self.remote))
+            else:
+                with io.BufferedReader(io.FileIO(self.path)) as file:
+                    if os.fstat(file.fileno()).st_ino != self.inode:
+                        raise FileNotFoundError
+                    has_hole = file.peek(4).startswith(_HOLE)
+                    yield io.BufferedReader(_AfterHole(file)) if has_hole else file
+
+    @contextmanager
+    def open_in_arrow(self) -> Iterator[Any]:
+        """Likewise, as a file that Arrow reads with no help from Python."""
+        import pyarrow as pa
+
+        with replace(self, content=None).open_stored():
+            if not self.remote:
+                opened = pa.OSFile(str(self.path))
+            elif len(head := self.remote.head()) == self.stored:
+                opened = pa.BufferReader(head)
+            else:
+                opened = self.remote.open()
+            with opened as file:
+                yield file
+
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
         except FileNotFoundError:
             raise LogMovedError(f"{self.name} was moved while it was read. Run again.") from None
         except OSError as error:
             raise InputError(f"{self.name} cannot be read: {error.strerror or error}.") from None
+
+
+def fetched_ahead(logs: Iterable[Log]) -> Iterator[Log]:
+    """The logs, while the starts of the next few objects are fetched, to wait for all at once."""
+    pool, pending = ThreadPoolExecutor(_REQUESTS_AT_ONCE), deque[tuple[Log, Any]]()
+
+    def next_log() -> Log:
+        log, fetch = pending.popleft()
+        if fetch:
+            fetch.exception()  # a failure is left for the reader to meet
+        return log
+
+    try:
+        for log in logs:
+            pending.append((log, log.remote and pool.submit(log.remote.head)))
+            if len(pending) > _REQUESTS_AT_ONCE:
+                yield next_log()
+        while pending:
+            yield next_log()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class _AfterHole(io.RawIOBase):

@@ -1,10 +1,10 @@
 """Saving the state as often as is cheap."""
 
 import time as clock
-from pathlib import Path
 
 from streamevals.errors import StateError
 from streamevals.replay.run import Run
+from streamevals.state.files import FilePath
 
 _CHEAP_SECONDS = 0.05
 _SHARE_OF_TIME = 0.1  # the most that dearer saves may take
@@ -12,7 +12,7 @@ _LONGEST_REST = 60
 
 
 class Checkpoints:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: FilePath) -> None:
         self.path, self.is_behind = path, True
         self.error: str | None = None  # of the last try
         self.saved_at: float | None = None

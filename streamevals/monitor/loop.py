@@ -4,14 +4,13 @@ import logging
 import time as clock
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import cast
 
 from streamevals.errors import InputError
 from streamevals.formatting import printable
 from streamevals.inputs.durations import Duration
-from streamevals.logs import Log, Watcher, find_logs
+from streamevals.logs import Watcher
 from streamevals.monitor import stream_health
 from streamevals.monitor.alert_rules import AlertRules
 from streamevals.monitor.alerts import Alerts, event_of
@@ -23,8 +22,10 @@ from streamevals.monitor.published import Snapshot, Status
 from streamevals.monitor.volume import VOLUME
 from streamevals.monitor.webhook import Webhook
 from streamevals.replay.resume import Follower
-from streamevals.sources.local.files import LocalFiles
+from streamevals.sources.mixed import Sources
 from streamevals.sources.problems import logger, named, note
+from streamevals.sources.stream import Access
+from streamevals.state.files import FilePath
 
 _BUILT_IN = (VOLUME, *stream_health.NAMES)
 _MOST_UNDELIVERED = 10_000
@@ -34,11 +35,12 @@ _MOST_UNDELIVERED = 10_000
 class Settings:
     logs: Sequence[str]
     labels: Sequence[str]
-    state: Path
+    state: FilePath
     tolerances: stream_health.Tolerances
     alert_rules: AlertRules
     delays: Delays
     allow_repeats: bool = False
+    access: Access = field(default_factory=Access)
 
 
 @dataclass(frozen=True)
@@ -123,21 +125,19 @@ class Monitor:
         self._checkpoints.save(self.follower.run, at_once=True)
         return self._checkpoints.error
 
-    def _find(self, arguments: Sequence[str]) -> LocalFiles:
-        found: dict[Path, Log] = {}
+    def _find(self, arguments: Sequence[str]) -> Sources:
+        settings = self._settings
+        sources = Sources(self.follower.problems, settings.allow_repeats)
         for argument in arguments:  # one by one, so that a closed folder holds up no other
             try:
-                logs = find_logs([argument], missing_ok=True)
+                sources.add([argument], settings.access, settings.state, missing_ok=True)
             except InputError as error:
                 self.follower.problems.record_at(argument, error)
-            else:
-                if not (logs or self.follower.run.account.read or argument in self._awaited):
-                    self._awaited.add(argument)
-                    note(f"There is no log at {argument} yet.")
-                found |= {log.path.resolve() if arguments[1:] else log.path: log for log in logs}
-        state = self._settings.state.absolute()
-        logs = [log for log in found.values() if log.path != state]
-        return LocalFiles(arguments, logs, self.follower.problems, self._settings.allow_repeats)
+        for argument in sources.empty:
+            if not (self.follower.run.account.read or argument in self._awaited):
+                self._awaited.add(argument)
+                note(f"There is no log at {argument} yet.")
+        return sources
 
     def _announce(self, holds_back: bool) -> None:
         """Alerts are saved before they are posted, so that a kill loses none."""

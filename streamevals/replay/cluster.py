@@ -53,6 +53,8 @@ def _replay_share(job: Job, logs: list[Log]) -> bytes:
 
 def _as_mounted_here(log: Log) -> Log:
     """On another machine, the same file may have another inode."""
+    if log.remote:
+        return log
     try:
         status = log.path.stat()
     except OSError as error:

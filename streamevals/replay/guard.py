@@ -2,23 +2,29 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from streamevals.errors import InputError, StateError
 from streamevals.replay.run import Run
 from streamevals.sources.problems import named
 from streamevals.state.envelope import MARK
-from streamevals.state.files import remove_scratch_files
+from streamevals.state.files import FilePath, read_state, remove_scratch_files
+from streamevals.state.in_stores import refuse_if_changed
+from streamevals.stores import StorePath, store_path
 
 
 @contextmanager
-def writing_state(path: Path | None, follows: bool = False) -> Iterator[None]:
+def writing_state(path: FilePath | None, follows: bool = False) -> Iterator[None]:
     """Holds the state's lock. Only a process that `follows` it leaves a lock file behind."""
     if path is None:
         yield
         return
-    _refuse_other_file(path)
+    if remote := store_path(path):  # which has no lock: a save checks that it is unchanged
+        _refuse_other_object(remote)
+        yield
+        return
+    _refuse_other_file(Path(path))
     target = Path(os.path.realpath(path))
     lock_path = target.with_name(f".{target.name}.lock")
     if not (follows or lock_path.exists()):
@@ -37,13 +43,17 @@ def writing_state(path: Path | None, follows: bool = False) -> Iterator[None]:
         yield
 
 
-def saved_run(path: Path) -> Run | None:
+def saved_run(path: FilePath) -> Run | None:
     """The state to go on from. An empty file, as mktemp makes, is none."""
-    return Run.load(path) if path.exists() and path.stat().st_size else None
+    if remote := store_path(path):
+        return Run.load(path) if remote.info().size else None
+    return Run.load(path) if Path(path).exists() and Path(path).stat().st_size else None
 
 
-def save_over(path: Path, run: Run, overwrite: bool) -> None:
+def save_over(path: FilePath, run: Run, overwrite: bool) -> None:
     """Save a run that did not go on from the state there, unless that would lose what it holds."""
+    if remote := store_path(path):
+        refuse_if_changed(remote)
     try:
         before = None if overwrite else saved_run(path)
     except StateError:
@@ -60,7 +70,7 @@ def save_over(path: Path, run: Run, overwrite: bool) -> None:
 
 def _loss(before: Run, after: Run) -> str | None:
     if lost := before.cursor.logs_not_in(after.cursor):
-        return f"the rows of {named(log.file.name or 'a log' for log in lost)}"
+        return f"the rows of {named(name or 'a log' for name in lost)}"
     if (
         after.account.read < before.account.read
         or after.full_account().used < before.full_account().used
@@ -69,6 +79,14 @@ def _loss(before: Run, after: Run) -> str | None:
     if before.account.read and before.flags is not None and after.flags is None:
         return "what it needs to be resumed"
     return None
+
+
+def _refuse_other_object(path: StorePath) -> None:
+    is_state = not path.is_dir()
+    with suppress(FileNotFoundError):
+        is_state = is_state and read_state(str(path))[: len(MARK)] in (MARK, b"")
+    if not is_state:
+        raise InputError(f"{path} exists and is not a state. Save under another name.")
 
 
 def _refuse_other_file(path: Path) -> None:

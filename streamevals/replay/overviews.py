@@ -2,7 +2,6 @@
 
 from collections import Counter
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from streamevals.results.overview import Overview
 from streamevals.results.reports import Reports
 
 
-def reference_at(path: Path | None) -> Traffic | None:
+def reference_at(path: str | None) -> Traffic | None:
     return None if path is None else Run.load(path).traffic()
 
 

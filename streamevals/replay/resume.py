@@ -112,7 +112,7 @@ class Follower:
             self._outvoted = inferred
             return
         if lost:
-            names = named(log.file.name for log in lost)
+            names = named(lost)
             note(f"The first rows had stray classes. Those of {names}, now gone, no longer count.")
         self._begin(revised, fresh)
         self._changes += 1

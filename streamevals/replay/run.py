@@ -106,7 +106,7 @@ class Run:
     def merged(self, other: "Run", allow_repeats: bool = False) -> "Run":
         """A new run of both. Rows that wait for a partner stay behind, counted as skipped."""
         if not allow_repeats and (twins := self.cursor.log_in_both(other.cursor)):
-            names = " and ".join(dict.fromkeys(log.file.name for log in twins if log.file.name))
+            names = " and ".join(dict.fromkeys(filter(None, twins)))
             raise MergeError(
                 f"Both hold rows of {names or 'the same log'}, which would count twice. "
                 "Leave one out, or pass --allow-repeats if the logs only look alike."

@@ -1,4 +1,4 @@
-"""States on disk."""
+"""States on disk, or by the URL of an object."""
 
 import errno
 import glob
@@ -7,11 +7,15 @@ import stat
 from pathlib import Path
 
 from streamevals.state.envelope import MAX_BYTES, check_size
+from streamevals.state.in_stores import read_object, write_object
+from streamevals.stores import store_path
 
 FilePath = str | os.PathLike[str]
 
 
 def read_state(path: FilePath) -> bytes:
+    if remote := store_path(path):
+        return read_object(remote)
     with Path(path).open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         check_size(size)
@@ -20,6 +24,9 @@ def read_state(path: FilePath) -> bytes:
 
 def write_atomically(path: FilePath, data: bytes) -> None:
     """After a crash or a full disk, `path` holds either its old content or the new, whole."""
+    if remote := store_path(path):
+        write_object(remote, data)
+        return
     target = Path(os.path.realpath(path))
     scratch = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
     try:

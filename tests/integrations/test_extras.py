@@ -19,5 +19,5 @@ def test_a_missing_library_is_answered_with_the_install_command(monkeypatch, ext
     monkeypatch.setitem(sys.modules, library, None)
     for adapter in ("river", "torch"):
         monkeypatch.delitem(sys.modules, f"streamevals.integrations.{adapter}", raising=False)
-    with pytest.raises(ImportError, match=re.escape(f'pip install "streamevals[{extra}]"')):
+    with pytest.raises(ImportError, match=re.escape(f'pip install ".[{extra}]"')):
         use()

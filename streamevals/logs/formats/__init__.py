@@ -5,7 +5,7 @@ from importlib import import_module
 from itertools import groupby
 from types import ModuleType
 
-from streamevals.logs.files import Log
+from streamevals.logs.files import Log, fetched_ahead
 from streamevals.logs.formats import text
 from streamevals.logs.formats.block import Job
 
@@ -24,7 +24,7 @@ def jobs(
 
     One job may cover several small logs of a layout, and then comes with the first of them.
     """
-    each = ((log, job) for log in logs for job in _jobs_of(log, paths, encoding))
+    each = ((log, job) for log in fetched_ahead(logs) for job in _jobs_of(log, paths, encoding))
     for likeness, alike in groupby(each, _likeness):
         if likeness is None:
             yield from alike
@@ -42,7 +42,7 @@ def jobs(
 
 def may_hold(log: Log, path: str, encoding: str | None) -> bool:
     """False only if the log surely has nothing at `path`. Far quicker than reading its rows."""
-    return bool(_reader(log, encoding).may_hold(log, path, encoding))
+    return bool(log.reader or _reader(log, encoding).may_hold(log, path, encoding))
 
 
 def _reader(log: Log, encoding: str | None) -> ModuleType:
@@ -50,7 +50,9 @@ def _reader(log: Log, encoding: str | None) -> ModuleType:
 
 
 def _jobs_of(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
-    if log.stop is None or log.start < log.stop:
+    if log.reader:
+        yield from log.reader(paths, encoding)
+    elif log.stop is None or log.start < log.stop:
         log = log.preloaded()
         yield from _reader(log, encoding).jobs(log, paths, encoding)
 

@@ -63,17 +63,23 @@ def _last_record_end(data: bytes) -> int:
 def _parse(piece: Piece, paths: Sequence[str]) -> Block:
     line_end = b"\n" if b"\n" in piece.data[:-1] or b"\r" not in piece.data else b"\r"
     ends = np.flatnonzero(np.frombuffer(piece.data, np.uint8)[:-1] == ord(line_end)) + 1
-    lines = cut_text(piece.data, np.concatenate([[0], ends, [len(piece.data)]]))
-    try:
-        lines.validate(full=True)
-    except pa.ArrowInvalid:
-        lines = _decoded(lines.view(pa.binary()).to_pylist(), paths)
+    lines = records_in(piece.data, np.concatenate([[0], ends, [len(piece.data)]]), paths)
     block = parse_records(lines, paths, piece.place, piece.stored)
     if not block.damaged:
         return block
     found = [(i, record) for i, text in _unprefixed(lines.to_pylist()) for record in _split(text)]
     records = from_texts([record for _, record in found])
     return parse_records(records, paths, lambda index: piece.place(found[index][0]), piece.stored)
+
+
+def records_in(data: bytes, offsets: Array, paths: Sequence[str]) -> Column:
+    """The bytes between the offsets, for `parse_records`."""
+    records = cut_text(data, offsets)
+    try:
+        records.validate(full=True)
+    except pa.ArrowInvalid:
+        return _decoded(records.view(pa.binary()).to_pylist(), paths)
+    return records
 
 
 def _unprefixed(lines: list[str | None]) -> Iterator[tuple[int, str | None]]:

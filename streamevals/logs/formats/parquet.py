@@ -1,7 +1,7 @@
 """Parquet, of which only the wanted columns are read."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 
@@ -10,67 +10,72 @@ import pyarrow.parquet as pq
 
 from streamevals.errors import InputError
 from streamevals.logs.files import Log
-from streamevals.logs.formats.block import Block, Job
-from streamevals.tables.arrays import Column, one_of
-from streamevals.tables.nested import Steps, descend, first_steps
+from streamevals.logs.formats.arrow import BATCH_BYTES, BATCH_ROWS, Selection
+from streamevals.logs.formats.block import Job
 from streamevals.tables.spelling import first_step
 
-BATCH_ROWS, BATCH_BYTES = 1 << 18, 16 << 20
 FEW_ROWS = 1000
 
 
 def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
-    with replace(log, content=None).open_stored(), pa.OSFile(str(log.path)) as source:
+    with _opened(log) as (source, file):
+        selection = Selection(log.name, file.schema_arrow.names, paths)
+        rows, found = _batches(log, source, file, selection.wanted)
+        total = file.metadata.num_rows
+        yield from selection.jobs(found, rows, lambda row: log.stored * row // total)
+
+
+def batches(log: Log, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+    """Of those of the columns that it has."""
+    with _opened(log) as (source, file):
+        wanted = [name for name in names if name in file.schema_arrow.names]
+        yield from _batches(log, source, file, wanted)[1]
+
+
+def may_hold(log: Log, path: str, encoding: str | None) -> bool:
+    with _opened(log) as (_, file):
+        return first_step(path, list(dict.fromkeys(file.schema_arrow.names))) is not None
+
+
+@contextmanager
+def _opened(log: Log) -> Iterator[tuple[pa.NativeFile, pq.ParquetFile]]:
+    with log.open_in_arrow() as source:
         try:
-            yield from _batches(log, source, paths)
+            yield source, _file(log, source)
         except pa.ArrowException as error:
             raise InputError(f"{log.name} cannot be read as Parquet: {error}") from None
 
 
-def may_hold(log: Log, path: str, encoding: str | None) -> bool:
-    return first_step(path, list(dict.fromkeys(pq.read_schema(log.path).names))) is not None
+def _file(log: Log, source: pa.NativeFile, **options: object) -> pq.ParquetFile:
+    size = 8 << 20 if log.remote else 1 << 20  # of each read of a column
+    return pq.ParquetFile(
+        source, pre_buffer=False, buffer_size=size, coerce_int96_timestamp_unit="us", **options
+    )
 
 
-def _batches(log: Log, source: pa.OSFile, paths: Sequence[str]) -> Iterator[Job]:
-    options = {"pre_buffer": False, "buffer_size": 1 << 20, "coerce_int96_timestamp_unit": "us"}
-    opened = partial(pq.ParquetFile, source, **options)
-    file = opened()
-    names, total = list(dict.fromkeys(file.schema_arrow.names)), file.metadata.num_rows
-    steps = first_steps(paths or names, names)
-    wanted = list(dict.fromkeys(name for name, _ in steps.values()))
+def _batches(
+    log: Log, source: pa.NativeFile, file: pq.ParquetFile, wanted: list[str]
+) -> tuple[int, Iterator[pa.RecordBatch]]:
+    """The rows that a batch should have, and the batches. Coded text ends one at each row group."""
     if any(field.name in wanted and _is_of_pandas(field) for field in file.schema_arrow):
         _load_pandas_types(log)
-        file = opened()
+        file = _file(log, source)
     instants = {
         leaf.path.partition(".")[0] for leaf in file.schema if leaf.physical_type == "INT96"
     }
-    rows, done = min(BATCH_ROWS, FEW_ROWS), 0
-    if total > FEW_ROWS:
+    rows = min(BATCH_ROWS, FEW_ROWS)
+    if file.metadata.num_rows > FEW_ROWS:
         rows, repetitive = _plan(file.metadata.row_group(0), wanted)
-        file = opened(metadata=file.metadata, read_dictionary=repetitive)
-    for batch in _of_at_least(rows, file.iter_batches(rows, columns=wanted, use_threads=False)):
-        share = log.stored * (done + len(batch)) // total - log.stored * done // total
-        columns = {}
-        for name in wanted:
-            copies = list(map(batch.column, batch.schema.get_all_field_indices(name)))
-            try:
-                columns[name] = one_of(copies, name) if paths else copies[0]
-            except InputError as error:
-                raise InputError(f"{log.name}: {error}") from None
-            if name in instants:
-                columns[name] = columns[name].cast(_in_utc(columns[name].type))
-        yield partial(_parse, columns, len(batch), steps, names, partial(_place, log, done), share)
-        done += len(batch)
+        file = _file(log, source, metadata=file.metadata, read_dictionary=repetitive)
+    found = file.iter_batches(rows, columns=wanted, use_threads=bool(log.remote))
+    return rows, map(partial(_with_instants, instants), found) if instants else found
 
 
-def _of_at_least(rows: int, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Coded text ends a batch at each row group, and each batch's values are spelled anew."""
-    for batch in batches:
-        parts, size = [batch], len(batch)
-        while size < rows and (part := next(batches, None)) is not None:
-            parts.append(part)
-            size += len(part)
-        yield pa.concat_batches(parts) if len(parts) > 1 else batch
+def _with_instants(names: set[str], batch: pa.RecordBatch) -> pa.RecordBatch:
+    for index, name in enumerate(batch.schema.names):
+        if name in names:
+            batch = batch.set_column(index, name, batch[index].cast(_in_utc(batch[index].type)))
+    return batch
 
 
 def _is_of_pandas(field: pa.Field) -> bool:
@@ -104,21 +109,3 @@ def _plan(group: pq.RowGroupMetaData, wanted: list[str]) -> tuple[int, list[str]
         if name in wanted and chunk.physical_type == "BYTE_ARRAY" and stored < 4 * group.num_rows:
             repetitive.append(name)
     return min(BATCH_ROWS, max(BATCH_BYTES * group.num_rows // size, FEW_ROWS)), repetitive
-
-
-def _parse(
-    columns: dict[str, Column],
-    size: int,
-    steps: Steps,
-    names: list[str],
-    place: Callable[[int], str],
-    stored: int,
-) -> Block:
-    whole = {path: columns[name] for path, (name, rest) in steps.items() if not rest}
-    deeper = {path: step for path, step in steps.items() if path not in whole}
-    inner = descend({name: columns[name] for name, _ in deeper.values()}, deeper)
-    return Block(size, whole | inner, place, lambda: names, stored)
-
-
-def _place(log: Log, before: int, row: int) -> str:
-    return f"{log.name}, row {before + row + 1}"

@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
-from hashlib import file_digest
+from hashlib import sha256
 
 from streamevals.errors import InputError
 from streamevals.logs import Log, LogSpec
 from streamevals.logs.fields import Side, paths_of
+from streamevals.logs.files import fetched_ahead
 from streamevals.sources.local.fingerprint import LogFile, is_varied
 from streamevals.sources.problems import named, note
 from streamevals.tables.spelling import first_step
@@ -35,7 +36,8 @@ def original_names(name: str) -> Iterator[str]:
 def data_among(logs: Sequence[Log], spec: LogSpec, side: Side) -> list[Log]:
     """The logs that are to be counted. The others get a note; faults are left for the reader."""
     paths = paths_of(spec, side)
-    sidecars = [log for log in logs if log.name.endswith(".json") and _is_sidecar(log, paths)]
+    documents = fetched_ahead(log for log in logs if log.name.endswith(".json"))
+    sidecars = [log for log in documents if _is_sidecar(log, paths)]
     if sidecars:
         note(
             f"Not counted, for holding none of the columns: {named(log.name for log in sidecars)}."
@@ -76,18 +78,22 @@ def _named_copies(logs: Sequence[Log], spec: LogSpec) -> dict[Log, Log]:
 def _identical_copies(logs: Sequence[Log], spec: LogSpec) -> Iterator[tuple[Log, Log]]:
     """Those of one partition with the same bytes, unless so few rows may be equal by chance."""
     groups = _alike([logs], lambda log: (log.stored, *log.partitions.items()))
-    for group in _alike(_alike(groups, _sample), _digest):
+    for group in _alike(_alike(groups, _sample, fetched_ahead), _digest):
         original, *copies = sorted(group, key=lambda log: len(log.name))
         with suppress(InputError):
             if _has_many_rows(original, spec):
                 yield from ((copy, original) for copy in copies)
 
 
-def _alike(groups: Sequence[Sequence[Log]], key: Callable[[Log], Hashable]) -> list[list[Log]]:
+def _alike(
+    groups: Sequence[Sequence[Log]],
+    key: Callable[[Log], Hashable],
+    each: Callable[[Sequence[Log]], Iterator[Log]] = iter,
+) -> list[list[Log]]:
     """The groups split by a key, less the logs that are left alone."""
     split = defaultdict(list)
     for number, group in enumerate(groups):
-        for log in group:
+        for log in each(group):
             with suppress(InputError, OSError):
                 found = key(log)
                 split[number, found].append(log)
@@ -95,20 +101,23 @@ def _alike(groups: Sequence[Sequence[Log]], key: Callable[[Log], Hashable]) -> l
 
 
 def _sample(log: Log) -> int:
-    with log.path.open("rb", buffering=0) as file:
+    with log.open_stored() if log.remote else log.path.open("rb", buffering=0) as file:
         return hash(file.read(_SAMPLE_BYTES))
 
 
 def _digest(log: Log) -> bytes:
-    with log.path.open("rb") as file:
-        return file_digest(file, "sha256").digest()
+    digest = sha256()
+    with log.open_stored() as file:
+        while chunk := file.read(_LARGEST_SIDECAR):
+            digest.update(chunk)
+    return digest.digest()
 
 
 def _has_many_rows(log: Log, spec: LogSpec) -> bool:
     if log.format(spec.encoding) == "parquet":
         import pyarrow.parquet as pq
 
-        with suppress(ValueError), log.open_stored() as file:
+        with suppress(ValueError), log.open_in_arrow() as file:
             return bool(pq.read_metadata(file).num_rows >= _ROWS_THAT_TELL)
         return False
     with log.open() as stream:

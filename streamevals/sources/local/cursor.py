@@ -1,11 +1,13 @@
-"""How far local files have been counted."""
+"""How far files, and the streams beside them, have been counted."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from streamevals.sources.local.fingerprint import Fingerprint, MarkIndex, Sighting
+from streamevals.sources.position import Position
 from streamevals.sources.sketch import RowSketch
 from streamevals.state.records import from_tree, to_tree
 
@@ -17,34 +19,38 @@ _LONG_GONE_SECONDS, _MOST_LONG_GONE = 7 * 86_400, 20_000
 class FileCursor:
     logs: tuple[Fingerprint, ...] = ()
     idle: tuple[Sighting, ...] = ()  # files with nothing to count, so that they are opened once
+    streams: tuple[Position, ...] = ()
 
     def __add__(self, other: "FileCursor") -> "FileCursor":
-        return FileCursor(self.logs + other.logs).thinned()
+        return FileCursor(self.logs + other.logs, streams=self.streams + other.streams).thinned()
 
-    def log_in_both(self, other: "FileCursor") -> tuple[Fingerprint, Fingerprint] | None:
-        """One of each, of which one is the other or its start."""
+    def log_in_both(self, other: "FileCursor") -> tuple[str, str] | None:
+        """The names of one of each, of which one is the other or its start."""
         index = MarkIndex(self.logs)
         for theirs in other.logs:
             for ours in map(self.logs.__getitem__, index.related(theirs.marks)):
                 if ours.is_start_of(theirs) or theirs.is_start_of(ours):
-                    return ours, theirs
-        return None
+                    return ours.file.name, theirs.file.name
+        pairs = product(self.streams, other.streams)
+        return next(((one.name, two.name) for one, two in pairs if one.overlaps(two)), None)
 
-    def logs_not_in(self, other: "FileCursor") -> list[Fingerprint]:
-        """Those with rows that the other does not cover."""
+    def logs_not_in(self, other: "FileCursor") -> list[str]:
+        """The names of those with rows that the other does not cover."""
         index = MarkIndex(other.logs)
-        return [
-            ours
+        files = [
+            ours.file.name
             for ours in self.logs
             if ours.rows is None or ours.rows.count
             if not any(ours.is_start_of(other.logs[i]) for i in index.related(ours.marks))
         ]
+        return files + [s.name for s in self.streams if not any(map(s.is_in, other.streams))]
 
     def anonymous(self) -> "FileCursor":
         """What a merge needs. Replicas may share a tiny log by chance, or by a warm-up request."""
         telling = (log for log in self.logs if log.is_telling)
         return FileCursor(
-            tuple(replace(log, file=Sighting(), header="", gone=0, rows=None) for log in telling)
+            tuple(replace(log, file=Sighting(), header="", gone=0, rows=None) for log in telling),
+            streams=tuple(replace(stream, name="", place="") for stream in self.streams),
         )
 
     def thinned(self) -> "FileCursor":
@@ -68,13 +74,18 @@ class FileCursor:
     def to_state(self) -> dict[str, Any]:
         """All the sketches share two arrays, which is far quicker to save than two for each."""
         sketches = [log.rows or RowSketch() for log in self.logs] or [RowSketch()]
+        logs = [
+            vars(log) | {"file": vars(log.file), "rows": log.rows and _saved(log.rows)}
+            for log in self.logs
+        ]
+        for log in logs:  # so that a state of local files opens in the release before
+            if not log["tag"]:
+                del log["tag"]
         return {
             "kind": "files",
-            "logs": [
-                vars(log) | {"file": vars(log.file), "rows": log.rows and _saved(log.rows)}
-                for log in self.logs
-            ],
+            "logs": logs,
             "idle": to_tree(self.idle),
+            "streams": to_tree(self.streams),
             "hashes": np.concatenate([sketch.smallest for sketch in sketches]),
             "repeats": np.concatenate([sketch.repeats for sketch in sketches]),
         }
@@ -95,7 +106,8 @@ class FileCursor:
                 sample = hashes[start:end], repeats[start:end]
                 log = replace(log, rows=_checked(RowSketch(rows["count"], rows["total"], *sample)))
             logs.append(log)
-        return FileCursor(tuple(logs), from_tree(tuple[Sighting, ...], state["idle"]))
+        streams = from_tree(tuple[Position, ...], state.get("streams", []))
+        return FileCursor(tuple(logs), from_tree(tuple[Sighting, ...], state["idle"]), streams)
 
 
 def _saved(rows: RowSketch) -> dict[str, int]:

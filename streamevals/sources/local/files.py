@@ -18,7 +18,7 @@ from streamevals.sources.local.cursor import FileCursor
 from streamevals.sources.local.fingerprint import Fingerprint
 from streamevals.sources.local.recounts import Recounts, joined_from_others
 from streamevals.sources.local.rotation import RotationResolver, Unread
-from streamevals.sources.local.staging import Staging
+from streamevals.sources.local.staging import BYTES_IN_MEMORY, Staging
 from streamevals.sources.problems import Problems, named, note
 from streamevals.sources.sketch import (
     SAVED_HASHES,
@@ -29,8 +29,6 @@ from streamevals.sources.sketch import (
     with_hashes,
 )
 from streamevals.sources.source import Request, Tables
-
-_BYTES_IN_MEMORY = 2**26
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class LocalFiles:
         tables, missing = Tables(iter(()), Account()), resolver.missing()
         if parts:
             with ExitStack() as unless_read:
-                spool = unless_read.enter_context(SpooledTemporaryFile(_BYTES_IN_MEMORY))
+                spool = unless_read.enter_context(SpooledTemporaryFile(BYTES_IN_MEMORY))
                 staging, pending = Staging(spool, request, self.problems), parts
                 while pending:
                     pending = self._count(pending, logs, staging, resolver, request.side)
@@ -73,7 +71,7 @@ class LocalFiles:
             }
             missing = [index for index in missing if logs[index].file.path_hash not in unread]
         _mark_gone(logs, missing, now)
-        after = FileCursor(tuple(logs), tuple(resolver.idle.values())).thinned()
+        after = replace(cursor, logs=tuple(logs), idle=tuple(resolver.idle.values())).thinned()
         if self.problems.tolerant:  # which runs for ever
             after = after.bounded(now)
         return tables, cursor if after == cursor else after

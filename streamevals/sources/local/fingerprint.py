@@ -13,6 +13,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from streamevals.logs import Log, LogSpec
+from streamevals.logs.objects import HEAD_BYTES
 from streamevals.sources.sketch import RowSketch
 from streamevals.tables.spelling import first_step
 
@@ -61,6 +62,7 @@ class Fingerprint:
     file: Sighting = Sighting()
     header: str = ""  # as in `Log`
     gone: float = 0  # when the file was first missed
+    tag: str = ""  # the store's, in place of a `checksum` that would fetch every column
     rows: RowSketch | None = None  # each counted row is in one log's: the last that held it
 
     def is_start_of(self, other: "Fingerprint") -> bool:
@@ -136,7 +138,7 @@ class LogFile:
     def length(self) -> int:
         """How much of it can be counted."""
         size = self.size
-        if not self._whole_lines or not self.has_lines or self._is_compressed:
+        if not (self._whole_lines and self.has_lines) or self._is_compressed or self.log.remote:
             return size
         end = self.log.complete_end()
         if end < size and self.format == "json lines" and _are_records(self._read(end, size)):
@@ -175,10 +177,16 @@ class LogFile:
         digits = sum(map(b"".join(list(dict.fromkeys(records))[:32]).count, b"0123456789"))
         is_telling = digits >= _DIGITS_THAT_TELL or self.length > _CHUNK or is_varied(records)
         is_piped = self.log.path.name != self.sighting.name
-        marks, may_grow = self._marks(lines), not (self._is_compressed or is_piped)
+        marks, may_grow = (
+            self._marks(lines),
+            not (self._is_compressed or is_piped or self.log.remote),
+        )
         return Fingerprint(self.length, ends, None, marks, is_telling, may_grow, self.sighting)
 
     def counted(self, rows: RowSketch | None = None) -> Fingerprint:
+        remote = self.log.remote
+        if remote and self.format == "parquet" and remote.size > HEAD_BYTES and remote.tag:
+            return replace(self.fingerprint, tag=remote.tag, rows=rows)
         checksum = self._checksum(self.length)
         return replace(self.fingerprint, checksum=checksum, header=self.log.header, rows=rows)
 
@@ -209,16 +217,20 @@ class LogFile:
             return False
         if self._ends(earlier.length) != earlier.ends:
             return False
+        if earlier.tag:  # with another tag, only its rows can tell
+            return self.log.remote is not None and self.log.remote.tag == earlier.tag
         if earlier.checksum is None:
             return True
         is_same_file = self.sighting.path_hash == earlier.file.path_hash
-        is_same_file &= self.log.inode == earlier.file.inode
+        is_same_file &= self.log.inode == earlier.file.inode and not self.log.remote
         if is_same_file and has_grown and earlier.length > _MOST_BYTES_CHECKED_AGAIN:
             self._checksums[earlier.length] = earlier.checksum  # too dear for every poll
         return self._checksum(earlier.length) == earlier.checksum
 
     def is_intact(self) -> bool:
         """Whether the file still holds what was seen of it."""
+        if self.log.remote:  # or reading it would have failed
+            return True
         with self.log.open_stored():
             status = self.log.path.stat()
         if (status.st_ino, status.st_size, status.st_mtime_ns) == self.log.stamp:

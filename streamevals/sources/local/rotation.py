@@ -11,6 +11,7 @@ from pathlib import Path
 from streamevals.errors import InputError
 from streamevals.logs import Log, find_logs
 from streamevals.logs.fields import paths_of
+from streamevals.logs.files import fetched_ahead
 from streamevals.logs.formats.header import inherited_header
 from streamevals.sources.local.copies import data_among, original_names
 from streamevals.sources.local.cursor import FileCursor
@@ -108,7 +109,7 @@ class RotationResolver:
             return
         by_path = {self._counted[index].file.path_hash: index for index in self.missing()}
         others, unreadable = [], set()
-        for log in logs:
+        for log in fetched_ahead(logs):
             file = self.open(log)
             path = file.sighting.path_hash
             self._occupied.add(path)
@@ -116,6 +117,8 @@ class RotationResolver:
                 if is_due:
                     if file.fingerprint.length < file.size and not self._problems.tolerant:
                         note(f"The last line of {log.name} waits for its line end.")
+                    if log.remote:
+                        file.counted()  # while its bytes are at hand
                     index = by_path.get(path)
                     is_same = index is not None and self._counted[index].file.inode == log.inode
                     if index is None or not (is_same and self._claim(index, file)):

@@ -12,7 +12,7 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
-from streamevals.logs import Account, Log, LogMovedError, Rows
+from streamevals.logs import Account, Log, LogMovedError, Rows, Watcher
 from streamevals.logs.fields import Side
 from streamevals.logs.parsing import ParsedBlock
 from streamevals.logs.reading import read_rows
@@ -21,6 +21,7 @@ from streamevals.sources.problems import MissingColumnError, Problems, UnknownCo
 from streamevals.sources.sketch import CountedRows, NewRows
 from streamevals.sources.source import ColumnFaults, Request, Tables
 
+BYTES_IN_MEMORY = 2**26  # of a spool
 _COMPLAINTS_A_READ = 100
 
 
@@ -100,6 +101,15 @@ class Staging:
                 self.add(parts[: len(parts) // 2], counted)
                 self.add(parts[len(parts) // 2 :], counted)
 
+    def accept_stream(self, log: Log, has_header: bool) -> None:
+        """All its rows, or an error. Its source knows them to be new."""
+        watcher = self._request.watcher
+        if self._problems.tolerant:  # for the faults by column, which come with the hashes
+            watcher = replace(watcher, on_hashes=lambda log, hashes: None)
+        account, offsets = self._spooled([log], watcher)
+        self._admit(account, [log] * has_header)
+        self._accepted.append(_Staged({}, account, offsets))
+
     def drop(self, parts: set[Unread], counted: CountedRows) -> None:
         """Batches mix the rows of small files, so what was read with these is read again."""
         spoiled = [staged for staged in self._staged if not parts.isdisjoint(staged.parts)]
@@ -130,35 +140,41 @@ class Staging:
                 yield pickle.load(self._spool)
 
     def _read(self, parts: Sequence[Unread], counted: CountedRows) -> _Staged:
-        known, request = self._known, self._request
-        account = _Noting(
-            classes=known.classes, negative=known.negative, columns=dict(known.columns)
-        )
-        account.codes.merge(known.codes)
         new: dict[Path, NewRows] = defaultdict(NewRows)
 
         def observe(log: Log, hashes: Array) -> None:
             new[log.path] = counted.add(new[log.path], hashes)
 
-        watcher = replace(request.watcher, on_hashes=observe)
-        if self._problems.tolerant:
-            on_columns = partial(account.note_faults, request.side)
-            watcher = replace(watcher, on_invalid=account.complain, on_columns=on_columns)
-        logs, offsets = [part.log for part in parts], []
         for part in parts:
             part.file.counted()  # so that no file need be opened once it has been read
-        for rows in read_rows(logs, request.spec, account, side=request.side, watcher=watcher):
-            offsets.append(self._spool.tell())
-            pickle.dump(rows, self._spool, pickle.HIGHEST_PROTOCOL)
+        watcher = replace(self._request.watcher, on_hashes=observe)
+        account, offsets = self._spooled([part.log for part in parts], watcher)
         for part in parts:
             if not part.file.is_intact():  # it has given too few rows, and no error
                 raise LogMovedError(f"{part.log.name} was truncated while it was read. Run again.")
-        if self._problems.tolerant:
-            self._refuse_missing_columns(parts, account)
-        known.merge(account)
+        self._admit(account, [p.log for p in parts if p.file.format in ("csv", "parquet")])
         return _Staged({part: new[part.log.path] for part in parts}, account, offsets)
 
-    def _refuse_missing_columns(self, parts: Sequence[Unread], account: _Noting) -> None:
+    def _spooled(self, logs: Sequence[Log], watcher: Watcher) -> tuple[_Noting, list[int]]:
+        known, request, offsets = self._known, self._request, []
+        account = _Noting(
+            classes=known.classes, negative=known.negative, columns=dict(known.columns)
+        )
+        account.codes.merge(known.codes)
+        if self._problems.tolerant:
+            on_columns = partial(account.note_faults, request.side)
+            watcher = replace(watcher, on_invalid=account.complain, on_columns=on_columns)
+        for rows in read_rows(logs, request.spec, account, side=request.side, watcher=watcher):
+            offsets.append(self._spool.tell())
+            pickle.dump(rows, self._spool, pickle.HIGHEST_PROTOCOL)
+        return account, offsets
+
+    def _admit(self, account: _Noting, tables: Sequence[Log]) -> None:
+        if self._problems.tolerant:
+            self._refuse_missing_columns(tables, account)
+        self._known.merge(account)
+
+    def _refuse_missing_columns(self, tables: Sequence[Log], account: _Noting) -> None:
         """A JSON record may lack a value; but a table that lacks a column would lose every row."""
         spec = self._request.spec
         try:
@@ -167,8 +183,5 @@ class Staging:
             name = next(name for name, hint in account.columns.items() if hint is not None)
             raise UnknownColumnError(str(error), name) from None
         for name, hint in account.misses.items():
-            for part in parts:
-                if name not in spec.by and part.file.format in ("csv", "parquet"):
-                    raise MissingColumnError(
-                        f'{part.log.name} has no column "{name}". {hint}', name
-                    )
+            if tables and name not in spec.by:
+                raise MissingColumnError(f'{tables[0].name} has no column "{name}". {hint}', name)

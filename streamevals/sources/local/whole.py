@@ -6,8 +6,9 @@ from pathlib import Path
 
 from streamevals.columns import Array
 from streamevals.logs import Log, LogSpec
+from streamevals.logs.files import fetched_ahead
 from streamevals.sources.local.cursor import FileCursor
-from streamevals.sources.local.fingerprint import LogFile
+from streamevals.sources.local.fingerprint import Fingerprint, LogFile
 from streamevals.sources.sketch import SAVED_HASHES, RowSketch, with_hashes
 
 
@@ -15,9 +16,16 @@ class WholeFiles:
     """Read `logs`, with `sketch` as the watcher's `on_hashes`; `cursor` then covers them."""
 
     def __init__(self, logs: Sequence[Log], spec: LogSpec) -> None:
-        files = [LogFile(log, spec) for log in logs]
-        self.logs = [file.between(0, file.length) for file in files]
-        self._counted = {file.log.path: file.counted() for file in files if file.has_rows}
+        self.logs: list[Log] = []
+        self._counted: dict[Path, Fingerprint] = {}
+        for log in fetched_ahead(logs):
+            if log.reader:
+                self.logs.append(log)
+                continue
+            file = LogFile(log, spec)
+            self.logs.append(file.between(0, file.length))
+            if file.has_rows:
+                self._counted[log.path] = file.counted()
         self._sketches: dict[Path, RowSketch] = {}
 
     def sketch(self, log: Log, hashes: Array) -> None:

@@ -1,0 +1,58 @@
+"""What Delta and Iceberg share: a table is a history of commits that add and remove files."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from streamevals.logs import Log
+from streamevals.sources.position import Position
+from streamevals.sources.stream import ChangedError, Stream, hashed
+from streamevals.stores import Place
+
+
+@dataclass(frozen=True)
+class Commit:
+    name: str
+    added: dict[Hashable, Any]  # files, each known by its path and the deletes that apply to it
+    removed: set[Hashable]
+    changes_rows: bool  # unlike a compaction
+
+
+class LakeTable(Stream):
+    def _at(self, root: Place, identity: str, version: int, mark: str) -> None:
+        place = hashed(str(root.resolve() if isinstance(root, Path) else root))
+        self.position = Position(root.name, place, identity, {"": 0}, {"": version + 1}, mark)
+
+    @abstractmethod
+    def _commits_after(self, before: Position) -> Iterator[Commit]:
+        """In order. A ChangedError if the table's history does not lead from there."""
+
+    @abstractmethod
+    def _log_of(self, files: Sequence[Any]) -> Log: ...
+
+    def after(self, before: Position, allow_repeats: bool) -> tuple[Log | None, Position]:
+        if (before.stop, before.mark) == (self.position.stop, self.position.mark):
+            return None, self.position
+        try:
+            files = self._new_files(self._commits_after(before), allow_repeats)
+            return self._log_of(files) if files else None, self.position
+        except ChangedError:
+            if not allow_repeats:
+                raise
+            return self.log(), self.position
+
+    def _new_files(self, commits: Iterable[Commit], allow_repeats: bool) -> list[Any]:
+        """Those that hold just the rows that have come. Some may since have been compacted."""
+        new: dict[Hashable, Any] = {}
+        for commit in commits:
+            has_counted_rows = not commit.removed <= new.keys()
+            if has_counted_rows and commit.changes_rows and not allow_repeats:
+                fault = f"had counted rows deleted or rewritten in {commit.name}"
+                raise ChangedError(self.name, fault, "every file written since")
+            if commit.changes_rows or (commit.removed and not has_counted_rows):
+                for key in commit.removed:
+                    new.pop(key, None)
+                new |= commit.added
+        return list(new.values())

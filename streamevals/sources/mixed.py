@@ -1,0 +1,105 @@
+"""Files, objects, tables and topics together, as one `Source`."""
+
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import Self
+
+from streamevals.logs import Account, Log
+from streamevals.logs.formats.block import Block
+from streamevals.logs.reading import preview
+from streamevals.sources.local.cursor import FileCursor
+from streamevals.sources.local.files import LocalFiles
+from streamevals.sources.local.staging import BYTES_IN_MEMORY, Staging
+from streamevals.sources.opening import distinct, find_sources
+from streamevals.sources.position import Position
+from streamevals.sources.problems import Problems
+from streamevals.sources.source import Request, Tables
+from streamevals.sources.stream import Access, ChangedError, Stream
+from streamevals.sources.urls import scheme_of
+from streamevals.state.files import FilePath
+
+
+class Sources:
+    """What the arguments that are added stand for just now."""
+
+    def __init__(self, problems: Problems, allow_repeats: bool = False) -> None:
+        self._problems, self._allow_repeats = problems, allow_repeats
+        self._local: list[str] = []
+        self._streams: list[Stream] = []
+        self.files: list[Log] = []
+        self.empty: list[str] = []  # the arguments that gave nothing
+
+    def add(
+        self, arguments: Sequence[str], access: Access, state: FilePath, missing_ok: bool
+    ) -> Self:
+        self._local += [name for name in arguments if not scheme_of(name)]
+        # A URL is known to be empty only by asking for it alone.
+        groups = [[name] for name in arguments if scheme_of(name)]
+        for names in filter(None, [[name for name in arguments if not scheme_of(name)], *groups]):
+            found = find_sources(names, access, state, missing_ok)
+            self._streams = distinct(self._streams + found.streams)
+            if self.files and found.files:
+                known = {log.path.resolve() for log in self.files}
+                self.files += [log for log in found.files if log.path.resolve() not in known]
+            else:
+                self.files += found.files
+            if not (found.files or found.streams):
+                self.empty += names
+        return self
+
+    @property
+    def _files(self) -> LocalFiles:
+        return LocalFiles(self._local, self.files, self._problems, self._allow_repeats)
+
+    def absent(self) -> list[str]:
+        return [*self._files.absent(), *filter(scheme_of, self.empty)]
+
+    def preview(
+        self, paths: Sequence[str], encoding: str | None
+    ) -> Generator[tuple[Log, Block], None, None]:
+        return preview([*self.files, *(each.log() for each in self._streams)], paths, encoding)
+
+    def read(self, cursor: FileCursor, request: Request) -> tuple[Tables, FileCursor]:
+        of_files, cursor = self._files.read(cursor, request)
+        if not self._streams:
+            return of_files, cursor
+        request = replace(request, so_far=Account().merge(request.so_far).merge(of_files.account))
+        positions = list(cursor.streams)
+        with ExitStack() as unless_read:
+            spool = unless_read.enter_context(SpooledTemporaryFile(BYTES_IN_MEMORY))
+            staging = Staging(spool, request, self._problems)
+            for stream in self._streams:
+                try:
+                    self._stage(stream, positions, staging)
+                except Exception as error:
+                    self._problems.record_at(stream.name, error)
+            new = staging.tables()
+            unless_read.pop_all()
+        account, faults = of_files.account.merge(new.account), [*of_files.faults, *new.faults]
+        if tuple(positions) != cursor.streams:
+            cursor = replace(cursor, streams=tuple(positions))
+        return Tables(chain(of_files.rows, new.rows), account, faults), cursor
+
+    def _stage(self, stream: Stream, positions: list[Position], staging: Staging) -> None:
+        """Its position moves only once all its new rows have been read."""
+        now = stream.position
+        own = [each for each in positions if each.identity == now.identity]
+        replaced = [each for each in positions if each.place == now.place]
+        log: Log | None
+        if own:  # a merge may have left several
+            before = max(own, key=lambda each: sum(each.stop.values()))
+            with stream.naming_faults():
+                log, now = stream.after(before, self._allow_repeats)
+        elif replaced and not self._allow_repeats:
+            raise ChangedError(stream.name, "was made anew after its rows were counted")
+        else:
+            log = stream.log()
+        if log:
+            staging.accept_stream(log, stream.has_header)
+        if own:
+            positions[positions.index(before)] = now
+        else:
+            positions.append(now)
