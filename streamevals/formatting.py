@@ -47,5 +47,5 @@ def without_secrets(text: str) -> str:
     >>> without_secrets("no postgresql://me:p@ss@db/ml?sslpassword=x&sslmode=require here")
     'no postgresql://me:***@db/ml?sslpassword=***&sslmode=require here'
     """
-    text = re.sub(r"(://[^\s:/@]*:)\S*@", r"\1***@", text)
+    text = re.sub(r"(\w\w:/+[^\s:/@]*:)\S*@", r"\1***@", text)
     return re.sub(r"(?i)([?&][\w.-]*(password|secret|token|sig|signature)=)[^&\s]*", r"\1***", text)

@@ -120,7 +120,7 @@ class _Finder:
         is_listed = {folder for path in found for folder in _above(path)}
 
         def is_dir(folder: Any) -> bool:
-            if top in _above(folder):
+            if pattern not in found and top in _above(folder):
                 return folder in is_listed
             with suppress(OSError):  # the keys may be good for one prefix only
                 return bool(folder.is_dir())

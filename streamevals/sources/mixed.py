@@ -10,12 +10,13 @@ from typing import Self
 from streamevals.logs import Account, Log
 from streamevals.logs.formats.block import Block
 from streamevals.logs.reading import preview
+from streamevals.sources.lakes import LakeTable
 from streamevals.sources.local.cursor import FileCursor
 from streamevals.sources.local.files import LocalFiles
 from streamevals.sources.local.staging import BYTES_IN_MEMORY, Staging
 from streamevals.sources.opening import distinct, find_sources
 from streamevals.sources.position import Position
-from streamevals.sources.problems import Problems
+from streamevals.sources.problems import Problems, named
 from streamevals.sources.source import Request, Tables
 from streamevals.sources.stream import Access, ChangedError, Stream
 from streamevals.sources.urls import scheme_of
@@ -68,12 +69,13 @@ class Sources:
             return of_files, cursor
         request = replace(request, so_far=Account().merge(request.so_far).merge(of_files.account))
         positions = list(cursor.streams)
+        gone = [log.file.name for log in cursor.logs if log.gone and not log.may_grow]
         with ExitStack() as unless_read:
             spool = unless_read.enter_context(SpooledTemporaryFile(BYTES_IN_MEMORY))
             staging = Staging(spool, request, self._problems)
             for stream in self._streams:
                 try:
-                    self._stage(stream, positions, staging)
+                    self._stage(stream, positions, staging, gone)
                 except Exception as error:
                     self._problems.record_at(stream.name, error)
             new = staging.tables()
@@ -83,7 +85,9 @@ class Sources:
             cursor = replace(cursor, streams=tuple(positions))
         return Tables(chain(of_files.rows, new.rows), account, faults), cursor
 
-    def _stage(self, stream: Stream, positions: list[Position], staging: Staging) -> None:
+    def _stage(
+        self, stream: Stream, positions: list[Position], staging: Staging, gone: list[str]
+    ) -> None:
         """Its position moves only once all its new rows have been read."""
         now = stream.position
         own = [each for each in positions if each.identity == now.identity]
@@ -95,6 +99,9 @@ class Sources:
                 log, now = stream.after(before, self._allow_repeats)
         elif replaced and not self._allow_repeats:
             raise ChangedError(stream.name, "was made anew after its rows were counted")
+        elif gone and isinstance(stream, LakeTable) and not self._allow_repeats:
+            fault = f"may have been made of the counted files that are gone: {named(gone)}"
+            raise ChangedError(stream.name, fault)
         else:
             log = stream.log()
         if log:
