@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
 from importlib import import_module
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -149,22 +150,23 @@ class Topic(Stream):
         with closing(Consumer(self._settings)) as consumer:
             consumer.assign([TopicPartition(self._topic, p, span[0]) for p, span in spans.items()])
             while unfinished:
-                messages = consumer.consume(_MESSAGES_A_BLOCK, 0.1)
+                messages = consumer.consume(_MESSAGES_A_BLOCK, 0.05)
                 count, errors = len(messages), list(map(Message.error, messages))
-                partitions = np.fromiter((m.partition() or 0 for m in messages), np.int64, count)
-                offsets = np.fromiter((m.offset() or 0 for m in messages), np.int64, count)
                 is_row = np.ones(count, bool)
-                for index in (i for i, error in enumerate(errors) if error is not None):
+                for index in compress(range(count), errors):
                     if errors[index].code() != KafkaError._PARTITION_EOF:
                         raise OSError(errors[index].str())
                     is_row[index] = False
+                partitions = np.fromiter(map(Message.partition, messages), np.int64, count)
+                offsets = np.fromiter(map(Message.offset, messages), np.int64, count)
                 # The last offsets may be a transaction's marks, which only an EOF gets past.
                 ended = set(partitions[offsets + is_row >= stops[partitions]].tolist()) & unfinished
                 consumer.pause([TopicPartition(self._topic, number) for number in ended])
                 unfinished -= ended
                 kept = np.flatnonzero(is_row & (offsets < stops[partitions]))
                 if len(kept):
-                    values = [messages[index].value() for index in kept.tolist()]
+                    chosen = messages if len(kept) == count else [messages[i] for i in kept.tolist()]
+                    values = list(map(Message.value, chosen))
                     yield values, partitions[kept], offsets[kept]
                 if len(kept) or ended:
                     heard = time.monotonic()
@@ -182,10 +184,11 @@ class Topic(Stream):
         def place(index: int) -> str:
             return f"{self.name}, partition {partitions[index]}, offset {offsets[index]}"
 
-        texts = [value or b"" for value in values]  # a tombstone is as an empty line
+        # A tombstone is as an empty line.
+        texts: list[Any] = values if all(values) else [value or b"" for value in values]
         if encoding:
             texts = [text.decode(encoding, "replace").encode() for text in texts]
-        ends = np.cumsum([0, *map(len, texts)])
+        ends = np.r_[0, np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()]
         return parse_records(records_in(b"".join(texts), ends, paths), paths, place, 0)
 
 

@@ -2,8 +2,12 @@
 
 import os
 import re
+import signal
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import current_thread, main_thread
+from types import FrameType
 from typing import Any
 from urllib.parse import unquote
 from uuid import UUID
@@ -33,11 +37,14 @@ _POSTGRES = re.compile(r"\w+://(?:[^:@/]*(?::([^@/]*))?@)?([^@?\s]*)(?:\?(\S*))?
 class Query(Stream):
     def __init__(self, url: str, query: str) -> None:
         self._url, self._query = url, query.strip().rstrip(";")
+        self._running: set[Any] = set()  # ADBC's statements
         if url.startswith("sqlite:"):
             super().__init__(url)
         elif parts := _POSTGRES.fullmatch(url):
             secrets = [parts[1] or "", *re.findall("password=([^&]*)", parts[3] or "")]
             super().__init__(f"postgresql://{parts[2]}", [*secrets, *map(unquote, secrets)])
+            self._cancel_at(signal.SIGINT)
+            self._cancel_at(signal.SIGTERM)
         else:  # libpq would take a part of the password for the host, and quote it
             raise InputError(
                 "Write @, / and spaces in a PostgreSQL URL's password as %40, %2F and %20, or give "
@@ -53,49 +60,76 @@ class Query(Stream):
 
     def _postgres(self, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
         with needing("sql"):
-            from adbc_driver_postgresql import StatementOptions, dbapi
+            from adbc_driver_postgresql import StatementOptions, connect
 
         url = self._url
         for name, value in _PATIENCE.items():
             if not re.search(f"[?&]{name}=", url):
                 url += f"{'&' if '?' in url else '?'}{name}={value}"
-        with dbapi.connect(url) as connection, connection.cursor() as cursor:
-            cursor.execute("SET TRANSACTION READ ONLY")
-            size = {StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(4 << 20)}
-            cursor.adbc_statement.set_options(**size)
-            cursor.execute(f"{self._query}\n")
-            batches = cursor.fetch_record_batch()
-            selection = Selection(self.name, batches.schema.names, paths)
+        with _statement(connect(url)) as statement:
+            statement.set_sql_query("BEGIN READ ONLY")
+            statement.execute_update()
+            statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(2 << 20)})
+            self._running.add(statement)
             try:
-                yield from selection.jobs(_spelled(batch, selection.wanted) for batch in batches)
-            except GeneratorExit:
-                cursor.adbc_cancel()  # or closing would wait for the rest of the rows
-                raise
+                with _result(statement, f"{self._query}\n") as batches:
+                    selection = Selection(self.name, batches.schema.names, paths)
+                    try:
+                        yield from selection.jobs(_spelled(b, selection.wanted) for b in batches)
+                    except GeneratorExit:
+                        statement.cancel()  # or closing would wait for the rest of the rows
+                        raise
+            finally:
+                self._running.discard(statement)
+
+    def _cancel_at(self, number: signal.Signals) -> None:
+        """Or the exit would wait for the thread that waits for the server."""
+        before = signal.getsignal(number)
+        if not callable(before) or current_thread() is not main_thread():
+            return
+
+        def cancel(number: int, frame: FrameType | None) -> None:
+            for statement in list(self._running):
+                with suppress(Exception):
+                    statement.cancel()
+            before(number, frame)
+
+        signal.signal(number, cancel)
 
     def _sqlite(self, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
         with needing("sql"):
-            from adbc_driver_sqlite import StatementOptions, dbapi
+            from adbc_driver_sqlite import StatementOptions, connect
 
-        file = Path(self._url.removeprefix("sqlite:///"))
+        file, query = Path(self._url.removeprefix("sqlite:///")), f"({self._query}\n)"
         if not file.is_file():
             raise InputError(f"There is no database at {self.name}. Name it as sqlite:///FILE.")
-        uri, query = f"{file.absolute().as_uri()}?mode=ro", f"({self._query}\n)"
-        with dbapi.connect(uri) as connection, connection.cursor() as cursor:
-            cursor.execute(f"SELECT * FROM {query} LIMIT 1000")
-            schema = cursor.fetch_arrow_table().schema
+        with _statement(connect(f"{file.absolute().as_uri()}?mode=ro")) as statement:
+            schema = _result(statement, f"SELECT * FROM {query} LIMIT 1000").read_all().schema
             selection = Selection(self.name, schema.names, paths)
             # The driver takes types from the first rows, and fails at a later 0.6 among integers
             # or a word among NULLs. So a row of our own goes first, which makes those text.
             fields = [schema.field(name) for name in selection.wanted or schema.names[:1]]
             names = ['"' + field.name.replace('"', '""') + '"' for field in fields]
-            first = ["0.5" if pa.types.is_floating(field.type) else "''" for field in fields]
-            cursor.adbc_statement.set_options(**{StatementOptions.BATCH_ROWS.value: str(1 << 16)})
-            cursor.execute(
-                f"SELECT {', '.join(map(' AS '.join, zip(first, names, strict=True)))} "
-                f"UNION ALL SELECT {', '.join(names)} FROM {query}"
-            )
-            batches = enumerate(cursor.fetch_record_batch())
-            yield from selection.jobs(batch if i else batch.slice(1) for i, batch in batches)
+            values = ["0.5" if pa.types.is_floating(field.type) else "''" for field in fields]
+            first = ", ".join(map(" AS ".join, zip(values, names, strict=True)))
+            statement.set_options(**{StatementOptions.BATCH_ROWS.value: str(1 << 16)})
+            sql = f"SELECT {first} UNION ALL SELECT {', '.join(names)} FROM {query}"
+            with _result(statement, sql) as batches:
+                yield from selection.jobs(b if i else b.slice(1) for i, b in enumerate(batches))
+
+
+@contextmanager
+def _statement(database: Any) -> Iterator[Any]:
+    """Not by ADBC's DB-API, which loads pandas."""
+    from adbc_driver_manager import AdbcConnection, AdbcStatement
+
+    with database, AdbcConnection(database) as connection, AdbcStatement(connection) as statement:
+        yield statement
+
+
+def _result(statement: Any, query: str) -> pa.RecordBatchReader:
+    statement.set_sql_query(query)
+    return pa.RecordBatchReader.from_stream(statement.execute_query()[0])
 
 
 def _spelled(batch: pa.RecordBatch, wanted: Sequence[str]) -> pa.RecordBatch:
