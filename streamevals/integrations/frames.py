@@ -5,19 +5,11 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from streamevals.accumulators.accumulator import Accumulator
-from streamevals.errors import InputError
 
 Filled = TypeVar("Filled", bound=Accumulator[Any])
 
-# A frame's library, and the module here whose `evaluate(frame, fold)` takes it.
-_ADAPTERS = {
-    "pandas": "in_process",
-    "polars": "in_process",
-    "pyarrow": "in_process",
-    "dask": "dask",
-    "ray": "ray",
-    "pyspark": "spark",
-}
+# A cluster's library, and the module here whose `evaluate(frame, fold)` takes its frames.
+_ADAPTERS = {"dask": "dask", "ray": "ray", "pyspark": "spark"}
 _SIGNS_OF_A_FRAME = ("columns", "schema")
 
 
@@ -33,7 +25,8 @@ def evaluate(
 ) -> Filled:
     """A copy of `accumulator` with the rows of `frame` added. The other arguments name columns.
 
-    `frame` is a pandas, polars or Arrow table, a Dask or Spark DataFrame, or a Ray Dataset. On a
+    `frame` is a pandas, polars or Arrow table, a Dask or Spark DataFrame, a Ray Dataset, a DuckDB
+    relation, an ADBC cursor, any Arrow stream, or an iterable of batches or frames. On a
     cluster the rows stay where they are, and only states travel. `y_pred` is a column of values
     or of vectors, or a list with a column for each class. A Grouped finds its `by` columns in the
     frame. A row with a null or NaN in any other column named is refused, unless `skip_missing`.
@@ -58,7 +51,4 @@ def _adapter_for(kind: type) -> str:
         for base in kind.__mro__:
             if adapter := _ADAPTERS.get(base.__module__.partition(".")[0]):
                 return adapter
-    raise InputError(
-        f"evaluate cannot read a {kind.__name__}. Pass a pandas, polars or Arrow table, a Dask or "
-        "Spark DataFrame, or a Ray Dataset. For arrays, call the accumulator's update."
-    )
+    return "in_process"

@@ -165,7 +165,9 @@ class Topic(Stream):
                 unfinished -= ended
                 kept = np.flatnonzero(is_row & (offsets < stops[partitions]))
                 if len(kept):
-                    chosen = messages if len(kept) == count else [messages[i] for i in kept.tolist()]
+                    chosen = (
+                        messages if len(kept) == count else [messages[i] for i in kept.tolist()]
+                    )
                     values = list(map(Message.value, chosen))
                     yield values, partitions[kept], offsets[kept]
                 if len(kept) or ended:

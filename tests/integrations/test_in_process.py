@@ -1,3 +1,4 @@
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -95,3 +96,36 @@ def test_outputs_of_one_value_a_row_are_that_value():
 def test_a_polars_that_cannot_collect_in_batches(monkeypatch):
     monkeypatch.delattr(pl.LazyFrame, "collect_batches", raising=False)
     assert se.evaluate(pl.LazyFrame({"label": [1, 0], "score": [0.9, 0.1]}), se.ROCAUC()).n == 2
+
+
+class Stream:
+    """Of a library that streamevals has never heard of."""
+
+    def __init__(self, table):
+        self.export = table.__arrow_c_stream__
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.export(requested_schema)
+
+
+SCORED = pa.table({'the "label"': [1, 0, 1, 0], "score": [0.9, 0.6, 0.4, 0.1]})
+STREAMS = {
+    "batches": lambda: iter(SCORED.to_batches(max_chunksize=3)),
+    "frames": lambda: [SCORED[:1].to_pandas(), pl.from_arrow(SCORED[1:3]), SCORED[3:]],
+    "any stream": lambda: Stream(SCORED),
+    "relation": lambda: duckdb.from_arrow(SCORED).project("*, error('not to be read') as other"),
+}
+
+
+@pytest.mark.parametrize("make", STREAMS.values(), ids=STREAMS)
+def test_streams(make):
+    assert se.evaluate(make(), se.ROCAUC(), y_true='the "label"').result() == 0.75
+    with pytest.raises(se.InputError, match="no column 'y'"):
+        se.evaluate(make(), se.ROCAUC(), y_true="y")
+
+
+def test_rows_are_numbered_through_all_the_parts():
+    parts = [pa.table({"label": [1, 0], "score": scores}) for scores in ([0.5, 0.5], [0.5, None])]
+    with pytest.raises(se.InputError, match="row 3"):
+        se.evaluate(parts, se.ROCAUC())
+    assert se.evaluate(iter(()), se.ROCAUC()).n == 0

@@ -1,4 +1,7 @@
 import sqlite3
+import subprocess
+import sys
+import time
 import uuid
 from contextlib import closing
 
@@ -6,6 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
+import streamevals as se
 from tests.servers import free_port, postgres_server
 
 pytestmark = pytest.mark.heavy
@@ -96,3 +100,31 @@ def test_a_connection_that_is_lost_half_way_saves_nothing(cli, postgres):
         where i < 600000 or pg_terminate_backend(pg_backend_pid())"""
     assert "cannot be read" in cli.refusal(f"replay {postgres} {FLAGS} --save s --query", query)
     assert not (cli.folder / "s").exists()
+
+
+def test_evaluate_takes_a_cursor(postgres, rows):
+    from adbc_driver_postgresql import dbapi
+
+    fill(postgres, a := rows())
+    with dbapi.connect(postgres) as connection, connection.cursor() as cursor:
+        cursor.execute("select * from log")
+        found = se.evaluate(cursor, se.ROCAUC(), "y", "p")
+    assert found.result() == se.evaluate(a, se.ROCAUC(), "y", "p").result()
+
+
+def test_a_signal_cancels_the_query(postgres):
+    from adbc_driver_postgresql import dbapi
+
+    query = "select 1 as y, 0.5 as p from pg_sleep(600)"
+    command = [sys.executable, "-m", "streamevals", "replay", postgres, *FLAGS.split()]
+    process = subprocess.Popen([*command, "--query", query])
+    try:
+        with dbapi.connect(postgres, autocommit=True) as connection, connection.cursor() as cursor:
+            sleeping = "select 1 from pg_stat_activity where wait_event = 'PgSleep'"
+            while not cursor.execute(sleeping).fetchall():
+                assert process.poll() is None
+                time.sleep(0.05)
+        process.terminate()
+        assert process.wait(60) == 143
+    finally:
+        process.kill()
