@@ -26,14 +26,12 @@ class IcebergTable(LakeTable):
         super().__init__(name)
         with needing("iceberg"):
             from pyiceberg.catalog.noop import NoopCatalog
-            from pyiceberg.serializers import FromInputFile
             from pyiceberg.table import StaticTable
 
         with self.naming_faults():
             file = place if place.name.endswith(".metadata.json") else self._current(place)
-            io = _file_io()
-            metadata = FromInputFile.table_metadata(io.new_input(str(file)))
-            self._table = StaticTable((name,), metadata, str(file), io, NoopCatalog(name))
+            metadata = _metadata(file)
+            self._table = StaticTable((name,), metadata, str(file), _file_io(), NoopCatalog(name))
             self._snapshot = now = self._table.current_snapshot()
             time, mark = (now.timestamp_ms, str(now.snapshot_id)) if now else (-1, "")
             self._at(file.parent.parent, str(metadata.table_uuid), time, mark)
@@ -48,9 +46,12 @@ class IcebergTable(LakeTable):
         numbers = {name: int(found[1]) for name in written if (found := _METADATA.fullmatch(name))}
         highest = max(numbers.values(), default=None)
         newest = [name for name, number in numbers.items() if number == highest]
+        latest = max(numbers, key=lambda name: (written[name], numbers[name]), default="")
         # A table that was dropped, and made again in the same place, starts again from 0.
-        firsts = sorted(written[name] for name, number in numbers.items() if not number)
-        if len(newest) != 1 or (firsts[1:] and firsts[-1] > written[newest[0]]):
+        if len(newest) != 1 or (
+            latest != newest[0]
+            and _metadata(folder / latest).table_uuid != _metadata(folder / newest[0]).table_uuid
+        ):
             raise InputError(
                 f"{self.name} does not show which of its metadata files is current. Name the one "
                 "that its catalog gives."
@@ -116,6 +117,12 @@ class IcebergTable(LakeTable):
             yield from selection.jobs(b for file in files for b in scan.to_record_batches([file]))
 
         return self._log(read, sum(task.file.file_size_in_bytes for task in files))
+
+
+def _metadata(file: Place) -> Any:
+    from pyiceberg.serializers import FromInputFile
+
+    return FromInputFile.table_metadata(_file_io().new_input(str(file)))
 
 
 def _key(task: Any) -> Hashable:

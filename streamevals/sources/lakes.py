@@ -8,6 +8,7 @@ from typing import Any
 
 from streamevals.logs import Log
 from streamevals.sources.position import Position
+from streamevals.sources.problems import note
 from streamevals.sources.stream import ChangedError, Stream, hashed
 from streamevals.stores import Place
 
@@ -41,6 +42,7 @@ class LakeTable(Stream):
         except ChangedError:
             if not allow_repeats:
                 raise
+            note(f"{self.name} cannot go on from what was counted, so all its rows count again.")
             return self.log(), self.position
 
     def _new_files(self, commits: Iterable[Commit], allow_repeats: bool) -> list[Any]:

@@ -7,6 +7,7 @@ from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Self
 
+from streamevals.errors import InputError
 from streamevals.logs import Account, Log
 from streamevals.logs.formats.block import Block
 from streamevals.logs.reading import preview
@@ -21,6 +22,7 @@ from streamevals.sources.source import Request, Tables
 from streamevals.sources.stream import Access, ChangedError, Stream
 from streamevals.sources.urls import scheme_of
 from streamevals.state.files import FilePath
+from streamevals.stores import store_path
 
 
 class Sources:
@@ -30,6 +32,7 @@ class Sources:
         self._problems, self._allow_repeats = problems, allow_repeats
         self._local: list[str] = []
         self._streams: list[Stream] = []
+        self._is_listed = True  # objects have not gone just because their store is down
         self.files: list[Log] = []
         self.empty: list[str] = []  # the arguments that gave nothing
 
@@ -40,7 +43,11 @@ class Sources:
         # A URL is known to be empty only by asking for it alone.
         groups = [[name] for name in arguments if scheme_of(name)]
         for names in filter(None, [[name for name in arguments if not scheme_of(name)], *groups]):
-            found = find_sources(names, access, state, missing_ok)
+            try:
+                found = find_sources(names, access, state, missing_ok)
+            except InputError:
+                self._is_listed &= not store_path(names[0])
+                raise
             self._streams = distinct(self._streams + found.streams)
             if self.files and found.files:
                 known = {log.path.resolve() for log in self.files}
@@ -64,7 +71,9 @@ class Sources:
         return preview([*self.files, *(each.log() for each in self._streams)], paths, encoding)
 
     def read(self, cursor: FileCursor, request: Request) -> tuple[Tables, FileCursor]:
-        of_files, cursor = self._files.read(cursor, request)
+        of_files = Tables(iter(()), Account())
+        if self._is_listed:
+            of_files, cursor = self._files.read(cursor, request)
         if not self._streams:
             return of_files, cursor
         request = replace(request, so_far=Account().merge(request.so_far).merge(of_files.account))

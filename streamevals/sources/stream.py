@@ -1,5 +1,6 @@
 """What tables, queries and topics have in common: a library gives their rows, not a file."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -69,7 +70,7 @@ class Stream(ABC):
         except Exception as error:
             why = " ".join(str(error).split()) or repr(error)
             for secret in self._secrets:
-                why = why.replace(secret, "***")
+                why = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", why)
             why = without_secrets(why).rstrip(".")
             raise InputError(f"{self.name} cannot be read: {why}.") from None
 

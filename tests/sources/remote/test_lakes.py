@@ -224,3 +224,10 @@ def test_iceberg_renames_rollbacks_and_rival_metadata(cli, rows, holds):
     shutil.copy(current, current.replace(".metadata", "-failed.metadata"))
     assert "Name the one" in cli.refusal(f"replay t {FLAGS}")
     assert holds(cli.json(f"replay {current} {FLAGS}"), a)
+
+
+def test_a_dropped_iceberg_table_is_not_taken_for_its_successor(cli, rows):
+    dropped, successor = (iceberg(str(cli.folder / "t")) for _ in range(2))
+    dropped.append(rows()), dropped.append(rows())
+    successor.append(rows())
+    assert "Name the one" in cli.refusal(f"replay t {FLAGS}")

@@ -208,6 +208,7 @@ def test_a_store_that_is_down(cli, s3, rows, holds, monitor, monkeypatch):
         assert f"{s3.url}/logs cannot be read" in cli.refusal(line)
         assert (cli.folder / "s.state").read_bytes() == saved
         watching.cycle()
+        assert not any(log.gone for log in watching.follower.run.cursor.logs)
         patch.setattr(time, "time", lambda: now() + 61)
         watching.cycle()
         assert "unreadable_log" in [each.alert for each in watching.status.incidents]
