@@ -1,5 +1,6 @@
 """From flags to a job and its files, for the commands that read logs."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +10,7 @@ from streamevals.logs import LogSpec
 from streamevals.replay.job import OWN_FLAGS, Job, Waiting
 
 
-def job_of(reading: Reading, **columns: Any) -> Job:
+def job_of(reading: Reading, metrics: Sequence[str] = (), **columns: Any) -> Job:
     """`columns` are further fields of the LogSpec."""
     flags = asdict(reading) | columns
     own = {name: flags.pop(name) for name in OWN_FLAGS}
@@ -19,7 +20,12 @@ def job_of(reading: Reading, **columns: Any) -> Job:
         raise InputError("--default-label goes with --label, the labels that there are.")
     if reading.id and not reading.labels:
         raise InputError("--id goes with --labels, the files that hold the labels.")
-    return Job(LogSpec(**flags), **own)
+    if bool(clicks := flags.pop("clicks")) != bool(reading.impressions) or (
+        clicks and reading.label
+    ):
+        raise InputError("--clicks and --impressions go together, and in place of --label.")
+    flags["label"] = clicks or reading.label
+    return Job(LogSpec(**flags), **own, metrics=tuple(metrics))
 
 
 def waiting_of(reading: Reading, wait: str | None, max_ids: int, follows: bool) -> Waiting | None:

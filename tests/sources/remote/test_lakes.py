@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
@@ -231,3 +232,28 @@ def test_a_dropped_iceberg_table_is_not_taken_for_its_successor(cli, rows):
     dropped.append(rows()), dropped.append(rows())
     successor.append(rows())
     assert "Name the one" in cli.refusal(f"replay t {FLAGS}")
+
+
+def test_iceberg_position_deletes(cli, rows, holds):
+    """pyiceberg writes none, but commits one that it is given."""
+    from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+    from pyiceberg.typedef import Record
+
+    table = iceberg(str(cli.folder / "t"))
+    table.append(a := rows())
+    cli.text(RESUME)
+    [task], path = table.opened().scan().plan_files(), cli.folder / "t/data/deletes.parquet"
+    pq.write_table(pa.table({"file_path": [task.file.file_path] * 2, "pos": [0, 1]}), path)
+    deletes = DataFile.from_args(
+        content=DataFileContent.POSITION_DELETES,
+        file_path=str(path),
+        file_format=FileFormat.PARQUET,
+        partition=Record(),
+        record_count=2,
+        file_size_in_bytes=path.stat().st_size,
+    )
+    deletes.spec_id = 0
+    with table.opened().transaction() as change, change.update_snapshot().overwrite() as commit:
+        commit.append_data_file(deletes)
+    assert holds(cli.json(f"replay t {FLAGS}"), a[2:])
+    assert "counted rows deleted" in cli.refusal(RESUME)
