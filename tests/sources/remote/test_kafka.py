@@ -139,3 +139,10 @@ def test_a_broker_that_is_down_or_takes_no_sasl(cli, kafka, monitor):
     cli.append("k.properties", "sasl.pasword=hunter2\n")
     error = cli.refusal(f"replay {kafka.url} {RESUME} --kafka-config k.properties")
     assert "sasl.pasword" in error and "hunter2" not in error
+
+
+def test_a_filter_and_bands(cli, kafka, rows):
+    kafka.send(rows())
+    report = cli.json(f"replay {kafka.url} {RESUME} --by id:30 --filter", "id >= 10")
+    assert report["rows"]["skipped"] == {"filtered out": 10}
+    assert [group["n"] for group in report["groups"]] == [20, 70]
