@@ -109,4 +109,4 @@ TorchMetric(se.R2())
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout == "0 0 1 2\n"
-    assert 'pip install "streamevals[torch]"' in done.stderr
+    assert 'pip install ".[torch]"' in done.stderr
