@@ -21,6 +21,7 @@ from streamevals.sources.source import Tables
 from streamevals.tables.arrays import is_text, to_numpy
 
 _SECONDS_BETWEEN_NOTES = 60
+_FEWEST_TO_DOUBT = 10  # unusable labels, with no other among them
 
 
 class LateLabels:
@@ -40,6 +41,11 @@ class LateLabels:
     def batches(self, predictions: Tables, labels: Tables) -> Iterator[tuple[Role, Rows]]:
         """The predictions and then the labels; or in step, if the joiner has too little room."""
         joiner, sizes = self.joiner, (predictions.account.read, labels.account.labels_read)
+        if sizes[1] > labels.account.unused_labels.total():
+            self._clock.labels_were_unusable = False
+        elif sizes[1] >= _FEWEST_TO_DOUBT:
+            self._clock.labels_were_unusable = True
+            note(f"None of the {sizes[1]:,} new labels is usable. No row's wait ends until one is.")
         joiner.max_ids = 2 * self._waiting.max_ids  # since labels may be in this very poll
         is_crowded = joiner.outcomes.ids + sizes[0] > joiner.max_ids
 
@@ -71,7 +77,7 @@ class LateLabels:
 
     def end_poll(self, may_expire: bool) -> None:
         self.joiner.max_ids = self._waiting.max_ids
-        if may_expire:
+        if may_expire and not self._clock.labels_were_unusable:
             self.joiner.expire(_instant(self._clock.now()))
         else:
             self.joiner.make_room()

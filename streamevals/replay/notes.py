@@ -21,6 +21,7 @@ class LogClock:
 
     newest: float | None = None  # the latest time of any row
     lag: float | None = None  # the least that a row was behind the wall clock when it was read
+    labels_were_unusable: bool = False  # all of the last that came, so no row's wait ends
 
     def __post_init__(self) -> None:
         as_datetime(self.newest or 0)  # so that a saved time that is none fails here

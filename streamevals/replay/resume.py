@@ -1,9 +1,8 @@
 """Going on from a saved state, with only the rows that it has not counted."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from streamevals.errors import InputError
 from streamevals.joining.rules import Role, conflict_error
@@ -74,7 +73,7 @@ class Follower:
         self.problems.end_poll()
         if self._late:
             # A label that cannot be read just now has not failed to come.
-            absent = self._absent_labels
+            absent = [*self._absent_labels, *labels.unwritten()]
             if absent and self._late.joiner.wait and not self.problems.tolerant:
                 note(f"There is no log at {named(absent)}, so no row's wait ends.")
             self._late.end_poll(may_expire=not (absent or self.problems.failures))
@@ -179,19 +178,9 @@ def _feed_all_but_refused(feed: Callable[[Rows], None], rows: Rows) -> list[Inpu
     except InputError as error:
         if len(rows) == 1:
             return [error]
-        halves = _part(rows, slice(len(rows) // 2)), _part(rows, slice(len(rows) // 2, None))
+        halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
         return [refusal for half in halves for refusal in _feed_all_but_refused(feed, half)]
     return []
-
-
-def _part(rows: Rows, which: slice) -> Rows:
-    def cut(column: Any) -> Any:
-        if isinstance(column, dict):
-            return {name: values[which] for name, values in column.items()}
-        return None if column is None else column[which]
-
-    columns = {f.name: cut(getattr(rows, f.name)) for f in fields(rows) if f.name != "size"}
-    return Rows(len(range(len(rows))[which]), **columns)
 
 
 def _refuse_other_flags(run: Run, job: Job, joins: bool) -> None:

@@ -65,6 +65,9 @@ class Sources:
     def absent(self) -> list[str]:
         return [*self._files.absent(), *filter(scheme_of, self.empty)]
 
+    def unwritten(self) -> list[str]:
+        return self._files.unwritten()
+
     def preview(
         self, paths: Sequence[str], encoding: str | None
     ) -> Generator[tuple[Log, Block], None, None]:

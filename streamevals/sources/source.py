@@ -56,6 +56,9 @@ class Source(Protocol[Cursor]):
     def absent(self) -> list[str]:
         """The places that were named, and are not there just now."""
 
+    def unwritten(self) -> list[str]:
+        """The files that are there, and cannot be complete."""
+
     def preview(
         self, paths: Sequence[str], encoding: str | None
     ) -> Generator[tuple[Log, Block], None, None]:

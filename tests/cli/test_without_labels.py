@@ -116,3 +116,19 @@ def test_fresh_predictions_do_not_freshen_old_labels(cli):
     assert cli.json("check s.state roc_auc>=0.5 --max-age 10d")["passed"]
     stale = cli.run("check s.state roc_auc>=0.5 --max-age 2d")
     assert stale.returncode == 1 and "has no labelled row" in stale.stdout
+
+
+@pytest.mark.parametrize("name", ["broken.jsonl", "broken.parquet"])
+def test_no_row_takes_the_default_while_the_labels_are_broken(cli, name):
+    rows = log(0).assign(t=lambda rows: np.where(rows.id < 599, "2024-03-01", "2024-03-09"))
+    rows.to_csv("log.csv")
+    clicks = rows[rows.y == 1][["id", "y"]]
+    cli.write("labels/first.jsonl", clicks[:1].to_json(orient="records", lines=True))
+    line = "replay log.csv --score p --time t --labels labels --id id --label y --default-label 0"
+    line += " --save s.state --resume --wait"
+    cli.json(f"{line} 30d")
+    renamed = clicks.rename(columns={"y": "clicked"}).to_json(orient="records", lines=True)
+    broken = cli.write(f"labels/{name}", renamed if name.endswith("jsonl") else "")
+    assert [cli.json(f"{line} 2d")["rows"]["used"] for _ in range(2)] == [0, 0]
+    broken.unlink(), clicks.to_csv("labels/mended.csv")
+    assert cli.metrics(f"{line} 2d")["prevalence"] == approx(rows.y[:599].mean())

@@ -47,6 +47,9 @@ class LocalFiles:
             if name != "-" and not Path(name).exists() and not any(glob.iglob(name, recursive=True))  # noqa: PTH207
         ]
 
+    def unwritten(self) -> list[str]:
+        return [log.name for log in self.logs if log.name.endswith(".parquet") and not log.stored]
+
     def preview(
         self, paths: Sequence[str], encoding: str | None
     ) -> Generator[tuple[Log, Block], None, None]:
