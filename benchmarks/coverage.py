@@ -36,9 +36,16 @@ class Model:
     accumulator: Callable[[], se.Accumulator[se.Report]]
     draw: Callable[[Random, int], tuple[Array, Array, Array]]
     rows: int
+    clusters: Callable[[int], Array] | None = None  # of so many rows
 
     def report(self, rng: Random, weights: Weights, rows: int | None = None) -> se.Report:
         y, predicted, _ = self.draw(rng, rows or self.rows)
+        if self.clusters:
+            clustered = se.Clustered(self.accumulator())
+            # Other ids each time, so that they fall in other buckets.
+            ids = self.clusters(len(y)) + rng.integers(2**40)
+            clustered.update(y, predicted, weights(rng, y, predicted), cluster=ids)
+            return clustered.result()
         accumulator = self.accumulator()
         accumulator.update(y, predicted, weights(rng, y, predicted))
         return accumulator.result()
@@ -80,10 +87,43 @@ def regression(noise: str, *shape: float) -> Model:
     return Model(se.RegressionMetrics, draw, 400)
 
 
+def calibrated_regression(signal: float) -> Model:
+    """Predicts the mean of a skewed target, whose noise grows with that mean."""
+
+    def draw(rng: Random, rows: int) -> tuple[Array, Array, Array]:
+        mean = rng.lognormal(0, signal, rows)
+        return mean * rng.gamma(8, 1 / 8, rows), mean, mean
+
+    return Model(se.RegressionMetrics, draw, 400)
+
+
+def of_users(task: str, users: int, rows_each: int = 10) -> Model:
+    """Half of the noise is the user's own, as is the rate of their labels or their target."""
+
+    def owners(rows: int) -> Array:
+        return np.arange(rows) // rows_each
+
+    def draw(rng: Random, rows: int) -> tuple[Array, Array, Array]:
+        def noise(size: int) -> Array:
+            return (
+                rng.normal(size=size // rows_each + 1)[owners(size)] + rng.normal(size=size)
+            ) / 2**0.5
+
+        truth, (a, b) = noise(rows), alike(noise, rows)
+        if task == "regression":
+            return 3 * truth, 3 * truth + a, 3 * truth + b
+        centre = 1.19**2 * ((truth > 0) - 0.5)
+        return truth > 0, sigmoid(centre + 1.19 * a), sigmoid(centre + 1.19 * b)
+
+    accumulator = se.RegressionMetrics if task == "regression" else se.BinaryMetrics
+    return Model(accumulator, draw, users * rows_each, owners)
+
+
 BINARY = ["roc_auc", "log_loss", "brier", "accuracy", "f1", "precision", "recall", "fpr"]
+REGRESSION = ["mae", "rmse", "bias", "r2"]
 TABLES: list[tuple[list[str], dict[str, Model]]] = [
     (
-        BINARY,
+        [*BINARY, "mcc", "average_precision"],
         {
             "AUC 0.60": binary(0.36),
             "AUC 0.80": binary(1.19),
@@ -93,16 +133,37 @@ TABLES: list[tuple[list[str], dict[str, Model]]] = [
             "AUC 0.80, 30 of a class": binary(1.19, of_a_class=30),
         },
     ),
-    (["log_loss", "brier", "accuracy", "f1_macro"], {"4 classes": multiclass(4)}),
+    (["log_loss", "brier", "accuracy", "f1_macro", "mcc"], {"4 classes": multiclass(4)}),
     (
-        ["mae", "rmse"],
+        REGRESSION,
         {
             "normal errors": regression("normal"),
             "Laplace errors": regression("laplace"),
             "Student errors, 3 df": regression("standard_t", 3),
+            "skewed target, R² 0.1": calibrated_regression(0.12),
+            "skewed target, R² 0.6": calibrated_regression(0.45),
         },
     ),
 ]
+OF_CLUSTERS = {
+    "binary": [
+        "roc_auc",
+        "log_loss",
+        "accuracy",
+        "f1",
+        "recall",
+        "mcc",
+        "average_precision",
+        "kappa",
+        "ks",
+    ],
+    "regression": [
+        *REGRESSION,
+        "median_absolute_error",
+        "p90_absolute_error",
+        "p99_absolute_error",
+    ],
+}
 
 
 def coverage(
@@ -126,8 +187,9 @@ def false_alarms(model: Model, weights: Weights, paired: bool, samples: int) -> 
     for _ in range(samples):
         if paired:
             y, a, b = model.draw(rng, model.rows)
+            cluster = model.clusters(len(y)) if model.clusters else None
             found = se.compare_paired(
-                y, a, b, model.accumulator(), weight=weights(rng, y, (a + b) / 2)
+                y, a, b, model.accumulator(), weight=weights(rng, y, (a + b) / 2), cluster=cluster
             )
         else:
             found = se.compare(model.report(rng, weights), model.report(rng, weights))
@@ -151,6 +213,11 @@ def run() -> Iterator[Row]:
         for case, model in models.items():
             for kind, weights in WEIGHTS.items():
                 _print_line(case, kind, names, coverage(model, weights, names, SAMPLES))
+    for task, names in OF_CLUSTERS.items():
+        _print_heading("Coverage with clusters, %", "Weights", *names)
+        for users, kind in ((12, "none"), (30, "none"), (300, "none"), (300, "skewed")):
+            shares = coverage(of_users(task, users), WEIGHTS[kind], names, SAMPLES // 4)
+            _print_line(f"{users} users", kind, names, shares)
     for names, model in ((BINARY, binary(1.19)), (["mae", "rmse"], regression("normal"))):
         _print_heading("False alarms, %", "Weights", *names)
         for case in ("paired", "unpaired"):

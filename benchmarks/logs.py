@@ -61,6 +61,8 @@ def write_logs(folder: Path) -> None:
 
     shops = {f"of_{count}": rng.integers(count, size=ROWS) for count in (100, 10_000)}
     named = {name: "shop " + pl.Series(codes).cast(pl.String) for name, codes in shops.items()}
+    users = pl.Series(rng.integers(ROWS // 10, size=ROWS))
+    named |= {"user": users, "name": "user " + users.cast(pl.String)}
     log.with_columns(**named).write_parquet(folder / "slices.parquet")
 
     numbers = pl.int_range(ROWS, eager=True)
@@ -94,6 +96,13 @@ def contest(work: str, log: Path, flags: Sequence[str] = (), peer: str = PEER) -
     return replace(row, note=f"{our_memory:,.0f} MB beside {their_memory:,.0f} MB")
 
 
+def with_clusters(work: str, log: Path, column: str, flags: Sequence[str] = ()) -> Row:
+    replay = [sys.executable, "-m", "streamevals", "replay", str(log), *flags]
+    replay += ["--label", "y", "--score", "p", "--format", "json"]
+    plain = {"without --cluster": lambda: run_process(replay)}
+    return race(work, lambda: run_process([*replay, "--cluster", column]), plain, repeats=3)
+
+
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -107,6 +116,9 @@ def run() -> Iterator[Row]:
         for count in (100, 10_000):
             work, flags = f"replay --by, 10M rows in {count:,} slices", ["--by", f"of_{count}"]
             yield contest(work, folder / "slices.parquet", flags, "polars group_by")
+        for kind, column in (("integer", "user"), ("text", "name")):
+            work = f"replay --cluster, 10M rows of 1M {kind} ids"
+            yield with_clusters(work, folder / "slices.parquet", column)
         for kind in ("integer", "text"):
             flags = ["--labels", str(folder / f"{kind}-labels.parquet"), "--id", "id"]
             work = f"replay --labels, 10M x 10M {kind} ids"

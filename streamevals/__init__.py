@@ -12,6 +12,7 @@ from streamevals.accumulators.bundles import (
     RankingMetrics,
     RegressionMetrics,
 )
+from streamevals.accumulators.clustered import Clustered
 from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import from_bytes, load
@@ -48,6 +49,7 @@ __all__ = [
     "ROCAUC",
     "Accumulator",
     "BinaryMetrics",
+    "Clustered",
     "Confusion",
     "ConfusionMatrix",
     "Distribution",

@@ -112,6 +112,10 @@ def in_few_shops(make_rows):
     return lambda rng, n: make_rows(rng, n) | {"shop": rng.integers(0, 3, n)}
 
 
+def of_users(make_rows):
+    return lambda rng, n: make_rows(rng, n) | {"cluster": rng.integers(-5, 25, n)}
+
+
 def grouped(make_rows):
     def rows(rng, n):
         shops = np.array(["de", "007", None], object)[rng.integers(0, 3, n)]
@@ -231,7 +235,21 @@ VECTOR_KINDS = {
     "rolling ranking": Kind(lambda: se.Rolling(se.RankingMetrics(), 40), queries, ordered=True),
     "predicted rankings": Kind(lambda: se.Predictions(se.RankingMetrics()), unlabelled(queries)),
 }
-ALL_KINDS = KINDS | VECTOR_KINDS
+# Nor does it take clusters.
+CLUSTERED_KINDS = {
+    "clustered": Kind(lambda: se.Clustered(se.BinaryMetrics()), of_users(probabilities)),
+    "clustered classes": Kind(lambda: se.Clustered(se.MulticlassMetrics()), of_users(matrices)),
+    "clustered outputs": Kind(
+        lambda: se.Clustered(se.RegressionMetrics(outputs=2)), of_users(outputs)
+    ),
+    "clustered distribution": Kind(
+        lambda: se.Clustered(se.Distribution()), of_users(unlabelled(numbers))
+    ),
+    "grouped clusters": Kind(
+        lambda: by_day(se.Clustered(se.R2()), keep="1d"), of_users(grouped(numbers))
+    ),
+}
+ALL_KINDS = KINDS | VECTOR_KINDS | CLUSTERED_KINDS
 
 
 def flat(value, path=""):

@@ -27,6 +27,7 @@ class Accumulator(Saveable, Generic[Result]):
 
     by: tuple[str, ...] = ()  # the columns, and the panes, that `update` sorts rows into
     timeline = Timeline()
+    is_clustered = False  # whether `update` takes each row's cluster
     _saved_attributes = frozenset({"_buffer", "empty_contents", "_lock"})
     _new_lock = staticmethod(RLock)  # so that a signal handler can save in the middle of an update
 

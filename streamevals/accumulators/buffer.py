@@ -93,7 +93,8 @@ def _drained(values: list[Any]) -> Any:
     """The contents with the waiting rows in them."""
     contents, keys = values[0].contents, None
     if values[FIELDS] is not None:
-        keys = GroupKeys.of_tuples(values[FIELDS::FIELDS], len(values[FIELDS]) - 1)
+        columns = sum(type(part) is not int for part in values[FIELDS][1:])  # a bucket is an int
+        keys = GroupKeys.of_tuples(values[FIELDS::FIELDS], columns)
     return contents.with_rows(*read_all(contents.config, as_columns(values, 1, len(values))), keys)
 
 

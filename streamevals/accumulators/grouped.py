@@ -9,21 +9,16 @@ import numpy as np
 
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
-from streamevals.accumulators.buffer import MOST_ROWS
-from streamevals.accumulators.chunks import read_all
-from streamevals.accumulators.config import unlike
+from streamevals.accumulators.clustered import Clustered
 from streamevals.accumulators.contents import TableContents
+from streamevals.accumulators.keyed import Keyed
 from streamevals.accumulators.plain import Plain
 from streamevals.accumulators.rollup import Rollup
 from streamevals.accumulators.saving import kind_of
 from streamevals.accumulators.timeline import Timeline
-from streamevals.errors import InputError, MergeError, StreamevalsError
-from streamevals.groups.block import Block
-from streamevals.groups.keys import NO_PANE, GroupKeys, Retention
-from streamevals.groups.table import Table, combined
-from streamevals.inputs.arrays import Columns, check_aligned
-from streamevals.inputs.slices import MAX_GROUPS, as_slice_columns, plain_slice, too_many_groups
-from streamevals.parallel import parallel_map
+from streamevals.errors import InputError
+from streamevals.groups.keys import Retention
+from streamevals.groups.table import combined
 from streamevals.results.reports import Reports
 
 if TYPE_CHECKING:
@@ -36,7 +31,7 @@ else:
     Inner = TypeVar("Inner")
 
 
-class Grouped(Accumulator[Reports], Generic[Inner], saved=True):
+class Grouped(Keyed[Reports], Generic[Inner], saved=True):
     """The metrics of an empty `accumulator` for each slice of `by` and each pane of `every`.
 
     Panes older than `keep` fold into one remainder for each slice, so no row is lost. Days, weeks
@@ -61,75 +56,14 @@ class Grouped(Accumulator[Reports], Generic[Inner], saved=True):
         if isinstance(accumulator, Grouped):
             raise InputError("One Grouped takes all the columns: pass them together, in by.")
         template = options.template(accumulator, "Grouped")
-        if not isinstance(template, Plain):
+        if not isinstance(template, Plain | Clustered):
             raise InputError(
                 "Rolling depends on the order of rows. In Grouped, use every and keep."
             )
-        self._template = template
+        self._template, self.is_clustered = template, template.is_clustered
         self.by = tuple(options.names(() if by is None else by, "by"))
         self.timeline = Timeline.of(every, keep, timezone)
-        table = Table(GroupKeys.none(len(self.by)))
-        retention = Retention(panes) if (panes := self.timeline.panes_kept) else None
-        self._has_labels = template.config.task.has_labels
-        super().__init__(TableContents(template.config, table, True, retention))
-
-    def update(
-        self,
-        y_true: Any = None,
-        y_pred: Any = None,
-        weight: Any = None,
-        *,
-        by: Any = None,
-        time: Any = None,
-    ) -> None:
-        """Add one row or a batch. `by` maps each column to its values; `time` defaults to now.
-
-        Around a Distribution or Predictions it takes one column, and `weight` by name.
-        """
-        if not self._has_labels:
-            y_true, y_pred = 0.0, options.one_column(y_true, y_pred)
-        key, buffer = self.key_of_row(by, time), self._buffer
-        has_room = buffer.values[0].contents.most_groups < MAX_GROUPS - MOST_ROWS
-        if not (key and has_room and buffer.offer(y_true, y_pred, weight, key)):
-            check_aligned(y_true, y_pred, by, time)
-            self._add(self.config.task.columns_of(y_true, y_pred, weight), by, time)
-
-    def _add(self, columns: Columns, by: Any, time: Any) -> None:
-        keys = self.keys_of_columns(columns, by, time)
-
-        def with_batch(contents: TableContents) -> TableContents:
-            config, batches = read_all(contents.config, columns)
-            return contents.with_rows(config, batches, keys, self._refusing(InputError))
-
-        self._change(with_batch)
-
-    def _refusing(self, error: type[StreamevalsError]) -> Any:
-        def refuse_too_many(keys: GroupKeys) -> None:
-            values = {name: len(c.values) for name, c in zip(self.by, keys.slices, strict=True)}
-            raise error(too_many_groups(values, len(np.unique(keys.panes))))
-
-        return refuse_too_many
-
-    def key_of_row(self, by: Any, time: Any) -> tuple[Any, ...] | None:
-        """One row's pane and slice values, or None unless that is plainly what they are."""
-        values, every = plain_slice(self.by, by), self.timeline.every
-        if values is None or every is None:
-            return None if values is None else (NO_PANE, *values)
-        seconds = self.timeline.read_plain(time)
-        return None if seconds is None else (every.pane(seconds), *values)
-
-    def keys_of_columns(self, columns: Columns, by: Any, time: Any) -> GroupKeys:
-        """Where rows are the positions of images or texts, `by` and `time` are of those."""
-        if columns.origin is None:
-            return self.keys_of(by, time, len(columns.labels))
-        return self.keys_of(by, time, columns.origin.shape[0])[columns.origin.samples]
-
-    def keys_of(self, by: Any, time: Any, rows: int) -> GroupKeys:
-        """The group of each row."""
-        slices, panes = as_slice_columns(self.by, by, rows), np.broadcast_to(NO_PANE, rows)
-        if self.timeline.every and rows:
-            panes = self.timeline.every.panes(self.timeline.read(time, rows))
-        return GroupKeys(panes, tuple(slices))
+        super().__init__(template.config)
 
     def result(
         self,
@@ -145,12 +79,7 @@ class Grouped(Accumulator[Reports], Generic[Inner], saved=True):
         """
         if by is None and every is None:
             by, every = self.by, self.timeline.every
-        rollup = Rollup(self.by, self.timeline, by, every, last, where)
-        contents = self.flushed()
-        config = contents.config
-        return rollup.reports(
-            contents.table, config.constants, config.blank_report, contents.retention
-        )
+        return self._reports(Rollup(self.by, self.timeline, by, every, last, where))
 
     def hold(self, pane: int | None) -> int | None:
         """Fold no pane from this one on, whatever `keep` says. None lets them all go.
@@ -177,44 +106,23 @@ class Grouped(Accumulator[Reports], Generic[Inner], saved=True):
         return self.result()
 
     def total(self, *, last: Any = None, where: Mapping[str, Any] | None = None) -> Inner:
-        """A plain accumulator of all the rows, or of those that `last` and `where` leave."""
+        """The wrapped accumulator with all the rows, or those that `last` and `where` leave."""
         rollup = Rollup(self.by, self.timeline, None, None, last, where)
         contents = self.flushed()
-        blocks = rollup.table(contents.table).blocks
-        whole = self._template.with_block(contents.config, blocks[0] if blocks else None)
-        return cast(Inner, whole)
-
-    def check_alike(self, other: Self) -> None:
-        """Raises MergeError unless both cut their rows into the same groups."""
-        if sorted(self.by) != sorted(other.by):
-            raise unlike("by", sorted(self.by), sorted(other.by))
-        self.timeline.check_alike(other.timeline)
-
-    def _merge(self, other: Self) -> None:
-        self.check_alike(other)
-        theirs = other.flushed()
-        table = theirs.table
-        if other.by != self.by:
-            table = table.rolled_up(table.keys.with_columns(map(other.by.index, self.by)))
-
-        def with_table(mine: TableContents) -> TableContents:
-            return mine.with_table(
-                mine.config.merge(theirs.config), table, self._refusing(MergeError)
-            )
-
-        self._change(with_table)
+        empty = self._template.empty_contents
+        whole = empty.with_state(contents.config, rollup.table(contents.table))
+        return cast(Inner, self._template.with_contents(whole))
 
     def to_state(self) -> dict[str, Any]:
         contents = self.flushed()
         held = contents.retention.held if contents.retention else None
         return {
             "kind": self.kind,
-            "of": contents.config.to_state(),
+            "of": self._template.config_state(contents.config),
             "by": list(self.by),
             **self.timeline.to_state(),
             **({} if held is None else {"held": held}),
-            "keys": contents.table.keys.to_state(),
-            "blocks": parallel_map(Block.section, contents.table.blocks),
+            **self._table_state(contents.table),
         }
 
     @classmethod
@@ -222,24 +130,13 @@ class Grouped(Accumulator[Reports], Generic[Inner], saved=True):
         template, config = kind_of(state["of"]).from_config_state(state["of"])
         cuts = {name: state[name] for name in ("every", "keep", "timezone")}
         grouped = cls(template, state["by"], **cuts)
-        blocks = [config.checked(block) for block in parallel_map(Block.opened, state["blocks"])]
-        keys = grouped.restore_keys(state["keys"], sum(map(len, blocks)))
-        if len(keys) > 2 * MAX_GROUPS:
-            raise ValueError("it has too many groups")
         if state.get("held") is not None:
             grouped.timeline.check_saved(np.array([state["held"]]))
             grouped.hold(state["held"])
-        contents = grouped.flushed()
-        # This puts the groups in order, and leaves blocks as they are if they are in order.
-        table = combined([Table(keys, tuple(blocks))], contents.retention, {}, config.blank)
-        return grouped.with_contents(contents.with_state(config, table))
-
-    def restore_keys(self, state: Mapping[str, Any], size: int) -> GroupKeys:
-        keys = GroupKeys.from_state(state, size, len(self.by))
-        self.timeline.check_saved(keys.panes[keys.panes != NO_PANE])
-        return keys
+        return grouped._with_saved_table(config, state)
 
     def __repr__(self) -> str:
         cuts = [f"{name}={value}" for name, value in self.timeline.to_state().items() if value]
-        described = " ".join([self.config.kind, f"by={list(self.by)}", *cuts])
+        kind = f"Clustered {self.config.kind}" if self.is_clustered else self.config.kind
+        described = " ".join([kind, f"by={list(self.by)}", *cuts])
         return f"<Grouped {described}: {self.n:,} rows>"

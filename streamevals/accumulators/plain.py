@@ -99,6 +99,10 @@ class Plain(Accumulator[Result]):
         block = contents.block.to_state() if contents.n else None
         return {**contents.config.to_state(), "block": block}
 
+    def config_state(self, config: MetricConfig) -> dict[str, Any]:
+        """What `from_config_state` takes."""
+        return config.to_state()
+
     @classmethod
     def from_options(cls, options: dict[str, Any]) -> Self:
         if later := [name for name in options if name not in signature(cls).parameters]:

@@ -39,6 +39,11 @@ class Rolling(Accumulator[Result], saved=True):
 
     def __init__(self, accumulator: Accumulator[Result], size: int) -> None:
         template = options.template(accumulator, "Rolling")
+        if template.is_clustered:
+            raise InputError(
+                "Rolling does not take clusters. For a window of time, use "
+                "Grouped(Clustered(...), every=...) and read it with last=."
+            )
         if not isinstance(template, Plain | Grouped):
             raise InputError("This accumulator is rolling already. Wrap the one inside it.")
         self._template, self._is_grouped = template, isinstance(template, Grouped)

@@ -72,10 +72,10 @@ class Rollup:
     def reports(
         self, table: Table, constants: Mapping[str, Any], blank: Report, retention: Retention | None
     ) -> Reports:
-        newest, rolled = table.keys.newest, self.table(table)
+        newest, evaluation = table.keys.newest, Evaluation(self.table(table), constants, self._by)
         return Reports(
-            Evaluation(rolled, constants, self._by),
-            np.arange(len(rolled)),
+            evaluation,
+            np.arange(len(evaluation.table)),
             blank,
             self._by,
             self._wide,
@@ -90,9 +90,8 @@ class Rollup:
             return None
         wanted = self._is_wanted_slice(table.keys) if self._where else slice(None)
         window = self._window(table.keys)
-        return History(
-            table.keys.with_columns(self._columns)[wanted], table.n[wanted], every, window
-        )
+        keys = table.keys.without_buckets().with_columns(self._columns)
+        return History(keys[wanted], table.n[wanted], every, window)
 
     def _span(self, keys: GroupKeys) -> tuple[datetime, datetime] | None:
         every, window = self._timeline.every, self._window(keys)

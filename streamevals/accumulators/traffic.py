@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.clustered import Clustered
 from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.rollup import Rollup
@@ -43,7 +44,9 @@ def predictions_of(accumulator: Accumulator[Any]) -> Accumulator[Any]:
     twin: Accumulator[Any]
     if isinstance(accumulator, Grouped):
         cuts: Any = accumulator.timeline.to_state()
-        twin = Grouped(Predictions(accumulator.blank().total()), accumulator.by, **cuts)
+        twin = Grouped(predictions_of(accumulator.blank().total()), accumulator.by, **cuts)
+    elif isinstance(accumulator, Clustered):
+        twin = Clustered(Predictions(accumulator.blank().total()))
     else:
         twin = Predictions(accumulator)
     contents = accumulator.flushed()

@@ -128,7 +128,8 @@ class _Passes:
                 label, a, b = rows.label, rows.prediction, rows.second
                 if label is None:
                     continue
-                pair = Columns.of(label, a, rows.weight), Columns.of(label, b, rows.weight)
+                both = Columns.of(label, a, rows.weight), Columns.of(label, b, rows.weight)
+                pair = Pair(*both, rows.cluster)
                 self._kept = [*self._kept, pair] if account.used <= _ROWS_KEPT else []
                 yield pair
         verify(self._job, account)

@@ -73,6 +73,7 @@ class Reading:
     )
     weight: Annotated[Text, flag("COL", "Each row's weight.")] = None
     weight_type: Annotated[Text, flag("TYPE", "count, if a weight of 5 is five rows.")] = None
+    cluster: Annotated[Text, flag("COL", "Rows that share it, as a user's do, are alike.")] = None
     clicks: Annotated[Text, flag("COL", "In place of --label: how many were positive...")] = None
     impressions: Annotated[Text, flag("COL", "...out of how many that the row stands for.")] = None
     filter: Annotated[Text, flag("SQL", 'Use only the rows where it holds: "amount > 0".')] = None

@@ -11,12 +11,19 @@ from streamevals.accumulators.config import MetricConfig
 from streamevals.columns import Array
 from streamevals.decisions.difference import Difference, p_value
 from streamevals.groups.block import Block
+from streamevals.groups.buckets import Buckets
 from streamevals.metrics import Metric
 from streamevals.metrics.classification import accuracy
 from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.intervals import Z, cell_slopes, reach
 from streamevals.metrics.lookup import metric_from
 from streamevals.metrics.ranking import roc_auc
+from streamevals.results.jackknife import (
+    BUCKETS_OF_CLUSTERS,
+    FEWEST_BUCKETS,
+    LeftOut,
+    error_and_freedom,
+)
 from streamevals.results.report import Report
 from streamevals.statistics.counts import BinaryCounts
 from streamevals.statistics.grouping import Whole, scattered
@@ -251,15 +258,25 @@ class Jackknife:
         self._blocks, self._constants = blocks, config.constants
 
     def results(self, a: Report, b: Report) -> Iterator[Difference]:
-        used = self._blocks[0].n.nonzero()[0].tolist() if self._blocks else []
-        if len(used) < 3 or not self._metrics:
-            return
-        first, second = ([self._without(one, block) for one in used] for block in self._blocks)
-        errors = np.subtract(second, first).std(axis=0) * math.sqrt(len(used) - 1)
-        for metric, error in zip(self._metrics, errors.tolist(), strict=True):
-            yield _tested(metric.name, a, b, error, len(used) - 1)
+        used = self._blocks[0].n.nonzero()[0] if self._blocks else np.zeros(0)
+        if len(used) >= 3:
+            counts = np.array([len(used)])
+            both = (Buckets(block.take(used), counts, self._constants) for block in self._blocks)
+            yield from _jackknifed(self._metrics, a, b, *map(LeftOut, both))
 
-    def _without(self, bucket: int, block: Block) -> list[float]:
-        rest = block.take(np.delete(np.arange(_BUCKETS), bucket)).merge_groups(Whole(_BUCKETS - 1))
-        statistics = Statistics({**rest.statistics, **self._constants})
-        return [metric.evaluate(statistics)[0] for metric in self._metrics]
+
+def clustered_tests(names: Collection[str], a: Report, b: Report) -> Iterator[Difference]:
+    """The same jackknife, of two reports of the same clusters, whose buckets are at hand."""
+    if a.is_clustered and a.statistics[BUCKETS_OF_CLUSTERS].counts.item() >= FEWEST_BUCKETS:
+        metrics = [metric for metric in map(a.metric, names) if not metric.is_total]
+        yield from _jackknifed(metrics, a, b, a.statistics["left_out"], b.statistics["left_out"])
+
+
+def _jackknifed(
+    metrics: Sequence[Metric], a: Report, b: Report, of_a: LeftOut, of_b: LeftOut
+) -> Iterator[Difference]:
+    for metric in metrics:
+        error, freedom = error_and_freedom(of_b.of(metric) - of_a.of(metric), of_a.buckets)
+        if not a.is_clustered:  # random buckets are alike, so none can weigh too much
+            freedom = of_a.buckets.counts - 1
+        yield _tested(metric.name, a, b, error.item(), freedom.item())

@@ -1,10 +1,10 @@
-"""What tells groups apart: a pane of time and a value of each slice column."""
+"""What tells groups apart: a pane of time, a value of each slice column, and any bucket."""
 
 import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamevals.columns import Array, Coded
+from streamevals.inputs.clusters import BUCKETS
 from streamevals.inputs.slices import combinations, without_unused
 
 NO_PANE = -(2**63)  # of the remainder, and of all groups where time is not cut
@@ -35,6 +36,7 @@ class GroupKeys:
 
     panes: Array
     slices: tuple[Coded, ...] = ()
+    buckets: Array | None = None  # of clusters. Roll-ups keep them, and reports hide them.
 
     @staticmethod
     def none(columns: int) -> "GroupKeys":
@@ -42,16 +44,18 @@ class GroupKeys:
 
     @staticmethod
     def of_tuples(keys: Sequence[Sequence[Any]], columns: int) -> "GroupKeys":
-        """Each is a pane's number, and then the slice values."""
+        """Each is a pane's number, then the slice values, and then any bucket."""
         panes, *slices = (list(map(itemgetter(index), keys)) for index in range(1 + columns))
-        numbers = np.array(panes, np.int64)
-        return GroupKeys(numbers, tuple(_coded(column) for column in slices))
+        has_buckets = bool(keys) and len(keys[0]) > 1 + columns
+        buckets = np.array([key[-1] for key in keys], np.uint8) if has_buckets else None
+        return GroupKeys(np.array(panes, np.int64), tuple(map(_coded, slices)), buckets)
 
     def __len__(self) -> int:
         return len(self.panes)
 
     def __getitem__(self, which: slice | Array) -> "GroupKeys":
-        return GroupKeys(self.panes[which], tuple(column[which] for column in self.slices))
+        buckets = None if self.buckets is None else self.buckets[which]
+        return GroupKeys(self.panes[which], tuple(column[which] for column in self.slices), buckets)
 
     @property
     def newest(self) -> int | None:
@@ -59,7 +63,10 @@ class GroupKeys:
         return None if newest == NO_PANE else newest
 
     def with_columns(self, columns: Iterable[int]) -> "GroupKeys":
-        return GroupKeys(self.panes, tuple(self.slices[column] for column in columns))
+        return replace(self, slices=tuple(self.slices[column] for column in columns))
+
+    def without_buckets(self) -> "GroupKeys":
+        return replace(self, buckets=None)
 
     def with_panes(self, renumber: Callable[[Array], Array] | None) -> "GroupKeys":
         """With other numbers for its panes, or with no panes."""
@@ -67,38 +74,45 @@ class GroupKeys:
         if renumber is not None:
             timed = self.panes != NO_PANE
             panes[timed] = renumber(self.panes[timed])
-        return GroupKeys(panes, self.slices)
+        return replace(self, panes=panes)
 
     def keeping(self, retention: Retention | None) -> "GroupKeys":
         """With the panes that are too old in the remainder."""
         if not retention or (newest := self.newest) is None:
             return self
         is_kept = self.panes >= retention.oldest(newest)
-        return GroupKeys(np.where(is_kept, self.panes, NO_PANE), self.slices)
+        return replace(self, panes=np.where(is_kept, self.panes, NO_PANE))
 
     def compact(self) -> "GroupKeys":
         """Without the slice values that none of these has."""
-        return GroupKeys(self.panes, tuple(map(without_unused, self.slices)))
+        return replace(self, slices=tuple(map(without_unused, self.slices)))
 
     def distinct(self) -> tuple["GroupKeys", Array]:
-        """The distinct keys by pane and then by code, and which of them each of these is."""
+        """The distinct keys by pane, by code and by bucket, and which of them each of these is."""
         columns = self.compact().slices
         if not len(self):
             return GroupKeys(self.panes, columns), np.zeros(0, np.intp)
         is_one_pane = not self.panes.strides[0] or self.panes.min() == self.panes.max()
         timed = [] if is_one_pane else [_coded_panes(self.panes)]
-        codes, ids = combinations([*timed, *columns], len(self))
+        hidden = [] if self.buckets is None else [_coded_buckets(self.buckets)]
+        codes, ids = combinations([*timed, *columns, *hidden], len(self))
         panes = self.panes[:1].repeat(len(codes[0]) if codes else 1)
         if timed:
             panes = np.array(timed[0].values).take(codes.pop(0))
+        buckets = np.array(hidden[0].values, np.uint8).take(codes.pop()) if hidden else None
         slices = tuple(Coded(c.values, own) for c, own in zip(columns, codes, strict=True))
-        return GroupKeys(panes, slices), ids
+        return GroupKeys(panes, slices, buckets), ids
 
     @staticmethod
     def concat(parts: Sequence["GroupKeys"]) -> "GroupKeys":
         """One after another, with each column's codes in reading order."""
         columns = zip(*(part.slices for part in parts), strict=True)
-        return GroupKeys(np.concatenate([p.panes for p in parts]), tuple(map(_joined, columns)))
+        buckets = [part.buckets for part in parts if part.buckets is not None]
+        return GroupKeys(
+            np.concatenate([part.panes for part in parts]),
+            tuple(map(_joined, columns)),
+            np.concatenate(buckets) if buckets else None,
+        )
 
     def to_state(self) -> dict[str, Any]:
         timed = self.panes != NO_PANE
@@ -106,6 +120,7 @@ class GroupKeys:
             "timed": timed.astype(np.int64),
             "panes": self.panes[timed],
             "slices": [{"values": list(c.values), "codes": c.codes} for c in self.slices],
+            **({} if self.buckets is None else {"buckets": self.buckets.astype(np.int64)}),
         }
 
     @staticmethod
@@ -115,7 +130,11 @@ class GroupKeys:
         slices = tuple(Coded(list(saved["values"]), saved["codes"]) for saved in state["slices"])
         if len(slices) != columns or not all(_is_column(column, size) for column in slices):
             raise ValueError("its slices are impossible")
-        return GroupKeys(panes, slices)
+        if (buckets := state.get("buckets")) is None:
+            return GroupKeys(panes, slices)
+        if not _is_column(Coded([None] * BUCKETS, buckets), size):
+            raise ValueError("its buckets of clusters are impossible")
+        return GroupKeys(panes, slices, buckets.astype(np.uint8))
 
 
 def _is_column(column: Coded, size: int) -> bool:
@@ -131,6 +150,10 @@ def _is_column(column: Coded, size: int) -> bool:
 def _coded(values: Sequence[Any]) -> Coded:
     code_of = {value: code for code, value in enumerate(dict.fromkeys(values))}
     return Coded(list(code_of), np.fromiter(map(code_of.__getitem__, values), np.intp, len(values)))
+
+
+def _coded_buckets(buckets: Array) -> Coded:
+    return without_unused(Coded(range(BUCKETS), buckets))
 
 
 def _coded_panes(panes: Array) -> Coded:

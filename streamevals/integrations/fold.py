@@ -18,7 +18,13 @@ from streamevals.tables.batch import (
 )
 from streamevals.tables.codes import Codes
 
-_ROLES = {"y_true": "label", "y_pred": "prediction", "weight": "weight", "time": "time"}
+_ROLES = {
+    "y_true": "label",
+    "y_pred": "prediction",
+    "weight": "weight",
+    "time": "time",
+    "cluster": "cluster",
+}
 
 
 class Fold:
@@ -32,12 +38,17 @@ class Fold:
         weight: Any,
         time: Any,
         skip_missing: bool,
+        cluster: Any = None,
     ) -> None:
         check_shardable(accumulator, "evaluate")
         if accumulator.timeline.every and time is None:
             raise InputError("This Grouped has panes of time. Name the column of times, in time.")
         if time is not None and not accumulator.timeline.every:
             raise InputError("time needs panes. Pass a Grouped with every, or leave time out.")
+        if accumulator.is_clustered and cluster is None:
+            raise InputError("This accumulator is Clustered. Name the column of ids, in cluster.")
+        if cluster is not None and not accumulator.is_clustered:
+            raise InputError("cluster needs a Clustered, such as Clustered(BinaryMetrics()).")
         task = accumulator.config.task
         if accumulator.config.options.get("class_axis") not in (None, 1, -1):
             raise InputError("A frame's rows have their classes on axis 1. Leave class_axis out.")
@@ -47,6 +58,7 @@ class Fold:
             "prediction": _names(y_pred),
             "weight": [] if weight is None else [weight],
             "time": [] if time is None else [time],
+            "cluster": [] if cluster is None else [cluster],
             "by": list(accumulator.by),
         }
         for argument, role in _ROLES.items():

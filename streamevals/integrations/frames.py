@@ -21,6 +21,7 @@ def evaluate(
     weight: str | None = None,
     time: str | None = None,
     *,
+    cluster: str | None = None,
     skip_missing: bool = False,
 ) -> Filled:
     """A copy of `accumulator` with the rows of `frame` added. The other arguments name columns.
@@ -31,6 +32,7 @@ def evaluate(
     or of vectors, or a list with a column for each class. A Grouped finds its `by` columns in the
     frame. A row with a null or NaN in any other column named is refused, unless `skip_missing`.
     For several labels, outputs or ranked items, `y_true` is likewise of lists, or several columns.
+    `cluster` goes with a Clustered, and its nulls are one cluster.
     A Distribution or Predictions reads `y_pred` and no `y_true`.
 
     >>> import pyarrow, streamevals
@@ -40,7 +42,7 @@ def evaluate(
     """
     from streamevals.integrations.fold import Fold  # it loads Arrow
 
-    fold = Fold(accumulator, y_true, y_pred, weight, time, skip_missing)
+    fold = Fold(accumulator, y_true, y_pred, weight, time, skip_missing, cluster)
     adapter = import_module(f"streamevals.integrations.{_adapter_for(type(frame))}")
     filled: Filled = adapter.evaluate(frame, fold)
     return accumulator + filled if accumulator.n else filled

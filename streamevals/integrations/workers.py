@@ -379,6 +379,8 @@ def _fingerprint(blank: Accumulator[Any], is_joiner: bool) -> str:
         for name, value in blank.config.options.items()
     }
     kinds = [VERSION, is_joiner, blank.kind, blank.config.kind]
+    if blank.is_clustered:
+        kinds.append("Clustered")
     text = json.dumps([kinds, options, sorted(blank.by), blank.timeline.to_state()], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 

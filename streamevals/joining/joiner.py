@@ -98,6 +98,8 @@ class LabelJoiner(Saveable, saved=True):
             raise InputError(f"{accumulator.config.kind} takes no labels, so it needs no joiner.")
         if self._task.has_vectors:
             raise InputError("A joiner takes one label a row. Join rows of lists before `update`.")
+        if accumulator.is_clustered:
+            raise InputError("A joiner does not take clusters. Join the labels before `update`.")
         self.wait = None if wait is None else Duration.parse(wait, "wait")
         self.max_ids = options.whole_number(max_ids, "max_ids", range(1, 10**9 + 1))
         self.evict = bool(evict)

@@ -25,6 +25,7 @@ def fields_of(spec: LogSpec, side: Side) -> list[Field]:
             "weight": [spec.weight or spec.impressions],
             "time": [spec.time],
             "by": spec.by,
+            "cluster": [spec.cluster],
             "filter": [spec.filter],
         }
     if side == "predictions":

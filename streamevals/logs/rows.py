@@ -31,6 +31,7 @@ class Rows:
     label_time: Array | None = None
     id: Any = None  # an Arrow array of text or integers
     clicks: Array | None = None  # in place of `label`, out of `weight` impressions
+    cluster: Array | None = None  # integers that stand for the ids
 
     def __len__(self) -> int:
         return self.size

@@ -64,6 +64,7 @@ class LogSpec:
     preset: str | None = None
     skip_invalid: bool = False
     format_1_spelling: bool = False  # of slices and ids, for a state that was begun with it
+    cluster: str | None = None
 
     def __post_init__(self) -> None:
         probs = _listed(self.probs)

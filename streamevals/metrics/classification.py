@@ -145,7 +145,50 @@ def balanced_accuracy(margins: Margins) -> Value:
     return ratio(recalls, margins.sum(lambda one: 1.0 * (one.actual > 0)))
 
 
-@metric(CLASSIFICATION, range=(-1, 1), baseline=0)
+def _mcc_interval(mcc: Value, counts: AnyCounts, margins: Margins) -> intervals.Ends:
+    """The delta method, on Fisher's scale, which is the logit scale of (1 + mcc) / 2."""
+    total = margins.total
+    in_labels = 1 - margins.sum(lambda one: np.square(one.actual / one.total))
+    in_predictions = 1 - margins.sum(lambda one: np.square(one.predicted / one.total))
+    hits = margins.sum(lambda one: one.hits / one.total)
+    of_group = hits, 1 / np.sqrt(in_labels * in_predictions), mcc / in_labels, mcc / in_predictions
+    if isinstance(margins, TwoMargins):
+        assert isinstance(counts, BinaryCounts)
+        sides = margins.negative, margins.positive
+        slopes = [
+            _mcc_slope(true is guess, true, guess, *of_group) for true in sides for guess in sides
+        ]
+        variance = sum(
+            s * s * squares
+            for s, squares in zip(slopes, intervals.cautious_squares(counts), strict=True)
+        )
+        squares = sum(counts.fields[4:])
+    else:
+        assert isinstance(counts, Counts)
+        cells, of_cells = counts.tally.by, counts.tally.squared_weights[0] * 1.0
+        true, guess = (
+            Margin(0.0, margins.actual[entries], margins.predicted[entries], cells.broadcast(total))
+            for entries in (margins.of_truth, margins.of_prediction)
+        )
+        is_hit = margins.of_truth == margins.of_prediction
+        slope = _mcc_slope(is_hit, true, guess, *map(cells.broadcast, of_group))
+        variance, squares = cells.dot(np.square(slope), of_cells), cells.sum(of_cells)
+    rows = np.square(total) / squares * in_labels  # with a rare class, twice its rows
+    variance = np.where((rows > 0) & (rows < np.inf), variance / np.square(2 * total), np.nan)
+    low, high, error = intervals.of_share((1 + mcc) / 2, variance, rows + 0 * variance)
+    return 2 * low - 1, 2 * high - 1, 2 * error
+
+
+def _mcc_slope(is_hit: Value, true: Margin, guess: Margin, *of_group: Value) -> Value:
+    """How fast it moves with the share of the rows that have this true and this predicted class."""
+    hits, scale, by_labels, by_predictions = of_group
+    total = true.total
+    beyond_chance = is_hit + hits - (true.predicted + guess.actual) / total
+    spreads = by_labels * (1 - true.actual / total) + by_predictions * (1 - guess.predicted / total)
+    return beyond_chance * scale - spreads
+
+
+@metric(CLASSIFICATION, range=(-1, 1), baseline=0, interval=_mcc_interval)
 def mcc(margins: Margins) -> Value:
     """Matthews correlation between labels and predictions."""
     require(margins.total)

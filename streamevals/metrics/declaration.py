@@ -134,6 +134,7 @@ class Metric:
     interval: IntervalFormula | None = None
     bounds: Callable[..., tuple[Value, Value]] | None = None
     is_total: bool = False  # it grows with the rows, as a count or a maximum does
+    is_biased: bool = False  # noise alone raises it, so an interval around it would miss
     parameter: Parameter | None = None
     is_default: bool = True  # or else a report lists it only when it is named
     rank: int | None = None  # a comparison lists it unasked, and the lowest decides
@@ -221,9 +222,11 @@ class Metric:
             found = statistics.call(self.interval, np.asarray(value)[()])
         except (ArithmeticError, Undefined):  # such as where squares of weights overflow
             return None
-        if found is None:
-            return None
-        low, high, error = _where_finite(np.array(found))
+        return None if found is None else self.within_range(value, np.array(found))
+
+    def within_range(self, value: Value, interval: Array) -> Array:
+        """The interval cut to what the metric can be, and made to hold the value."""
+        low, high, error = _where_finite(interval)
         low = np.minimum(np.maximum(low, self.range[0]), value)
         high = np.maximum(np.minimum(high, self.range[1]), value)
         return _where_finite(np.array([low, high, error]))
@@ -267,6 +270,7 @@ class Traits(TypedDict, total=False):
     interval: IntervalFormula | None
     bounds: Callable[..., tuple[Value, Value]] | None
     is_total: bool
+    is_biased: bool
     parameter: Parameter | None
     is_default: bool
     rank: int | None

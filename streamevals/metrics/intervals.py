@@ -54,6 +54,11 @@ def _typical_weight(counts: Sequence[Value], cell: int) -> Value:
     return np.where(own >= usual, own, own * np.minimum(usual / own, _MOST_BY_CHANCE) ** lean)
 
 
+def cautious_squares(counts: BinaryCounts) -> list[Value]:
+    """Each cell's sum of squared weights, allowing for the heavy rows that it may have missed."""
+    return [counts.fields[cell] * _typical_weight(counts.fields, cell) for cell in range(4)]
+
+
 def _typical_of_side(counts: Sequence[Value], cells: Sequence[int]) -> Value:
     """The typical weight of one or two cells together."""
     weights, typical = [counts[c] for c in cells], [_typical_weight(counts, c) for c in cells]

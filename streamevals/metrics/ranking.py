@@ -12,6 +12,7 @@ from streamevals.metrics.undefined import require
 from streamevals.statistics.values import Value, clip, divide, larger
 
 _NOT_QUITE_ZERO = 5e-324
+_CAUTION = 3  # set by benchmarks/coverage.py
 
 
 def require_both_classes(rows: Pairs | Ranks) -> None:
@@ -32,6 +33,19 @@ def auc_bounds(ranks: Ranks, doubt: Doubt) -> tuple[Value, Value]:
     return np.maximum(low, 0), np.minimum(high, 1)
 
 
+def _for_uneven_weights(value: Value, variance: Value, ranks: Ranks) -> Value:
+    """A larger variance where a few misranked rows decide it, and heavy ones may be missing."""
+    if ranks.scores.tally.squares is None:
+        return variance
+    by, unevenness = ranks.by, 0.0  # which it stays if a class's rows all weigh the same
+    for weights, squares in zip((ranks.negative, ranks.positive), ranks.squares, strict=True):
+        typical = divide(by.sum(squares), by.sum(weights))
+        gaps = divide(squares, weights * by.broadcast(typical)) - 1
+        unevenness = np.maximum(unevenness, divide(by.dot(weights, gaps * gaps), by.sum(weights)))
+    one_in_misranked = np.minimum(divide(variance, np.square(1 - value)), 0.5)
+    return variance * (1 + _CAUTION * np.minimum(unevenness, 1) * one_in_misranked)
+
+
 def _delong(auc: Value, ranks: Ranks) -> intervals.Ends:
     by, totals = ranks.by, (ranks.negatives, ranks.positives)
     variance: Value = 0.0
@@ -41,7 +55,7 @@ def _delong(auc: Value, ranks: Ranks) -> intervals.Ends:
         unbiasing = rows / np.maximum(rows - 1, 0.5)
         variance = variance + by.dot(squares * gaps, gaps) / np.square(total) * unbiasing
         fewest = np.minimum(fewest, np.where(np.isfinite(rows) & (rows > 0), rows, np.nan))
-    return intervals.of_share(auc, variance * (fewest > 1), fewest)
+    return intervals.of_share(auc, _for_uneven_weights(auc, variance, ranks) * (fewest > 1), fewest)
 
 
 @metric(BINARY, baseline=0.5, interval=_delong, bounds=auc_bounds, rank=1)
@@ -63,7 +77,31 @@ def _average_precision_bounds(ranks: Ranks, doubt: Doubt) -> tuple[Value, Value]
     return low, _mean_precision(ranks, possibly[1], surely[0])
 
 
-@metric(BINARY, baseline="prevalence", bounds=_average_precision_bounds)
+def _average_precision_interval(value: Value, ranks: Ranks) -> intervals.Ends:
+    """The delta method: a row moves the precision of each positive row at or under its score."""
+    by, flagged = ranks.by, ranks.tp + ranks.fp + _NOT_QUITE_ZERO
+    precision, share = ranks.tp / flagged, ranks.positive / flagged
+
+    def up_to_here(values: Array) -> Value:
+        return by.broadcast(by.sum(values)) - by.sum_from_here(values) + values
+
+    of_negative = up_to_here(share * precision)
+    of_positive = precision - by.broadcast(value) + up_to_here(share * (1 - precision))
+    negative_squares, positive_squares = ranks.squares
+    variance = by.dot(negative_squares, np.square(of_negative))
+    variance += by.dot(positive_squares, np.square(of_positive))
+    variance /= np.square(ranks.positives)
+    rows = np.square(ranks.positives) / by.sum(positive_squares)
+    rows = np.where(np.isfinite(rows) & (rows > 0), rows, np.nan)
+    return intervals.of_share(value, _for_uneven_weights(value, variance, ranks) * (rows > 1), rows)
+
+
+@metric(
+    BINARY,
+    baseline="prevalence",
+    interval=_average_precision_interval,
+    bounds=_average_precision_bounds,
+)
 def average_precision(ranks: Ranks) -> Value:
     """Precision averaged over the positive rows, cutting at each one's score."""
     require(ranks.positives + ranks.negatives)

@@ -14,13 +14,20 @@ from streamevals.metrics.declaration import (
     metric,
     share_parameter,
 )
-from streamevals.metrics.intervals import Ends, of_loss
 from streamevals.metrics.means import mean_of
 from streamevals.metrics.quantiles import Quantiles, distance_bounds
+from streamevals.metrics.regression_intervals import (
+    of_bias,
+    of_explained_variance,
+    of_mae,
+    of_mse,
+    of_r2,
+    of_rmse,
+)
 from streamevals.metrics.undefined import ratio, require
 from streamevals.statistics.histogram import Histogram
 from streamevals.statistics.moments import Extent, Mean, Moments
-from streamevals.statistics.values import Value, clip, divide, sqrt
+from streamevals.statistics.values import Value, clip, sqrt
 
 CONSTANT_TARGET = "the target is constant"
 
@@ -31,26 +38,13 @@ def _explained(unexplained: Value, target: Moments) -> Value:
     return 1 - ratio(unexplained, target.spread, CONSTANT_TARGET) + 0 * target.spread
 
 
-def _mae_interval(mae: Value, absolute_errors: Mean) -> Ends | None:
-    return of_loss(mae, absolute_errors)
-
-
-def _mse_interval(mse: Value, squared_errors: Mean) -> Ends | None:
-    return of_loss(mse, squared_errors)
-
-
-def _rmse_interval(rmse: Value, squared_errors: Mean) -> Ends | None:
-    mse = of_loss(rmse * rmse, squared_errors)
-    return mse and (np.sqrt(mse[0]), np.sqrt(mse[1]), divide(mse[2], 2 * rmse) + 0 * mse[2])
-
-
-@metric(REGRESSION, range=UP_TO_ONE, baseline=0)
+@metric(REGRESSION, range=UP_TO_ONE, baseline=0, interval=of_r2)
 def r2(target: Moments, errors: Moments) -> Value:
     """1 - squared error / that of always predicting the mean."""
     return _explained(errors.squares_about(0.0), target)
 
 
-@metric(REGRESSION, range=UP_TO_ONE, baseline=0)
+@metric(REGRESSION, range=UP_TO_ONE, baseline=0, interval=of_r2)
 def adjusted_r2(target: Moments, errors: Moments, extent: Extent, n_features: int | None) -> Value:
     """R² with a penalty for the number of features."""
     require(
@@ -61,33 +55,31 @@ def adjusted_r2(target: Moments, errors: Moments, extent: Extent, n_features: in
     return 1 - unexplained * ratio(extent.rows - 1, freedom, "there are too few rows per feature")
 
 
-@metric(REGRESSION, range=UP_TO_ONE, baseline=0)
+@metric(REGRESSION, range=UP_TO_ONE, baseline=0, interval=of_explained_variance)
 def explained_variance(target: Moments, errors: Moments) -> Value:
     """R² once the bias is taken out."""
     return _explained(errors.spread, target)
 
 
-@metric(REGRESSION, range=FROM_ZERO, better="lower", interval=_mse_interval, rank=12, **A_MEAN)
+@metric(REGRESSION, range=FROM_ZERO, better="lower", interval=of_mse, rank=12, **A_MEAN)
 def mse(squared_errors: Mean) -> Value:
     """Mean squared error."""
     return mean_of(squared_errors)
 
 
-@metric(
-    REGRESSION, range=FROM_ZERO, better="lower", interval=_rmse_interval, rank=10, follows_mean=True
-)
+@metric(REGRESSION, range=FROM_ZERO, better="lower", interval=of_rmse, rank=10, follows_mean=True)
 def rmse(squared_errors: Mean) -> Value:
     """Root of the mean squared error."""
     return sqrt(abs(mse(squared_errors)))
 
 
-@metric(REGRESSION, range=FROM_ZERO, better="lower", interval=_mae_interval, rank=11, **A_MEAN)
+@metric(REGRESSION, range=FROM_ZERO, better="lower", interval=of_mae, rank=11, **A_MEAN)
 def mae(absolute_errors: Mean) -> Value:
     """Mean absolute error."""
     return mean_of(absolute_errors)
 
 
-@metric(REGRESSION, range=ANY_NUMBER, better=None)
+@metric(REGRESSION, range=ANY_NUMBER, better=None, interval=of_bias)
 def bias(errors: Moments) -> Value:
     """Mean error; above 0 when predictions run high."""
     return mean_of(errors)

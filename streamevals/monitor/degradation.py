@@ -12,16 +12,16 @@ from streamevals.decisions.judgement import Verdict, certain_span
 from streamevals.decisions.rules import Rule
 from streamevals.formatting import number
 from streamevals.metrics import Metric, estimates
+from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.reference import effective_predictions
 from streamevals.results.confusion import class_counts
+from streamevals.results.jackknife import rows_worth
 from streamevals.results.report import Report
 
 AUC_DROP = 0.01
 DRIFT = 0.1  # the Kolmogorov-Smirnov distance that matters
 _SHARE_THAT_MATTERS = 0.05  # for an AUC of 0.8 this too gives 0.01
 _COARSE = "--max-bins is too small to set it against"
-_R2 = ("r2", "adjusted_r2", "explained_variance")
-_TARGET_SPREAD = 4  # the relative error of a variance, times root n, at a kurtosis of 17
 
 
 class Finding(NamedTuple):
@@ -144,14 +144,18 @@ def _gap(metric: str, limit: float, is_floor: bool, window: Report) -> float:
 
 
 def _rows(window: Report) -> float:
-    """As many unweighted predictions as the window's are worth."""
-    return effective_predictions(window.statistics) or window.rows_for("predictions")
+    """As many independent, unweighted predictions as the window's are worth."""
+    return _worth(window.statistics, window.rows_for("predictions"))
+
+
+def _worth(statistics: Statistics, if_unknown: float) -> float:
+    return rows_worth(statistics, "arrived_mean", effective_predictions(statistics) or if_unknown)
 
 
 def _rows_of_both(window: Report) -> float:
     """What the window and its baseline are worth together, for a difference between them."""
     (baseline,) = window.statistics["baselines"].each
-    return 1 / (1 / _rows(window) + 1 / (effective_predictions(baseline.statistics) or math.inf))
+    return 1 / (1 / _rows(window) + 1 / _worth(baseline.statistics, math.inf))
 
 
 def _classes(window: Report) -> int:
@@ -167,11 +171,8 @@ def _chance_of_distance(gap: float, window: Report) -> float:
 def _rough_chance(rule: Rule, gap: float, window: Report) -> float | None:
     """A cautious figure for a metric with no standard error."""
     name = rule.metric
-    if name in _R2 and (around := window.interval("mse")):
-        unexplained, allowed = 1 - window[name], 1 - rule.limit
-        if min(unexplained, allowed, window["mse"]) > 0:
-            errors = around.standard_error / window["mse"], _TARGET_SPREAD / math.sqrt(window.n)
-            return p_value(math.log(unexplained / allowed), math.hypot(*errors)) / 2
+    if window.is_clustered and window.metric(name).needs_labels:
+        return None  # since Hoeffding's bound counts the rows as independent
     if name == "score_ks":
         return _chance_of_distance(gap, window)
     if name == "score_psi" and not rule.is_floor:

@@ -14,6 +14,7 @@ from streamevals.accumulators.bundles import (
     RankingMetrics,
     RegressionMetrics,
 )
+from streamevals.accumulators.clustered import Clustered
 from streamevals.accumulators.grouped import Grouped
 from streamevals.columns import Coded
 from streamevals.decisions.rules import ROWS
@@ -68,10 +69,11 @@ class Job:
 
     def accumulator(self) -> Accumulator[Any]:
         spec = self.spec
-        metrics = self._bundle()
-        metrics = metrics.also_keeping(
-            name for name in self.metrics if metric_from(name, metrics.config.scope)
+        bundle = self._bundle()
+        bundle = bundle.also_keeping(
+            name for name in self.metrics if metric_from(name, bundle.config.scope)
         )
+        metrics = Clustered(bundle) if spec.cluster else bundle
         if spec.by or spec.every or spec.keep:
             zone = self.zone_of_panes if spec.every else None
             return Grouped(metrics, spec.by, every=spec.every, keep=spec.keep, timezone=zone)

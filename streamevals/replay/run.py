@@ -55,6 +55,8 @@ class Run:
         others: dict[str, Any] = {"weight": rows.weight}
         if isinstance(self.accumulator, Grouped):
             others |= {"by": rows.by, "time": None if rows.time is None else Instants(rows.time)}
+        if self.accumulator.is_clustered:
+            others["cluster"] = rows.cluster
         if rows.label is None or self.are_all_predictions:
             self.predictions = self.predictions or predictions_of(self.accumulator.blank())
             self.predictions.update(rows.prediction, **others)

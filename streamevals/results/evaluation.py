@@ -8,10 +8,12 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.groups.block import Block
+from streamevals.groups.buckets import Buckets
 from streamevals.groups.table import Table
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
 from streamevals.parallel import parallel_map
+from streamevals.results.jackknife import BUCKETS_OF_CLUSTERS, interval_of
 
 Aspect = Literal["values", "reasons", "bounds", "intervals"]
 Wanted = Sequence[tuple[Metric, Aspect]]
@@ -43,8 +45,8 @@ class BlockResults:
                 columns[name, "values"] = values
             if (name, aspect) not in columns:
                 values = columns[name, "values"]
-                find = metric.bounds_of if aspect == "bounds" else metric.interval_of
-                found = find(values if size > 1 else values.item(), statistics)
+                find = Metric.bounds_of if aspect == "bounds" else interval_of
+                found = find(metric, values if size > 1 else values.item(), statistics)
                 shape = _ROWS[aspect], size
                 columns[name, aspect] = (
                     np.full(shape, np.nan) if found is None else found.reshape(shape)
@@ -52,18 +54,33 @@ class BlockResults:
 
 
 class Evaluation:
-    """Of a table whose slices are `by` these columns."""
+    """Of a table whose slices are `by` these columns. Its own `table` has no buckets."""
 
     def __init__(self, table: Table, constants: Mapping[str, Any], by: tuple[str, ...]) -> None:
-        self.table, self.constants, self._by = table, constants, by
-        blocks = table.blocks
-        if reference := constants.get("reference"):  # which is not the same for every slice
-            baselines = reference.for_groups(by, table.keys)
-            blocks = tuple(
-                Block(block.n, {**block.statistics, "baselines": baselines.take(groups)})
-                for block, groups in table.blocks_with(np.arange(len(table)))
-            )
-        self.blocks = [BlockResults(block, constants) for block in blocks]
+        self.source, self.table, self.constants, self._by = table, table, constants, by
+        self._owners: Array | None = None  # for each of the source's buckets, its group
+        if table.keys.buckets is not None:
+            keys = table.keys.without_buckets()
+            self.table, self._owners = table.rolled_up(keys), keys.distinct()[1]
+        reference = constants.get("reference")  # which is not the same for every slice
+        baselines = reference and reference.for_groups(by, self.table.keys)
+        self.blocks = []
+        for block, groups in self.table.blocks_with(np.arange(len(self.table))):
+            beside: dict[str, Any] = {"baselines": baselines.take(groups)} if reference else {}
+            if self._owners is not None:
+                offsets = self._owners.searchsorted(np.arange(groups[0], groups[-1] + 2))
+                own = table.between(offsets[0], offsets[-1])
+                beside[BUCKETS_OF_CLUSTERS] = Buckets(own, np.diff(offsets), constants)
+            whole = Block(block.n, {**block.statistics, **beside}) if beside else block
+            self.blocks.append(BlockResults(whole, constants))
+
+    @property
+    def is_clustered(self) -> bool:
+        return self._owners is not None
+
+    def in_source(self, groups: Array) -> Array:
+        """The groups of the source that these are made of."""
+        return groups if self._owners is None else np.flatnonzero(np.isin(self._owners, groups))
 
     def block_of(self, groups: Array) -> Array:
         return self.table.offsets.searchsorted(groups, "right") - 1
@@ -84,4 +101,4 @@ class Evaluation:
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Evaluation, (self.table, self.constants, self._by)
+        return Evaluation, (self.source, self.constants, self._by)

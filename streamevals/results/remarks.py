@@ -6,15 +6,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamevals.formatting import number
+from streamevals.groups.buckets import Buckets
 from streamevals.metrics import Metric, estimates
 from streamevals.metrics.curves import CalibrationCurve
+from streamevals.results.jackknife import FEWEST_BUCKETS, why_withheld
 
 Bounds = Mapping[str, tuple[float, float]]
 DEPENDENT_POSITIONS = (
     "The intervals take every pixel or token to be independent. Those of one image or text are "
-    "not, so the true intervals are wider."
+    "not, so the true intervals are wider. Clustered gives those."
 )
 _WIDE_BOUNDS = 0.001
+_FEW_BUCKETS = 24  # which about 30 clusters fill
 _FAR_OFF, _SURE_ERRORS = 1.5, 4  # as a factor, and in standard errors
 
 
@@ -63,6 +66,15 @@ def remarks(report: Mapping[str, float], wide: Bounds) -> list[str]:
             "the bounds. Raise max_bins (--max-bins) to narrow them."
         )
     return found
+
+
+def few_clusters(buckets: Buckets) -> list[str]:
+    count = buckets.labelled.counts.item()
+    if count < FEWEST_BUCKETS:
+        return [f"No intervals are given, since {why_withheld(buckets)}."]
+    if count < _FEW_BUCKETS:
+        return [f"The intervals are widened, since they rest on only {count} or so clusters."]
+    return []
 
 
 @np.errstate(all="ignore")

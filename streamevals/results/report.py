@@ -15,7 +15,7 @@ from streamevals.metrics.curves import Curves
 from streamevals.metrics.declaration import VALUES, Interval, Statistics
 from streamevals.metrics.lookup import Scope, for_one_output, metric_from, no_such_metric
 from streamevals.metrics.undefined import NO_ROWS
-from streamevals.results import remarks
+from streamevals.results import jackknife, remarks
 from streamevals.results.confusion import Confusion
 from streamevals.results.display import Displayed, as_page
 from streamevals.results.per_class import ClassTable, per_class
@@ -88,7 +88,9 @@ class Report(Displayed, Mapping[str, float]):
         return None if found is None else found.tolist()
 
     def _interval(self, metric: Metric) -> list[float] | None:
-        found = metric.interval and metric.interval_of(self[metric.name], self._statistics)
+        if not jackknife.has_interval(metric, self.is_clustered):
+            return None
+        found = jackknife.interval_of(metric, self[metric.name], self._statistics)
         return None if found is None else found.tolist()
 
     def __getitem__(self, name: str) -> float:
@@ -139,6 +141,23 @@ class Report(Displayed, Mapping[str, float]):
         return None if found is None or math.isnan(found[0]) else Interval(*found)
 
     @property
+    def is_clustered(self) -> bool:
+        """Whether its intervals allow for clusters of rows."""
+        return jackknife.BUCKETS_OF_CLUSTERS in self.statistics
+
+    def has_interval(self, name: str) -> bool:
+        """Whether this metric has an interval here, given enough rows."""
+        return jackknife.has_interval(self.metric(name), self.is_clustered)
+
+    def why_withheld(self, name: str) -> str | None:
+        """Why the clusters give no interval for a metric that has a value, if they do not."""
+        if not (self.is_clustered and self.has_interval(name)):
+            return None
+        if self.reason(name) or self.interval(name):
+            return None
+        return jackknife.why_withheld(self.statistics[jackknife.BUCKETS_OF_CLUSTERS])
+
+    @property
     def intervals(self) -> Mapping[str, tuple[float, float]]:
         """95% confidence intervals: how far another sample of this size could move each value."""
         return {name: found[:2] for name in self.metrics if (found := self.interval(name))}
@@ -187,13 +206,18 @@ class Report(Displayed, Mapping[str, float]):
         if "outputs" not in statistics:
             return []
         metrics = {name: for_one_output(metric) for name, metric in self.metrics.items()}
-        return [Report(metrics, own, self.n) for own in by_output(statistics)]
+        outputs = by_output(statistics)
+        if self.is_clustered:
+            jackknife.split_buckets(statistics, outputs)
+        return [Report(metrics, own, self.n) for own in outputs]
 
     @property
     def remarks(self) -> list[str]:
         """Plain warnings, where the numbers are likely to mislead."""
         found = remarks.remarks(self, self.wide_bounds)
-        if "class_axis" in self.statistics and self.n:
+        if self.is_clustered and self.n:
+            found += remarks.few_clusters(self.statistics[jackknife.BUCKETS_OF_CLUSTERS])
+        elif "class_axis" in self.statistics and self.n:
             found.append(remarks.DEPENDENT_POSITIONS)
         if self.curves.is_calibration_split:
             tally = self.statistics["scores"].tally

@@ -18,6 +18,7 @@ from streamevals.metrics.declaration import Statistics
 from streamevals.results.display import Displayed, as_page
 from streamevals.results.evaluation import Aspect, BlockResults, Evaluation
 from streamevals.results.history import History
+from streamevals.results.jackknife import BUCKETS_OF_CLUSTERS, has_interval
 from streamevals.results.report import REPEATED_ROWS, Key, Report, import_pandas
 from streamevals.state.files import FilePath
 
@@ -46,6 +47,10 @@ class GroupReport(Report):
     def rows(self) -> int:
         return super().rows if REPEATED_ROWS in self._results.block.statistics else self.n
 
+    @property
+    def is_clustered(self) -> bool:
+        return BUCKETS_OF_CLUSTERS in self._results.block.statistics
+
     def _evaluate(self, metric: Metric) -> tuple[float, str | None]:
         value = self._results.column(metric, "values").item(self._index)
         if value == value:
@@ -56,9 +61,9 @@ class GroupReport(Report):
         return metric.bounds and self._results.column(metric, "bounds")[:, self._index].tolist()
 
     def _interval(self, metric: Metric) -> Any:
-        return (
-            metric.interval and self._results.column(metric, "intervals")[:, self._index].tolist()
-        )
+        if not has_interval(metric, self.is_clustered):
+            return None
+        return self._results.column(metric, "intervals")[:, self._index].tolist()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -146,7 +151,8 @@ class Reports(Displayed, Sequence[Report]):
             (metric, aspect)
             for metric in map(self.blank.metric, names)
             for aspect in aspects
-            if {"bounds": metric.bounds, "intervals": metric.interval}.get(aspect, True)
+            if aspect != "bounds" or metric.bounds
+            if aspect != "intervals" or has_interval(metric, self._evaluation.is_clustered)
         ]
         found = self._evaluation.columns(wanted, self._groups)
         return {(m.name, aspect): one for (m, aspect), one in zip(wanted, found, strict=True)}
@@ -199,13 +205,13 @@ class Reports(Displayed, Sequence[Report]):
 
     def _merged(self, *, keep_slices: bool, keep_panes: bool) -> "Reports":
         by, width = self.by if keep_slices else (), self.width if keep_panes else None
-        table = self._evaluation.table
+        table, chosen = self._evaluation.source, self._evaluation.in_source(self._groups)
         keys = table.keys.with_columns(range(len(by)))
-        rolled = table.rolled_up(keys if width else keys.with_panes(None), self._groups)
+        rolled = table.rolled_up(keys if width else keys.with_panes(None), chosen)
         evaluation = Evaluation(rolled, self._evaluation.constants, by)
         kept_from = self.kept_from if width else None
         history = self.history and self.history.with_columns(len(by))
-        groups = np.arange(len(rolled))
+        groups = np.arange(len(evaluation.table))
         merged = Reports(
             evaluation, groups, self.blank, by, width, self.span, None, kept_from, history
         )

@@ -12,7 +12,7 @@ from streamevals.inputs.slices import without_unused
 from streamevals.tables.arrays import Column, from_numpy, plain
 from streamevals.tables.categories import parse_classes, parse_slices
 from streamevals.tables.codes import Codes, match_class
-from streamevals.tables.ids import parse_ids
+from streamevals.tables.ids import parse_clusters, parse_ids
 from streamevals.tables.lists import parse_items, parse_label_sets, parse_lists
 from streamevals.tables.numbers import parse_numbers
 from streamevals.tables.parsed import Parsed
@@ -24,7 +24,8 @@ from streamevals.tables.times import parse_times
 class Field:
     """A column's role in a row, and where its values are."""
 
-    role: str  # label, clicks, prediction, second, weight, by, time, label_time, id or filter
+    # One of label, clicks, prediction, second, weight, by, cluster, time, label_time, id, filter.
+    role: str
     name: str  # as the user knows it
     # An expression reads several paths. So does a preset, and builds the field from their columns.
     sources: tuple[str, ...] = ()
@@ -104,6 +105,8 @@ def _parse(role: str, column: Column, rules: Rules) -> Parsed:
     column = plain(column)
     if role == "id":
         return parse_ids(column, rules.ids_as_written)
+    if role == "cluster":
+        return parse_clusters(column)
     if role in ("time", "label_time"):
         return parse_times(column, rules.time_format, rules.timezone)
     if rules.holds(role) == "list":

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamevals.inputs.clusters import numbers_of_integers, numbers_of_texts
 from streamevals.inputs.numbers import has_lost_digits
 from streamevals.tables.arrays import Column, from_numpy, from_texts, holds, nulls, to_numpy
 from streamevals.tables.categories import text_column
@@ -30,6 +31,22 @@ def parse_ids(column: Column, as_written: bool = False) -> Parsed:
     if not as_written and any((characters == ord(mark)).any() for mark in ".+"):
         _write_as_digits(parsed)
     return parsed
+
+
+def parse_clusters(column: Column) -> Parsed:
+    """Integers that fall in the same buckets as the ids. No row is lost for want of one."""
+    parsed = parse_ids(column)
+    ids = parsed.values
+    if pa.types.is_integer(ids.type):
+        numbers = numbers_of_integers(to_numpy(ids))
+    else:
+        ids = ids.cast(pa.large_binary())
+        _, starts, characters = ids.buffers()
+        offsets = np.frombuffer(starts, np.int64, len(ids) + 1, 8 * ids.offset)
+        text = np.frombuffer(characters or b"", np.uint8)[offsets[0] : offsets[-1]]
+        numbers = numbers_of_texts(text, offsets - offsets[0])
+    numbers[parsed.missing] = 0  # as for no text
+    return Parsed(numbers, np.zeros(len(numbers), bool))
 
 
 def _write_as_digits(ids: Parsed) -> None:

@@ -104,7 +104,8 @@ class LogFile:
     def __init__(self, log: Log, spec: LogSpec, whole_lines: bool = False) -> None:
         self.log, self._spec, self._whole_lines = log, spec, whole_lines
         # Equal files in model=a/ and model=b/ hold different rows when sliced by model.
-        named = [*spec.by, spec.time, spec.label, spec.pred, *spec.paths_in_expressions()]
+        named = [*spec.by, spec.time, spec.label, spec.pred, spec.cluster]
+        named += spec.paths_in_expressions()
         read = filter(None, named if log.partitions else ())
         keys = filter(None, (first_step(name, list(log.partitions)) for name in read))
         self._salt = repr([log.partitions[key] for key, _ in keys]).encode()

@@ -1,0 +1,76 @@
+"""The bucket that each cluster of rows falls in. States hold these, so the hash is fixed.
+
+An id's text is read as a decimal number, whatever its characters are. So 7 and "7" are alike, and
+whole numbers need not be spelled out.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array, Coded
+from streamevals.errors import InputError
+from streamevals.inputs.arrays import as_column
+from streamevals.inputs.categories import as_coded, as_text
+
+BUCKETS = 64
+_POWERS = np.array([10**place for place in range(20)], np.uint64)
+_ZERO, _MINUS = ord("0"), ord("-")
+
+
+def as_buckets(cluster: Any, rows: int) -> Array:
+    """Each row's bucket. The rows that have no id are one cluster."""
+    if cluster is None:
+        raise InputError("Clustered needs each row's cluster, such as its user. Pass cluster=.")
+    column = as_column(cluster, "cluster", rows)
+    if not isinstance(column, Coded) and column.dtype.kind in "iu":
+        return _buckets(numbers_of_integers(column))
+    coded = as_coded(column, "cluster")
+    return buckets_of_texts([as_text(value, "cluster") for value in coded.values])[coded.codes]
+
+
+def buckets_of_texts(texts: Sequence[str | None]) -> Array:
+    encoded = [(text or "").encode(errors="replace") for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)])
+    return _buckets(numbers_of_texts(np.frombuffer(b"".join(encoded), np.uint8), offsets))
+
+
+def numbers_of_integers(ids: Array) -> Array:
+    """What `numbers_of_texts` gives for their digits."""
+    if ids.min(initial=0) >= 0:
+        return ids.astype(np.uint64)
+    sizes = abs(ids.astype(np.int64)).view(np.uint64)
+    sign = _POWERS.take(_POWERS.searchsorted(sizes, "right")) * np.uint64(_ZERO - _MINUS)
+    return np.where(ids < 0, sizes - sign, sizes)
+
+
+def numbers_of_texts(characters: Array, offsets: Array) -> Array:
+    """Modulo 2**64. The texts lie end to end in `characters`, and the first offset is 0."""
+    lengths = np.diff(offsets)
+    longest = int(lengths.max(initial=0))
+    # Higher powers of ten would come to 0, and hide the start of a long id.
+    further = _scrambled(np.arange(len(_POWERS), longest, dtype=np.uint64))
+    worth = np.append(_POWERS, further)[:longest]
+    numbers: Array
+    if (lengths == longest).all():
+        table = characters.reshape(len(lengths), longest)
+        numbers = np.einsum("ij,j->i", table, worth[::-1])
+    else:
+        places = (offsets[1:] - 1).repeat(lengths) - np.arange(len(characters))
+        sums = np.append(np.uint64(0), worth.take(places) * characters).cumsum()
+        numbers = np.diff(sums.take(offsets))
+    zeros = np.append(np.uint64(0), worth).cumsum() * np.uint64(_ZERO)
+    numbers -= zeros.take(lengths)
+    return numbers
+
+
+def _buckets(numbers: Array) -> Array:
+    return (_scrambled(numbers) & np.uint64(BUCKETS - 1)).astype(np.uint8)
+
+
+def _scrambled(numbers: Array) -> Array:
+    """The last step of SplitMix64."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        numbers = (numbers ^ (numbers >> np.uint64(shift))) * np.uint64(factor)
+    return numbers ^ (numbers >> np.uint64(31))

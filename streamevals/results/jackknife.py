@@ -1,0 +1,142 @@
+"""Intervals for rows that come in clusters: how a metric moves as each bucket is left out."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array
+from streamevals.groups.block import Block
+from streamevals.groups.buckets import Buckets
+from streamevals.metrics import Metric
+from streamevals.metrics.composition import by_output
+from streamevals.metrics.declaration import Statistics, derived
+from streamevals.metrics.intervals import Z, reach, wilson
+from streamevals.statistics.values import divide
+
+BUCKETS_OF_CLUSTERS = "buckets"  # their name among the statistics of clustered rows
+FEWEST_BUCKETS = 8
+_FEWEST_DEGREES = 2
+_FEWEST_IN_A_TAIL = 5  # degrees of freedom, which there are about as many of as buckets beyond it
+_ROUNDING = 1e-12
+
+
+class LeftOut(Statistics):
+    """Has a group for each bucket: all the rest of that bucket's group. Made as it is asked for."""
+
+    __slots__ = ("_values", "buckets")
+
+    def __init__(self, buckets: Buckets) -> None:
+        super().__init__(buckets.constants)
+        self.buckets, self._values = buckets, dict[str, Array]()
+
+    def __missing__(self, name: str) -> Any:
+        if name not in self.buckets.block.statistics:
+            return super().__missing__(name)
+        with np.errstate(all="ignore"):
+            self[name] = self.buckets.without_each(self.buckets.block.statistics[name])
+        return self[name]
+
+    def of(self, metric: Metric) -> Array:
+        if metric.name not in self._values:
+            self._values[metric.name] = metric.evaluate_all(self, len(self.buckets.block))[0]
+        return self._values[metric.name]
+
+
+@np.errstate(all="ignore")
+def error_and_freedom(left_out: Array, buckets: Buckets) -> tuple[Array, Array]:
+    """Each group's standard error, and its degrees of freedom: fewer if a few buckets decide it."""
+    owners, counts = buckets.owners, buckets.counts
+    squares = np.square(left_out - (np.bincount(owners, left_out) / counts).take(owners))
+    spread = np.bincount(owners, squares)
+    shares = np.nan_to_num(squares / spread.take(owners))
+    by_satterthwaite = 2 / np.maximum(np.bincount(owners, shares * shares) - 1 / counts, 0)
+    freedom = np.maximum(np.minimum(by_satterthwaite, counts - 1), _FEWEST_DEGREES)
+    return np.sqrt(spread * (counts - 1) / counts), freedom
+
+
+def has_interval(metric: Metric, is_clustered: bool) -> bool:
+    """Whether the metric has one, given enough rows."""
+    if metric.interval is not None:
+        return True
+    # A maximum rests on one row, and drift on the reference's rows too.
+    return is_clustered and metric.needs_labels and not (metric.is_total or metric.is_biased)
+
+
+def interval_of(metric: Metric, value: Any, statistics: Statistics) -> Array | None:
+    """As `Metric.interval_of`, which takes the rows to be independent, for any rows."""
+    of_rows = metric.interval_of(value, statistics)
+    if BUCKETS_OF_CLUSTERS not in statistics:
+        return of_rows
+    counts = statistics[BUCKETS_OF_CLUSTERS].labelled.counts
+    groups = np.flatnonzero(counts >= FEWEST_BUCKETS)
+    if not (len(groups) and has_interval(metric, True)):
+        return None
+    found = np.full((3, len(counts)), np.nan)
+    of_rows = found if of_rows is None else of_rows.reshape(3, -1)
+    values = np.atleast_1d(value)[groups]
+    found[:, groups] = _widened(metric, values, of_rows[:, groups], statistics["left_out"])
+    return found.reshape(3, *np.shape(value))
+
+
+@derived
+def left_out(buckets: Buckets) -> LeftOut:
+    """Of the groups that have enough buckets."""
+    labelled = buckets.labelled
+    return LeftOut(labelled.take(np.flatnonzero(labelled.counts >= FEWEST_BUCKETS)))
+
+
+@np.errstate(all="ignore")
+def _widened(metric: Metric, values: Array, of_rows: Array, left_out: LeftOut) -> Array:
+    """The interval of independent rows gives the shape, and the least width."""
+    buckets = left_out.buckets
+    error, freedom = error_and_freedom(left_out.of(metric), buckets)
+    if metric.bounds and not metric.interval:
+        error[freedom < _FEWEST_IN_A_TAIL] = np.nan
+        # A quantile moves from row to row, and leaving out a small bucket shows only a few steps.
+        steps = np.sqrt(np.bincount(buckets.owners, buckets.block.n) / buckets.counts)
+        freedom = np.minimum(freedom, np.maximum(steps, _FEWEST_DEGREES))
+    margin = reach(freedom) * error
+    low, high, error_of_rows = of_rows
+    stretch = np.maximum(margin / (Z * error_of_rows), 1)
+    has_shape = error_of_rows > 0
+    low = values - np.where(has_shape, (values - low) * stretch, margin)
+    high = values + np.where(has_shape, (high - values) * stretch, margin)
+    found = np.array([low, high, np.where(error < error_of_rows, error_of_rows, error)])
+    is_unmoved = error <= _ROUNDING * abs(values)
+    if metric.range == (0, 1) and metric.interval:
+        # Flawless clusters show no variance, yet prove no more than so many trials.
+        low, high, error = wilson(values, buckets.counts)
+        at_least = np.fmin(low, of_rows[0]), np.fmax(high, of_rows[1]), error
+        found = np.where(is_unmoved, at_least, found)
+    else:
+        found[:, is_unmoved] = np.nan
+    return metric.within_range(values, found)
+
+
+def rows_worth(statistics: Statistics, name: str, rows: float) -> float:
+    """As many independent rows as would give the mean of one group's Moments as surely."""
+    if BUCKETS_OF_CLUSTERS not in statistics:
+        return rows
+    buckets = statistics[BUCKETS_OF_CLUSTERS]
+    count = float(buckets.counts.item())
+    if count < FEWEST_BUCKETS or name not in statistics:
+        return min(rows, count)
+    error = error_and_freedom(LeftOut(buckets)[name].mean, buckets)[0].item()
+    variance = divide(statistics[name].spread, statistics[name].weight)
+    return min(rows, max(float(divide(variance, error * error)), count))
+
+
+def split_buckets(statistics: Statistics, outputs: list[Statistics]) -> None:
+    """Give the statistics of each output their own share of the buckets."""
+    buckets = statistics[BUCKETS_OF_CLUSTERS]
+    shares = by_output(Statistics(buckets.block.statistics, outputs=len(outputs)))
+    for own, share in zip(outputs, shares, strict=True):
+        own[BUCKETS_OF_CLUSTERS] = replace(buckets, block=Block(buckets.block.n, dict(share)))
+
+
+def why_withheld(buckets: Buckets) -> str:
+    """Of one group, for a metric that would have an interval."""
+    if buckets.labelled.counts.item() < FEWEST_BUCKETS:
+        return f"there are too few clusters (it takes about {FEWEST_BUCKETS + 2})"
+    return "too few of the clusters bear on it"
