@@ -11,6 +11,7 @@ from streamevals.columns import Array
 from streamevals.groups.block import Block
 from streamevals.statistics import Statistic
 from streamevals.statistics.grouping import offsets_of, scattered
+from streamevals.statistics.sorting import indexes_of_runs
 
 _SETS = 8  # that a group's buckets are dealt into
 
@@ -39,7 +40,7 @@ class Buckets:
     def take(self, groups: Array) -> "Buckets":
         """Those of some of the groups, given in order."""
         starts, counts = offsets_of(self.counts).take(groups), self.counts.take(groups)
-        return Buckets(self.block.take(_ranges(starts, counts)), counts, self.constants)
+        return Buckets(self.block.take(indexes_of_runs(starts, counts)), counts, self.constants)
 
     def without_each(self, statistic: Statistic) -> Statistic:
         """For each bucket, the others of its group together. Each group must have two or more.
@@ -58,17 +59,12 @@ class Buckets:
         return parts.merge_groups(scattered(targets, len(set_of)))
 
 
-def _ranges(starts: Array, lengths: Array) -> Array:
-    """So many numbers from each start on, one range after another."""
-    offsets = offsets_of(lengths)
-    numbers: Array = np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths)
-    return numbers
-
-
 def _pairs(labels: Array) -> tuple[Array, Array]:
     """The indexes of every two different items that have the same label, in both orders."""
     sizes = np.bincount(labels)
     own_sizes = sizes.take(labels)
     first = np.arange(len(labels)).repeat(own_sizes)
-    second = labels.argsort(kind="stable").take(_ranges(offsets_of(sizes).take(labels), own_sizes))
+    second = labels.argsort(kind="stable").take(
+        indexes_of_runs(offsets_of(sizes).take(labels), own_sizes)
+    )
     return first[first != second], second[first != second]

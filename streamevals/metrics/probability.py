@@ -74,7 +74,7 @@ def brier(squared_misses: Mean, brier_scale: float) -> Value:
     return mean_of(squared_misses) * brier_scale
 
 
-@metric(CLASSIFICATION, better="lower")
+@metric(CLASSIFICATION, better="lower", is_biased=True)
 def ece(calibration: Calibration) -> Value:
     """Expected calibration error: mean gap between probability and outcome, over ten equal bins."""
     gaps = np.abs(calibration.expected - calibration.observed).sum(axis=1)

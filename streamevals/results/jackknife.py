@@ -12,34 +12,41 @@ from streamevals.metrics import Metric
 from streamevals.metrics.composition import by_output
 from streamevals.metrics.declaration import Statistics, derived
 from streamevals.metrics.intervals import Z, reach, wilson
+from streamevals.statistics.histogram import ClassHistograms, ScoreHistogram
 from streamevals.statistics.values import divide
 
 BUCKETS_OF_CLUSTERS = "buckets"  # their name among the statistics of clustered rows
 FEWEST_BUCKETS = 8
 _FEWEST_DEGREES = 2
 _FEWEST_IN_A_TAIL = 5  # degrees of freedom, which there are about as many of as buckets beyond it
+_BINS_OF_SCORES = 512  # enough to tell how far an area moves, and several times faster
 _ROUNDING = 1e-12
 
 
 class LeftOut(Statistics):
     """Has a group for each bucket: all the rest of that bucket's group. Made as it is asked for."""
 
-    __slots__ = ("_values", "buckets")
+    __slots__ = ("_is_fine", "_values", "buckets")
 
-    def __init__(self, buckets: Buckets) -> None:
+    def __init__(self, buckets: Buckets, is_fine: bool = False) -> None:
         super().__init__(buckets.constants)
-        self.buckets, self._values = buckets, dict[str, Array]()
+        self.buckets, self._is_fine, self._values = buckets, is_fine, dict[str, Array]()
 
+    @np.errstate(all="ignore")
     def __missing__(self, name: str) -> Any:
-        if name not in self.buckets.block.statistics:
+        if (statistic := self.buckets.block.statistics.get(name)) is None:
             return super().__missing__(name)
-        with np.errstate(all="ignore"):
-            self[name] = self.buckets.without_each(self.buckets.block.statistics[name])
+        if isinstance(statistic, ScoreHistogram | ClassHistograms) and not self._is_fine:
+            statistic = statistic.coarsened(_BINS_OF_SCORES)
+        self[name] = self.buckets.without_each(statistic)
         return self[name]
 
     def of(self, metric: Metric) -> Array:
         if metric.name not in self._values:
-            self._values[metric.name] = metric.evaluate_all(self, len(self.buckets.block))[0]
+            # One point of a curve, such as the recall at some rate, needs all the bins.
+            is_of_a_point = metric.parameter and metric.bounds
+            statistics = LeftOut(self.buckets, is_fine=True) if is_of_a_point else self
+            self._values[metric.name] = metric.evaluate_all(statistics, len(self.buckets.block))[0]
         return self._values[metric.name]
 
 

@@ -139,6 +139,9 @@ class ScoreHistogram(Histogram):
     def _fitted(cls, max_bins: int, tally: Tally) -> Self:
         return cls(max_bins, fitted(tally, max_bins, split_top=max(max_bins // 32, 1)))
 
+    def coarsened(self, max_bins: int) -> Self:
+        return self._fitted(min(max_bins, self.max_bins), self.tally)
+
 
 def bins_a_class(classes: int) -> int:
     """The default where each class has a histogram."""
@@ -212,6 +215,10 @@ class ClassHistograms(Statistic):
     def merge_groups(self, by: Grouping) -> Self:
         by_class = {label: scores.merge_groups(by) for label, scores in self.by_class.items()}
         return replace(self, by_class=by_class, groups=by.size)
+
+    def coarsened(self, max_bins: int) -> Self:
+        by_class = {label: scores.coarsened(max_bins) for label, scores in self.by_class.items()}
+        return replace(self, max_bins=min(max_bins, self.most_cells), by_class=by_class)
 
     def as_repeats(self) -> Self:
         return replace(self, by_class={k: one.as_repeats() for k, one in self.by_class.items()})
