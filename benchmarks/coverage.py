@@ -177,7 +177,8 @@ def coverage(
         for name in names:
             if interval := report.interval(name):
                 held[name].append(interval.low <= truth[name] <= interval.high)
-    return {name: float(np.mean(held[name])) for name in names}
+    # NaN where most of the intervals were withheld.
+    return {n: float(np.mean(held[n])) if len(held[n]) > samples / 2 else np.nan for n in names}
 
 
 def false_alarms(model: Model, weights: Weights, paired: bool, samples: int) -> dict[str, float]:
@@ -203,7 +204,7 @@ def _print_heading(*titles: str) -> None:
 
 
 def _print_line(case: str, weights: str, names: list[str], shares: Mapping[str, float]) -> None:
-    cells = [f"{100 * shares[name]:.1f}" for name in names]
+    cells = [f"{100 * shares[name]:.1f}".replace("nan", "withheld") for name in names]
     print(f"| {' | '.join([case, weights, *cells])} |", flush=True)
 
 
@@ -216,12 +217,19 @@ def run() -> Iterator[Row]:
     for task, names in OF_CLUSTERS.items():
         _print_heading("Coverage with clusters, %", "Weights", *names)
         for users, kind in ((12, "none"), (30, "none"), (300, "none"), (300, "skewed")):
-            shares = coverage(of_users(task, users), WEIGHTS[kind], names, SAMPLES // 4)
+            shares = coverage(of_users(task, users), WEIGHTS[kind], names, SAMPLES // 2)
             _print_line(f"{users} users", kind, names, shares)
-    for names, model in ((BINARY, binary(1.19)), (["mae", "rmse"], regression("normal"))):
+    for task, names, model in (
+        ("binary", BINARY, binary(1.19)),
+        ("regression", ["mae", "rmse"], regression("normal")),
+    ):
         _print_heading("False alarms, %", "Weights", *names)
         for case in ("paired", "unpaired"):
             for kind, weights in WEIGHTS.items():
                 shares = false_alarms(model, weights, case == "paired", SAMPLES // 2)
                 _print_line(case, kind, names, shares)
+            shares = false_alarms(
+                of_users(task, 40), WEIGHTS["none"], case == "paired", SAMPLES // 4
+            )
+            _print_line(f"{case}, 40 users", "none", names, shares)
     yield from ()

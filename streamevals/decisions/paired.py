@@ -143,7 +143,7 @@ def _checked(
 ) -> Iterator[tuple[MetricConfig, Batch, Batch]]:
     """Chunks of both models' rows, each with the config that knows their classes."""
     for pair in pairs:
-        both = [read_in_order(config, columns) for columns in (pair.a, pair.b)]
+        both = [read_in_order(config, columns) for columns in pair[:2]]
         for (config_a, a), (config_b, b) in zip(*both, strict=True):
             config = config_a.merge(config_b)
             yield config, a, b

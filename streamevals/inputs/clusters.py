@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
@@ -51,26 +52,23 @@ def numbers_of_texts(characters: Array, offsets: Array) -> Array:
     longest = int(lengths.max(initial=0))
     # Higher powers of ten would come to 0, and hide the start of a long id.
     further = _scrambled(np.arange(len(_POWERS), longest, dtype=np.uint64))
-    worth = np.append(_POWERS, further)[:longest]
-    numbers: Array
-    if (lengths == longest).all():
-        table = characters.reshape(len(lengths), longest)
-        numbers = np.einsum("ij,j->i", table, worth[::-1])
-    else:
-        places = (offsets[1:] - 1).repeat(lengths) - np.arange(len(characters))
-        sums = np.append(np.uint64(0), worth.take(places) * characters).cumsum()
-        numbers = np.diff(sums.take(offsets))
-    zeros = np.append(np.uint64(0), worth).cumsum() * np.uint64(_ZERO)
-    numbers -= zeros.take(lengths)
+    worth = np.append(_POWERS, further)
+    numbers = np.zeros(len(lengths), np.uint64)
+    for length in np.flatnonzero(np.bincount(lengths)).tolist():
+        rows, own = np.flatnonzero(lengths == length), worth[:length][::-1]
+        table = sliding_window_view(characters, length)[offsets.take(rows)]
+        numbers[rows] = np.einsum("ij,j->i", table, own) - (own * np.uint64(_ZERO)).sum()
     return numbers
 
 
 def _buckets(numbers: Array) -> Array:
-    return (_scrambled(numbers) & np.uint64(BUCKETS - 1)).astype(np.uint8)
+    buckets: Array = _scrambled(numbers).astype(np.uint8) % BUCKETS
+    return buckets
 
 
 def _scrambled(numbers: Array) -> Array:
     """The last step of SplitMix64."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         numbers = (numbers ^ (numbers >> np.uint64(shift))) * np.uint64(factor)
-    return numbers ^ (numbers >> np.uint64(31))
+    scrambled: Array = numbers ^ (numbers >> np.uint64(31))
+    return scrambled

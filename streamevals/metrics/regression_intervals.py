@@ -31,7 +31,7 @@ def spread_of(histogram: Histogram) -> Spread:
     variance = divide(by.dot(weights, gaps), total)
     rows = np.square(total) / by.sum(squares)
     rows = np.where((rows > 1.99) & (rows < np.inf), rows, np.nan)
-    pulls = np.square(divide(gaps, by.broadcast(variance)) - 1)
+    pulls = np.square(gaps / by.broadcast(np.where(variance > 0, variance, np.inf)) - 1)
     unbiasing = rows / (rows - 1) / np.square(total)
     return Spread(
         variance,

@@ -63,10 +63,12 @@ class Evaluation:
             keys = table.keys.without_buckets()
             self.table, self._owners = table.rolled_up(keys), keys.distinct()[1]
         reference = constants.get("reference")  # which is not the same for every slice
-        baselines = reference and reference.for_groups(by, self.table.keys)
+        baselines = reference.for_groups(by, self.table.keys) if reference else None
         self.blocks = []
         for block, groups in self.table.blocks_with(np.arange(len(self.table))):
-            beside: dict[str, Any] = {"baselines": baselines.take(groups)} if reference else {}
+            beside: dict[str, Any] = {}
+            if baselines is not None:
+                beside["baselines"] = baselines.take(groups)
             if self._owners is not None:
                 offsets = self._owners.searchsorted(np.arange(groups[0], groups[-1] + 2))
                 own = table.between(offsets[0], offsets[-1])

@@ -135,3 +135,40 @@ def test_students_distribution_is_matched(freedom):
 def test_coverage(model, names, weights):
     held = coverage.coverage(model, coverage.WEIGHTS[weights], names, 1000, population=400_000)
     assert held == approx(dict.fromkeys(names, 0.95), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("model", "weights", "names"),
+    [
+        (coverage.regression("standard_t", 3), "none", ["rmse", "r2", "bias"]),
+        (coverage.calibrated_regression(0.12), "skewed", ["r2", "bias"]),
+        (coverage.binary(3.64), "very skewed", ["roc_auc", "average_precision", "mcc"]),
+    ],
+)
+def test_coverage_where_a_few_rows_decide(model, weights, names):
+    held = coverage.coverage(model, coverage.WEIGHTS[weights], names, 600, population=1_000_000)
+    assert held == approx(dict.fromkeys(names, 0.95), abs=0.035)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (coverage.binary(1.19), "mcc"),
+        (coverage.binary(1.19), "average_precision"),
+        (coverage.multiclass(3), "mcc"),
+        (coverage.regression("normal"), "bias"),
+    ],
+)
+def test_the_delta_method_gives_the_jackknifes_standard_error(model, name):
+    y, predicted, _ = model.draw(np.random.default_rng(0), 300)
+    without = [
+        report_of(np.delete(y, row), np.delete(predicted, row, 0), kind=model.accumulator)[name]
+        for row in range(300)
+    ]
+    found = report_of(y, predicted, kind=model.accumulator).interval(name).standard_error
+    assert found == approx(math.sqrt(299 * np.var(without)), rel=0.03)
+
+
+def test_a_state_without_the_histograms_has_no_interval_for_r2():
+    report = report_of([1, 2, 4.0], [1, 3, 3.0], kind=se.RegressionMetrics, metrics=["r2", "mae"])
+    assert list(report.intervals) == ["mae"]
