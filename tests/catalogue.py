@@ -235,7 +235,7 @@ VECTOR_KINDS = {
     "rolling ranking": Kind(lambda: se.Rolling(se.RankingMetrics(), 40), queries, ordered=True),
     "predicted rankings": Kind(lambda: se.Predictions(se.RankingMetrics()), unlabelled(queries)),
 }
-# Nor does it take clusters.
+# Those whose rows each name their cluster.
 CLUSTERED_KINDS = {
     "clustered": Kind(lambda: se.Clustered(se.BinaryMetrics()), of_users(probabilities)),
     "clustered classes": Kind(lambda: se.Clustered(se.MulticlassMetrics()), of_users(matrices)),

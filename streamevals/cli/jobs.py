@@ -21,8 +21,6 @@ def job_of(reading: Reading, metrics: Sequence[str] = (), **columns: Any) -> Job
     if reading.id and not reading.labels:
         raise InputError("--id goes with --labels, the files that hold the labels.")
     clicks = flags.pop("clicks")
-    if reading.cluster and reading.labels:
-        raise InputError("--cluster does not go with --labels. Join the labels to the logs first.")
     if bool(clicks) != bool(reading.impressions) or (clicks and reading.label):
         raise InputError("--clicks and --impressions go together, and in place of --label.")
     flags["label"] = clicks or reading.label

@@ -146,7 +146,9 @@ def compared_metrics(a: Report, b: Report, first: str | None, *, paired: bool) -
 
     def has_test(name: str) -> bool:
         metric = shared[name]
-        return bool(paired or (metric.interval and not metric.is_total))
+        return bool(
+            paired or (a.has_interval(name) and b.has_interval(name) and not metric.is_total)
+        )
 
     def precedence(name: str) -> tuple[bool, bool, float]:
         return not has_test(name), a.better(name) is None, shared[name].rank or math.inf

@@ -5,6 +5,7 @@ whole numbers need not be spelled out.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
 from streamevals.inputs.arrays import as_column
 from streamevals.inputs.categories import as_coded, as_text
+from streamevals.inputs.slices import without_unused
 
 BUCKETS = 64
 _POWERS = np.array([10**place for place in range(20)], np.uint64)
@@ -29,6 +31,17 @@ def as_buckets(cluster: Any, rows: int) -> Array:
         return _buckets(numbers_of_integers(column))
     coded = as_coded(column, "cluster")
     return buckets_of_texts([as_text(value, "cluster") for value in coded.values])[coded.codes]
+
+
+def as_stand_ins(cluster: Any, rows: int) -> Coded:
+    """Ids that fall in the same buckets as these, one for each bucket. They are cheap to keep."""
+    return without_unused(Coded(_stand_ins(), as_buckets(cluster, rows)))
+
+
+@cache
+def _stand_ins() -> list[str]:
+    ids = np.arange(64 * BUCKETS, dtype=np.uint64)
+    return list(map(str, np.unique(_buckets(ids), return_index=True)[1].tolist()))
 
 
 def buckets_of_texts(texts: Sequence[str | None]) -> Array:

@@ -1,6 +1,6 @@
 """Giving an accumulator rows that are in the ledger's columns."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,14 @@ from streamevals.inputs.times import Instants
 from streamevals.joining.values import as_spelled
 
 FED = ("prediction", "label", "weight", "slice", "time")
+
+
+def arguments_for(accumulator: Accumulator[Any], slices: Sequence[Any]) -> dict[str, Any]:
+    """`by`, and any `cluster`, which the ledger keeps as the last slice value."""
+    arguments = {}
+    if accumulator.is_clustered:
+        *slices, arguments["cluster"] = slices
+    return arguments | {"by": dict(zip(accumulator.by, slices, strict=True)) or None}
 
 
 def feed(accumulator: Accumulator[Any], rows: Mapping[str, Array], spelled: bool) -> None:
@@ -26,10 +34,10 @@ def feed(accumulator: Accumulator[Any], rows: Mapping[str, Array], spelled: bool
         for column, is_classes in zip(given, are_classes, strict=True)
     ]
     others: dict[str, Any] = {"weight": rows.get("weight")}
-    if accumulator.by:
+    if accumulator.by or accumulator.is_clustered:
         slices = as_coded(rows["slice"], "by")
-        values = zip(accumulator.by, zip(*slices.values, strict=True), strict=True)
-        others["by"] = {name: Coded(own, slices.codes) for name, own in values}
+        values = zip(*slices.values, strict=True)
+        others |= arguments_for(accumulator, [Coded(own, slices.codes) for own in values])
     if accumulator.timeline.every:
         others["time"] = Instants(np.floor(rows["time"]).astype(np.int64).view("M8[s]"))
     accumulator.update(*columns, **others)

@@ -28,11 +28,12 @@ from streamevals.inputs.arrays import (
     is_scalar,
 )
 from streamevals.inputs.categories import as_class
+from streamevals.inputs.clusters import as_stand_ins
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.numbers import as_weights
 from streamevals.inputs.slices import as_slice_columns, is_slice, plain_slice, zipped
 from streamevals.inputs.times import as_seconds, plain_seconds
-from streamevals.joining.feeding import FED, feed
+from streamevals.joining.feeding import FED, arguments_for, feed
 from streamevals.joining.ids import hashes_of, read_ids
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION, Ledger
 from streamevals.joining.matching import Matching, match
@@ -98,8 +99,6 @@ class LabelJoiner(Saveable, saved=True):
             raise InputError(f"{accumulator.config.kind} takes no labels, so it needs no joiner.")
         if self._task.has_vectors:
             raise InputError("A joiner takes one label a row. Join rows of lists before `update`.")
-        if accumulator.is_clustered:
-            raise InputError("A joiner does not take clusters. Join the labels before `update`.")
         self.wait = None if wait is None else Duration.parse(wait, "wait")
         self.max_ids = options.whole_number(max_ids, "max_ids", range(1, 10**9 + 1))
         self.evict = bool(evict)
@@ -193,15 +192,24 @@ class LabelJoiner(Saveable, saved=True):
     # Adding
 
     def add_predictions(
-        self, ids: Any, y_pred: Any, weight: Any = None, *, by: Any = None, time: Any = None
+        self,
+        ids: Any,
+        y_pred: Any,
+        weight: Any = None,
+        *,
+        by: Any = None,
+        time: Any = None,
+        cluster: Any = None,
     ) -> None:
         """One row or a batch. The row will land in the pane of this `time`, by default now."""
         with self._lock:
             self._finish()
-            id = self._plain_id(ids)
+            if cluster is not None and not self.closed.is_clustered:
+                raise InputError("cluster needs a Clustered, such as Clustered(BinaryMetrics()).")
+            id = None if self.closed.is_clustered else self._plain_id(ids)
             if id is not None and weight is None and self._predict(id, y_pred, by, time):
                 return
-            check_aligned(ids, y_pred, weight, by, time)
+            check_aligned(ids, y_pred, weight, by, time, cluster)
             id_column, names = as_array(ids, "ids"), self.closed.by
             column = as_predictions(y_pred, is_scalar(id_column), self._task.columns)
             batch = _with_ids(id_column, column, "y_pred")
@@ -209,8 +217,11 @@ class LabelJoiner(Saveable, saved=True):
                 return
             task, batch["prediction"] = plain_predictions(self._task, column)
             batch["time"] = self.closed.timeline.read(time, rows)
-            slices = zipped(as_slice_columns(names, by, rows), rows)
-            if names:
+            keys = as_slice_columns(names, by, rows)
+            if self.closed.is_clustered:  # a row's cluster waits with it as its last slice value
+                keys.append(as_stand_ins(cluster, rows))
+            if keys:
+                slices = zipped(keys, rows)
                 batch["slice"] = as_objects(slices.values).take(slices.codes)
             weights = as_weights(None if weight is None else as_column(weight, "weight", rows))
             if weights is not None:
@@ -289,7 +300,7 @@ class LabelJoiner(Saveable, saved=True):
     def _where(self, slices: tuple[Any, ...], seconds: float) -> dict[str, Any]:
         if not (slices or self.closed.timeline.every):
             return {}
-        return {"by": dict(zip(self.closed.by, slices, strict=True)) or None, "time": seconds}
+        return arguments_for(self.closed, slices) | {"time": seconds}
 
     def _join(self, task: Task, side: int, batch: dict[str, Array], spelled: bool) -> None:
         """Nothing changes until the accumulators have taken their rows."""
@@ -553,7 +564,8 @@ class LabelJoiner(Saveable, saved=True):
                 as_predictions(page["prediction"][is_predicted], False, None)
             )
             slices = set(page["slice"][is_predicted]) if "slice" in page else [()]
-            if not all(is_slice(values, self.closed.by) for values in slices):
+            names = [*self.closed.by, *["cluster"] * self.closed.is_clustered]
+            if not all(is_slice(values, names) for values in slices):
                 raise ValueError("a waiting prediction is impossible")
 
     def _other_attributes(self) -> dict[str, Any]:

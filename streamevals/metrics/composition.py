@@ -43,6 +43,8 @@ def composed(
 
     needs = {need for part in parts for need in part.needs}
     usual: Traits = {"is_default": False, "is_total": any(part.is_total for part in parts)}
+    usual["is_biased"] = any(part.is_biased for part in parts)
+    usual["is_stepwise"] = any(part.is_stepwise for part in parts)
     usual["follows_mean"] = len(needs) == 1 and all(part.follows_mean for part in parts)
     first, *others = parts
     tasks = tuple(task for task in first.tasks if all(task in part.tasks for part in others))

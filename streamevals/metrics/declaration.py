@@ -135,6 +135,7 @@ class Metric:
     bounds: Callable[..., tuple[Value, Value]] | None = None
     is_total: bool = False  # it grows with the rows, as a count or a maximum does
     is_biased: bool = False  # noise alone raises it, so an interval around it would miss
+    is_stepwise: bool = False  # it moves from one row to the next, as a quantile does
     parameter: Parameter | None = None
     is_default: bool = True  # or else a report lists it only when it is named
     rank: int | None = None  # a comparison lists it unasked, and the lowest decides
@@ -271,6 +272,7 @@ class Traits(TypedDict, total=False):
     bounds: Callable[..., tuple[Value, Value]] | None
     is_total: bool
     is_biased: bool
+    is_stepwise: bool
     parameter: Parameter | None
     is_default: bool
     rank: int | None

@@ -64,14 +64,19 @@ def _bounds(values: Histogram, value_range: Range, *, share: float) -> tuple[Val
     return low, high
 
 
-@metric(VALUES, range=ANY_NUMBER, better=None, bounds=partial(_bounds, share=0.5))
+@metric(VALUES, range=ANY_NUMBER, better=None, bounds=partial(_bounds, share=0.5), is_stepwise=True)
 def median(ordered_values: Quantiles, value_range: Range) -> Value:
     """Value that half of the values stay under."""
     return quantile(ordered_values, value_range, share=0.5)
 
 
 @metric(
-    VALUES, range=ANY_NUMBER, better=None, bounds=_bounds, parameter=share_parameter("share", 0.95)
+    VALUES,
+    range=ANY_NUMBER,
+    better=None,
+    bounds=_bounds,
+    parameter=share_parameter("share", 0.95),
+    is_stepwise=True,
 )
 def quantile(ordered_values: Quantiles, value_range: Range, *, share: float) -> Value:
     """Value that the given share of the values stay under."""

@@ -177,7 +177,9 @@ def _recall_at_fpr_bounds(ranks: Ranks, doubt: Doubt, *, fpr: float) -> tuple[Va
     )
 
 
-@metric(BINARY, bounds=_recall_at_fpr_bounds, parameter=share_parameter("fpr", 0.01))
+@metric(
+    BINARY, bounds=_recall_at_fpr_bounds, parameter=share_parameter("fpr", 0.01), is_stepwise=True
+)
 def recall_at_fpr(ranks: Ranks, *, fpr: float) -> Value:
     """Best recall of any threshold whose false-positive rate is at most that."""
     require_both_classes(ranks)

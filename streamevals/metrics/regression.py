@@ -114,6 +114,7 @@ def _size_bounds(error_size_bounds: list[Quantiles], *, share: float) -> tuple[V
     better="lower",
     bounds=_size_bounds,
     parameter=share_parameter("share", 0.95),
+    is_stepwise=True,
 )
 def absolute_error_quantile(error_sizes: Quantiles, *, share: float) -> Value:
     """Size that the given share of the errors stay within."""
@@ -121,19 +122,37 @@ def absolute_error_quantile(error_sizes: Quantiles, *, share: float) -> Value:
     return error_sizes.at(share)
 
 
-@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=partial(_size_bounds, share=0.5))
+@metric(
+    REGRESSION,
+    range=FROM_ZERO,
+    better="lower",
+    bounds=partial(_size_bounds, share=0.5),
+    is_stepwise=True,
+)
 def median_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that half of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.5)
 
 
-@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=partial(_size_bounds, share=0.9))
+@metric(
+    REGRESSION,
+    range=FROM_ZERO,
+    better="lower",
+    bounds=partial(_size_bounds, share=0.9),
+    is_stepwise=True,
+)
 def p90_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that 90% of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.9)
 
 
-@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=partial(_size_bounds, share=0.99))
+@metric(
+    REGRESSION,
+    range=FROM_ZERO,
+    better="lower",
+    bounds=partial(_size_bounds, share=0.99),
+    is_stepwise=True,
+)
 def p99_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that 99% of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.99)
@@ -144,7 +163,7 @@ def _mad_bounds(error_histogram: Histogram) -> tuple[Value, Value]:
     return _size_bounds(distance_bounds(error_histogram, *medians), share=0.5)
 
 
-@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=_mad_bounds)
+@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=_mad_bounds, is_stepwise=True)
 @np.errstate(all="ignore")
 def mad(error_histogram: Histogram) -> Value:
     """Median absolute deviation of the errors from their median."""

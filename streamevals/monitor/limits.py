@@ -9,7 +9,8 @@ import numpy as np
 
 from streamevals.accumulators.timeline import Timeline
 from streamevals.columns import Coded
-from streamevals.inputs.slices import Slice, as_slice_columns, zipped
+from streamevals.inputs.clusters import BUCKETS
+from streamevals.inputs.slices import MAX_GROUPS, Slice, as_slice_columns, zipped
 from streamevals.logs import Rows
 from streamevals.monitor.grid import Grid
 from streamevals.replay.notes import LogClock, MonitorNotes
@@ -18,6 +19,11 @@ MOST_GROUPS = 250_000  # fewer than a state may hold, since each poll goes over 
 OTHER = "(other)"
 _SKEW_SECONDS = 300  # by which two sound clocks may differ
 _LEAP_SECONDS, _SECONDS_OF_DOUBT = 86_400, 3600
+
+
+def most_groups(is_clustered: bool) -> int:
+    """Of slices and panes. Clusters split each into buckets, and a state must hold those too."""
+    return min(MOST_GROUPS, MAX_GROUPS // 2 // BUCKETS) if is_clustered else MOST_GROUPS
 
 
 class ClockGuard:
@@ -50,9 +56,15 @@ class RowLimits:
     clock by more than clocks differ becomes the present.
     """
 
-    def __init__(self, by: tuple[str, ...], timeline: Timeline, notes: MonitorNotes) -> None:
-        self._by, self._notes = by, notes
-        self.most_slices = MOST_GROUPS // ((timeline.panes_kept or 0) + 1) - 1
+    def __init__(
+        self,
+        by: tuple[str, ...],
+        timeline: Timeline,
+        notes: MonitorNotes,
+        is_clustered: bool = False,
+    ) -> None:
+        self._by, self._notes, self._most_groups = by, notes, most_groups(is_clustered)
+        self.most_slices = self._most_groups // ((timeline.panes_kept or 0) + 1) - 1
         self._kept_seconds = timeline.keep.seconds if timeline.keep else 0
         self._panes_kept, self._log_clock = timeline.panes_kept or 0, LogClock()
         self._slices: set[Slice] | None = None  # that have a place
@@ -85,7 +97,7 @@ class RowLimits:
         if self._grid and (self._slices is None or len(self._slices | wanted) > self.most_slices):
             grid, self._grid = self._grid(), None
             kept: Iterable[int] = range(len(grid.slices))
-            if len(grid.slices) < MOST_GROUPS:  # since each leaves a remainder
+            if len(grid.slices) < self._most_groups:  # since each leaves a remainder
                 kept = np.unique(grid.slice_ids[grid.panes > (grid.newest or 0) - self._panes_kept])
             self._slices = ({grid.slices[index] for index in kept} - {self._other}) | self._admitted
         assert self._slices is not None

@@ -60,7 +60,8 @@ class Monitor:
         self._outbox = Outbox(notes, webhook) if webhook else None
         timeline, rules = follower.run.accumulator.timeline, settings.alert_rules
         self._every = cast(Duration, timeline.every)
-        self._limits = follower.admit = RowLimits(follower.run.accumulator.by, timeline, notes)
+        groups = follower.run.accumulator
+        self._limits = follower.admit = RowLimits(groups.by, timeline, notes, groups.is_clustered)
         self._alerts = Alerts(notes)
         self._alerts.keep_only([*rules.names, *_BUILT_IN])
         self._judge = Judge(rules, self._alerts, notes, timeline, settings.delays)

@@ -7,7 +7,7 @@ from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.grouped import Grouped
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
-from streamevals.monitor.limits import MOST_GROUPS
+from streamevals.monitor.limits import most_groups
 from streamevals.replay.job import Job
 
 DEFAULT_EVERY, DEFAULT_PANES = "1h", 168
@@ -49,7 +49,7 @@ def paned(job: Job, every: str, keep: str | None, settle: int, has_times: bool) 
             f"--keep {keep} would fold each pane away before it is judged. "
             "Give a longer --keep, or a shorter --settle."
         )
-    if kept + 1 > MOST_GROUPS // (2 if job.spec.by else 1):
+    if kept + 1 > most_groups(bool(job.spec.cluster)) // (2 if job.spec.by else 1):
         raise InputError(f"Keeping {keep} takes {kept:,} panes. Use a wider --every.")
     spec = job.spec
     if has_times:

@@ -115,7 +115,7 @@ def to_csv(overview: Overview) -> str:
     groups, overall = overview.groups, overview.overall
     slices = groups.slice_headings() if groups is not None else []
     has_start = groups is not None and bool(groups.every)
-    with_interval = [name for name, metric in overall.metrics.items() if metric.interval]
+    with_interval = list(filter(overall.has_interval, overall.metrics))
     with_bounds = [name for name, metric in overall.metrics.items() if metric.bounds]
 
     header = ["scope", *["start"] * has_start, *map(_inert, slices), "n"]

@@ -66,7 +66,12 @@ class LateLabels:
         else:
             time = _instant(self._clock.now()) if rows.time is None else Instants(rows.time)
             self.joiner.add_predictions(
-                _ids(rows), rows.prediction, rows.weight, by=rows.by, time=time
+                _ids(rows),
+                rows.prediction,
+                rows.weight,
+                by=rows.by,
+                time=time,
+                cluster=rows.cluster,
             )
 
     def conflicts(self) -> list[str]:

@@ -98,9 +98,9 @@ def _widened(metric: Metric, values: Array, of_rows: Array, left_out: LeftOut) -
     """The interval of independent rows gives the shape, and the least width."""
     buckets = left_out.buckets
     error, freedom = error_and_freedom(left_out.of(metric), buckets)
-    if metric.bounds and not metric.interval:
+    if metric.is_stepwise:
         error[freedom < _FEWEST_IN_A_TAIL] = np.nan
-        # A quantile moves from row to row, and leaving out a small bucket shows only a few steps.
+        # Leaving out a small bucket shows only a few of its steps.
         steps = np.sqrt(np.bincount(buckets.owners, buckets.block.n) / buckets.counts)
         freedom = np.minimum(freedom, np.maximum(steps, _FEWEST_DEGREES))
     margin = reach(freedom) * error

@@ -132,7 +132,7 @@ def test_what_does_not_go_together_is_refused(rows):
         "No clusters": lambda: se.Grouped(se.R2()).update(1.0, 0.5, cluster=1),
         "goes around": lambda: se.Clustered(se.Grouped(se.R2())),
         "Rolling does not": lambda: se.Rolling(blank, 9),
-        "joiner does not": lambda: se.LabelJoiner(blank),
+        "each row's cluster": lambda: se.LabelJoiner(blank).add_predictions(1, 0.5),
         "Name the column": lambda: se.evaluate(rows, blank),
         "needs a Clustered": lambda: se.evaluate(rows, se.BinaryMetrics(), cluster="user"),
     }.items():
@@ -169,4 +169,25 @@ def test_the_command_line_compares_by_clusters(cli, rows):
     found = cli.json(f"compare log.csv {FLAGS} --score other")["metrics"]["roc_auc"]
     expected = se.compare_paired(rows.label, rows.score, rows.other, cluster=rows.user)
     assert found["p_value"] == approx(expected["roc_auc"].p_value)
-    assert "--labels" in cli.refusal(f"replay log.csv {FLAGS} --labels log.csv --id user")
+
+
+@pytest.mark.parametrize(
+    "more", ["", "--save s.state --resume", "--by shop --save s.state --resume"]
+)
+def test_clusters_wait_for_labels_in_other_files(cli, rows, more):
+    rows.drop(columns="label").to_csv("log.csv", index_label="id")
+    labels, line = rows[["label"]], f"replay log.csv {FLAGS} --labels labels.csv --id id {more}"
+    for count in (700, 1900):
+        labels[:count].to_csv("labels.csv", index_label="id")
+        expected = clustered(rows[:count]).result().intervals
+        assert_same_intervals(cli.json(line)["overall"]["intervals"], expected)
+
+
+def test_a_joiner_takes_single_rows_of_clusters(rows):
+    rows, joiner = rows[:300], se.LabelJoiner(se.Clustered(se.BinaryMetrics()))
+    for row in rows.itertuples():
+        joiner.add_predictions(row.Index, row.score, cluster=row.user)
+    joiner = se.from_bytes(joiner.to_bytes())
+    for row in rows.itertuples():
+        joiner.add_labels(row.Index, row.label)
+    assert_same_intervals(joiner.report().intervals, clustered(rows).result().intervals)
