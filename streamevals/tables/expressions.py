@@ -110,6 +110,8 @@ class Expression:
         if use.wish != "value" and spelled != "time":
             first = "text" if use.wish == "text" or spelled == "text" else "tidy text"
         kinds: list[Kind] = [first, spelled, "text", "number"]
+        if spelled == "number":  # such as 20240301, which is no text to compare with a date
+            kinds.insert(2, "time")
         return tuple(dict.fromkeys(kinds))
 
     def _spelled(self, one: Input) -> Kind:

@@ -71,6 +71,14 @@ def test_times_are_those_of_the_zone(cli):
     assert cli.metrics(line, "t >= '2024-03-02'")["mean_score"] == 0.9
 
 
+def test_numbers_that_are_compared_with_a_date_are_read_as_times(cli):
+    line = f"replay log.csv {FLAGS} --filter", "day >= '2024-03-05'"
+    cli.write("log.csv", "y,p,day\n1,0.9,20240301\n0,0.2,20240306\n")
+    assert cli.metrics(*line)["mean_score"] == 0.2
+    cli.write("log.csv", "y,p,day\n1,0.9,45352\n0,0.2,45357\n")
+    assert "does not look like a time" in cli.refusal(*line)
+
+
 def test_a_bad_value_is_a_fault_only_where_the_answer_needs_it(cli):
     cli.write("log.csv", "y,p,kind,price\n1,0.9,a,3\n7,bad,b,free\n0,0.2,a,1\n0,0.1,a,soon\n")
     line = f"replay log.csv {FLAGS} --filter", "kind = 'a' and price > 0"
