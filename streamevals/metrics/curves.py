@@ -1,6 +1,6 @@
 """Curves read from the statistics, as arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,13 @@ from streamevals.columns import Array, Label
 from streamevals.errors import InputError
 from streamevals.inputs.bad_row import shown
 from streamevals.metrics.ranks import ranks
+from streamevals.metrics.reference import cell_weights
 from streamevals.statistics.calibration import BINS
 from streamevals.statistics.histogram import Histogram, ScoreHistogram
 from streamevals.statistics.keys import least_score
 from streamevals.statistics.losses import sigmoid
+
+Cells = tuple[Array, Array]  # values, and their weights
 
 
 class RocCurve(NamedTuple):
@@ -134,11 +137,14 @@ class Curves:
         return [np.bincount(bins, part) for part in (weight, weight * chances, positive)]
 
     def scores(self, label: Label | None = None, bins: int = 40) -> ScoreDistribution:
-        return ScoreDistribution(*_in_equal_bins(self.score_histogram(label), bins))
+        scores = self.score_histogram(label)
+        layers = [(scores.middles, weights) for weights in scores.tally.weights]
+        are_chances = ((scores.middles >= 0) & (scores.middles <= 1)).all()
+        return ScoreDistribution(*in_equal_bins(layers, bins, (0, 1) if are_chances else None))
 
     def errors(self, bins: int = 40) -> ErrorDistribution:
         histogram = self._kept("error_histogram", "regression errors")
-        return ErrorDistribution(*_in_equal_bins(histogram, bins))
+        return ErrorDistribution(*in_equal_bins([cells_of(histogram)], bins))
 
     def score_histogram(self, label: Label | None = None) -> ScoreHistogram:
         if "class_scores" not in self._statistics:
@@ -169,20 +175,47 @@ def _rates(reached: Array) -> Array:
     return _shares(reached, reached[-1:])
 
 
+def cells_of(histogram: Histogram) -> Cells:
+    return histogram.middles, cell_weights(histogram)
+
+
 @np.errstate(all="ignore")
-def _in_equal_bins(histogram: Histogram, bins: int) -> list[Array]:
-    """The edges, then each layer's weights. The end bins take in the far tails."""
+def in_equal_bins(
+    layers: Sequence[Cells], bins: int = 40, ends: tuple[float, float] | None = None
+) -> list[Array]:
+    """The edges that all share, then each layer's weights. The end bins take in the far tails."""
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= 1_000_000:
         raise InputError(f"bins is {shown(bins)}. Pass a whole number from 1 to 1,000,000.")
-    values = histogram.middles.clip(-1e280, 1e280)
-    order = values.argsort(kind="stable")
-    values, layers = values[order], histogram.tally.weights[:, order].astype(np.float64)
-    low, high = 0.0, 1.0
-    if len(values) and not (len(layers) == 2 and 0 <= values[0] <= values[-1] <= 1):
-        reached = layers.sum(axis=0).cumsum()
-        low, high = values[reached.searchsorted(np.array([0.001, 0.999]) * reached[-1])]
-        if high - low <= 1e-9 * abs(high):
-            low, high = low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
+    layers = [(values.clip(-1e280, 1e280), weights.astype(float)) for values, weights in layers]
+    if ends is None:
+        bulks = [_bulk(values, weights) for values, weights in layers if weights.any()]
+        ends = (np.min(bulks), np.max(bulks)) if bulks else (0, 1)
+    low, high = ends
+    if high - low <= 1e-9 * abs(high):
+        low, high = low - max(abs(low), 1) / 2, high + max(abs(high), 1) / 2
     edges = np.linspace(low, high, bins + 1)
-    places = (edges.searchsorted(values, side="right") - 1).clip(0, bins - 1)
-    return [edges, *(np.bincount(places, layer, bins) for layer in layers)]
+    return [
+        edges,
+        *(
+            np.bincount(edges[1:-1].searchsorted(values, side="right"), weights, bins)
+            for values, weights in layers
+        ),
+    ]
+
+
+def _bulk(values: Array, weights: Array) -> tuple[float, float]:
+    """The least and the greatest value that are no outliers."""
+    order = values.argsort(kind="stable")
+    values, reached = values[order], weights[order].cumsum()
+
+    def without_tails(share: float) -> Array:
+        first, last = reached.searchsorted(np.array([share, 1 - share]) * reached[-1])
+        return values[first : last + 1]
+
+    kept = without_tails(0.001)
+    for share in (0.05, 0.01):  # the second for where nearly all values are equal
+        low, high = without_tails(share)[[0, -1]]
+        if (width := high - low) > 0:
+            kept = kept[(kept >= low - width) & (kept <= high + width)]
+            break
+    return kept[0], kept[-1]

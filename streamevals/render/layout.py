@@ -8,6 +8,7 @@ from streamevals.formatting import count, number, span
 from streamevals.metrics import METRICS
 from streamevals.render.table import WIDTH, Table
 from streamevals.results.confusion import Confusion
+from streamevals.results.per_class import weakest_first
 from streamevals.results.report import Report
 
 # The first that a report has are its headline; the rest follow in the order of their declaration.
@@ -76,7 +77,9 @@ def confusion_blocks(confusion: Confusion) -> list[str | Table]:
 def mistakes(confusion: Confusion) -> Table:
     found = confusion.mistakes(_MISTAKES_LISTED)
     rows = [[str(truth), str(predicted), count(weight)] for truth, predicted, weight in found]
-    return Table(["true", "predicted", "rows"], rows, names=2)
+    return Table(
+        ["true", "predicted", "weight" if confusion.is_weighted else "rows"], rows, names=2
+    )
 
 
 def class_blocks(report: Report) -> list[str | Table]:
@@ -86,10 +89,10 @@ def class_blocks(report: Report) -> list[str | Table]:
     names = list(classes[0][1])
     blocks: list[str | Table] = []
     if len(classes) > _MOST_CLASSES:
-        order, title = ("f1", "F1") if "f1" in names else ("roc_auc", "AUC")
+        order, weakest = weakest_first(dict(classes))
+        title = "F1" if order == "f1" else "AUC"
         blocks = [f"The {_MOST_CLASSES} classes with the lowest {title}, of {len(classes):,}:"]
-        classes.sort(key=lambda item: (math.isnan(item[1][order]), item[1][order]))
-        del classes[_MOST_CLASSES:]
+        classes = list(weakest.items())[:_MOST_CLASSES]
     rows = [
         [str(label), *(value_text(name, values.get(name, math.nan)) for name in names)]
         for label, values in classes

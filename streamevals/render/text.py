@@ -38,10 +38,7 @@ def group_blocks(
     if not groups:
         return [*window, "No groups."]
     order, every = groups.sorted_by, groups.every
-    if metrics is None:
-        metrics = headline(groups.blank)
-        if order and order not in ("n", *metrics):
-            metrics = [order, *metrics[:-1]]
+    metrics = metrics or group_metrics(groups)
     newest_matter = bool(every) and not order
     shown = groups if not limit else groups[-limit:] if newest_matter else groups[:limit]
     shown.columns(metrics, "values")
@@ -71,6 +68,12 @@ def group_blocks(
     return blocks
 
 
+def group_metrics(groups: Reports) -> list[str]:
+    """The columns of a table of groups, unless others are chosen."""
+    names, order = headline(groups.blank), groups.sorted_by
+    return [order, *names[:-1]] if order and order not in ("n", *names) else names
+
+
 def share_text(share: float) -> str:
     """100% only if it is all, and 0% only if it is none."""
     if math.isnan(share):
@@ -87,8 +90,13 @@ def start_text(start: datetime | None, every: str) -> str:
 
 
 def overview_blocks(
-    overview: Overview, metrics: Sequence[str] | None = None, limit: int | None = ROWS_SHOWN
+    overview: Overview,
+    metrics: Sequence[str] | None = None,
+    limit: int | None = ROWS_SHOWN,
+    *,
+    is_brief: bool = False,
 ) -> Blocks:
+    """The groups, then all their rows together: if `is_brief`, only the metrics of their table."""
     heading, overall, groups = str(overview.rows), overview.overall, overview.groups
     if overall.rows != overall.n:
         heading += f"\nThese figures count {overall.rows:,} rows, by their weights."
@@ -103,7 +111,9 @@ def overview_blocks(
         f"The mean {name} of the groups that have one, by their rows, is {number(mean)}."
         for name, mean in overview.means.items()
     ]
-    return [heading, *report_blocks(overall, metrics), *table]
+    if is_brief and not metrics:
+        metrics = group_metrics(groups)
+    return [heading, *table, "All groups together:", *report_blocks(overall, metrics)]
 
 
 def is_unlabelled(report: Report) -> bool:
@@ -138,8 +148,20 @@ def _part(report: Report, needs_labels: bool) -> Report:
     return Report(metrics, report.statistics, report.n)
 
 
+def _narrowed(report: Report, names: Sequence[str]) -> Report:
+    """With these metrics and what they are judged against, so that it remarks on no others."""
+    beside = [report.metric(name).baseline for name in names]
+    beside += ["baseline_accuracy", "labelled_share"]  # which tell of labels that are missing
+    if "log_loss" in names:
+        beside.append("log_loss_skill")
+    kept = [*(name for name in report if name in names or name in beside), *names]
+    return Report({name: report.metric(name) for name in kept}, report.statistics, report.n)
+
+
 def report_blocks(report: Report, metrics: Sequence[str] | None = None) -> Blocks:
     """The metrics of labelled rows; then those of all predictions, where they add anything."""
+    if metrics:
+        report = _narrowed(report, metrics)
     labelled, blocks = _part(report, needs_labels=True), Blocks()
     chosen = [name for name in metrics or () if report.metric(name).needs_labels]
     names = [name for name in metrics or report if not report.metric(name).needs_labels]

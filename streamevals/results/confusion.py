@@ -59,15 +59,34 @@ class Confusion(Displayed):
             return square
         return square[self._shown][:, self._shown]
 
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the counts are sums of weights, and not numbers of rows."""
+        tally = self._counts.tally
+        return not np.array_equal(tally.weights, tally.squared_weights)
+
     def mistakes(self, most: int) -> list[tuple[Label, Label, float]]:
         """The commonest: each one's true class, predicted class and weight."""
+        return self._listed(self._wrong_cells()[:most])
+
+    def mistaken_for(self) -> dict[Label, tuple[Label, float]]:
+        """For each class with mistakes: the class most often predicted instead, and that weight."""
+        cells = self._wrong_cells()
+        _, firsts = np.unique(self._counts.cell_classes[0][cells], return_index=True)
+        return {truth: (other, weight) for truth, other, weight in self._listed(cells[firsts])}
+
+    def _wrong_cells(self) -> Array:
+        """The heaviest first."""
+        truth, predicted = self._counts.cell_classes
+        weights = self._counts.tally.weights[0].astype(float)
+        wrong = ((truth != predicted) & (weights > 0)).nonzero()[0]
+        cells: Array = wrong[(-weights[wrong]).argsort(kind="stable")]
+        return cells
+
+    def _listed(self, cells: Array) -> list[tuple[Label, Label, float]]:
         (truth, predicted), classes = self._counts.cell_classes, self._counts.classes
-        weights, wrong = (
-            self._counts.tally.weights[0].astype(float),
-            (truth != predicted).nonzero()[0],
-        )
-        worst = wrong[(-weights[wrong]).argsort(kind="stable")[:most]]
-        return [(classes[truth[i]], classes[predicted[i]], weights.item(i)) for i in worst]
+        weights = self._counts.tally.weights[0]
+        return [(classes[truth[i]], classes[predicted[i]], float(weights[i])) for i in cells]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.counts, dtype)

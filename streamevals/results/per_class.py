@@ -1,5 +1,6 @@
 """The table of each class, or label, against the rest."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,3 +52,17 @@ def per_class(statistics: Statistics, listed: Mapping[str, Metric]) -> ClassTabl
     rows = np.array([*columns.values(), support]).T.tolist()
     names = [*columns, "support"]
     return {k: dict(zip(names, row, strict=True)) for k, row in zip(labels, rows, strict=True)}
+
+
+def weakest_first(classes: ClassTable) -> tuple[str, ClassTable]:
+    """The metric that ranks the classes, and the classes in its order. Undefined last.
+
+    It is F1 if there is one, since a class that is never predicted has no precision.
+    """
+    metric = "f1" if any("f1" in values for values in classes.values()) else "roc_auc"
+
+    def strength(label: Label) -> float:
+        value = classes[label][metric]
+        return math.inf if math.isnan(value) else value
+
+    return metric, {label: classes[label] for label in sorted(classes, key=strength)}
