@@ -43,7 +43,7 @@ def score_charts(report: Report) -> list[Chart]:
 def _of_class(curves: Curves, label: Label | None, name: Label, rest: Label, auc: float) -> Chart:
     scores = curves.scores(label)
     chart = {"name": str(name), "rest": str(rest), "auc": number(auc)}
-    chart_of_scores = chart | {"scores": _listed(scores._asdict())}
+    chart_of_scores = chart | {"scores": listed(scores._asdict())}
     if math.isnan(auc):  # with one class there is nothing to rank
         return chart_of_scores
     share = scores.positive.sum() / (scores.positive.sum() + scores.negative.sum())
@@ -67,20 +67,15 @@ def _thinned(x: Array, y: Array, thresholds: Array) -> Chart:
     travelled = np.r_[0, np.nan_to_num(np.hypot(np.diff(x), np.diff(y))).cumsum()]
     reached = travelled.searchsorted(np.linspace(0, travelled[-1], _MOST_POINTS))
     kept = np.unique(np.r_[reached, np.maximum(reached - 1, 0)])  # both ends of a long step
-    return _listed({"x": x[kept].round(5), "y": y[kept].round(5), "thresholds": thresholds[kept]})
+    return listed({"x": x[kept].round(5), "y": y[kept].round(5), "thresholds": thresholds[kept]})
 
 
 def calibration_chart(report: Report) -> Chart | None:
     drawn = report.n and "calibration" in report.statistics
-    return _listed(report.curves.calibration()._asdict()) if drawn else None
+    return listed(report.curves.calibration()._asdict()) if drawn else None
 
 
-def error_chart(report: Report) -> Chart | None:
-    drawn = report.n and "error_histogram" in report.statistics
-    return _listed(report.curves.errors()._asdict()) if drawn else None
-
-
-def _listed(arrays: dict[str, Array]) -> Chart:
+def listed(arrays: dict[str, Array]) -> Chart:
     return {name: [finite(value) for value in array.tolist()] for name, array in arrays.items()}
 
 

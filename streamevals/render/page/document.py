@@ -2,24 +2,41 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from streamevals.formatting import slice_text
 from streamevals.metrics import estimates
 from streamevals.render import layout, text
-from streamevals.render.page import curves, groups, incidents, periods, summary
+from streamevals.render.page import (
+    about,
+    classes,
+    curves,
+    distributions,
+    groups,
+    incidents,
+    periods,
+    summary,
+)
 from streamevals.render.page.destination import write_page
+from streamevals.render.page.grids import OPENING_ROWS
 from streamevals.render.page.live import Live
 from streamevals.render.page.newest import newest_figures
+from streamevals.render.subject import Subject
 from streamevals.results.overview import Overview
 from streamevals.results.report import Report
 from streamevals.state.files import FilePath
 
 
 def render(
-    overview: Overview, live: Live | None = None, *, metrics: Sequence[str] | None = None
+    overview: Overview,
+    live: Live | None = None,
+    *,
+    metrics: Sequence[str] | None = None,
+    subject: Subject | None = None,
 ) -> str:
     """The whole page. `metrics` are the ones to lead with, and to give for each group."""
     report, width = overview.overall, overview.groups.width if overview.groups is not None else None
@@ -29,13 +46,19 @@ def render(
     charted = _with_watched(leading, live, report) if live else leading
     views = groups.views_of(overview.groups)
     grids, panes = groups.group_grids(overview, views, charted), views.get("panes")
+    subject = subject or Subject()
+    outputs = classes.output_names(report, subject)
     data = {
         "scores": curves.score_charts(report),
         "calibration": curves.calibration_chart(report),
-        "errors": curves.error_chart(report),
+        "errors": distributions.error_charts(report, outputs),
+        "predictions": distributions.prediction_chart(report),
         "groups": grids,
         "leading": charted,
-        "classes": groups.class_grid(report),
+        "classes": classes.class_grid(report),
+        "outputs": classes.output_grid(report, outputs, leading),
+        "openingRows": OPENING_ROWS,
+        "unit": "weight" if about.is_weighted(report) else "rows",
         "time": periods.time_axis(panes, live.open_pane if live else None) if panes else None,
         "incidents": incidents.marks(live.alerts, width) if live else [],
         "limits": live.limits if live else [],
@@ -50,6 +73,8 @@ def render(
         live=live,
         data=data,
         facts=summary.facts(overview, grids),
+        sources=about.sources(subject, report),
+        made=summary.utc(datetime.now(UTC)),
         readings=readings,
         newest=newest_figures(panes, tiled, live.open_pane) if live and panes else [],
         entries=partial(incidents.entries, charted=charted if panes else (), width=width),
@@ -87,10 +112,13 @@ def _with_watched(leading: Sequence[str], live: Live, report: Report) -> list[st
 
 
 def save_page(
-    overview: Overview, path: FilePath | None, metrics: Sequence[str] | None = None
+    overview: Overview,
+    path: FilePath | None,
+    metrics: Sequence[str] | None = None,
+    subject: Subject | None = None,
 ) -> str:
     """The page. With `path`, it is also written there."""
-    page = render(overview, metrics=metrics)
+    page = render(overview, metrics=metrics, subject=subject)
     if path is not None:
         write_page(path, page)
     return page
@@ -118,4 +146,6 @@ def _template() -> Template:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters["thousands"] = "{:,}".format
+    environment.filters["slice_text"] = slice_text
+    environment.filters["file_name"] = about.file_name
     return environment.get_template("page.html.jinja")

@@ -1,22 +1,12 @@
-"""Groups and classes as tables, which the page sorts, filters and draws over time."""
+"""The tables of slices and of panes, from which the page also draws its chart of time."""
 
-import math
 from collections.abc import Sequence
-from typing import Any
 
-from streamevals.formatting import number
-from streamevals.metrics import estimates
-from streamevals.render import layout
-from streamevals.render.page.curves import finite
-from streamevals.render.page.titles import title
-from streamevals.render.text import is_unlabelled, lacks_labels, share_text, start_text
+from streamevals.render.page import grids
+from streamevals.render.page.grids import Column, Grid
+from streamevals.render.text import is_unlabelled, lacks_labels, start_text
 from streamevals.results.overview import Overview
-from streamevals.results.report import Report
 from streamevals.results.reports import Reports
-
-Grid = dict[str, Any]  # a row holds its names, and then a cell for each of `numbers`
-Column = dict[str, Any]
-Cell = list[Any]  # the value and its text; with an interval, its two ends as well
 
 
 def views_of(groups: Reports | None) -> dict[str, Reports]:
@@ -38,67 +28,26 @@ def group_grids(
     has_share = bool(overview.groups and lacks_labels(overview.groups))
     counts_all = has_share or is_unlabelled(overall) or "predictions" in metrics
     names = ["predictions" if counts_all else "n", *["labelled_share"] * has_share, *metrics]
-    numbers = [_column(name, overall) for name in dict.fromkeys(names)]
+    numbers = [grids.metric_column(name, overall) for name in dict.fromkeys(names)]
     return {name: _grid(view, numbers) for name, view in views.items()}
 
 
 def _grid(groups: Reports, numbers: list[Column]) -> Grid:
-    every, names = groups.every, [column["name"] for column in numbers]
-    groups.columns([name for name in names if name != "n"], "values", "intervals")
+    """A table too long to show whole opens on the newest panes, or on the largest slices."""
+    every, metrics = groups.every, [column["name"] for column in numbers]
+    groups.columns([name for name in metrics if name != "n"], "values", "intervals")
+    names = [f"Start ({groups.timezone})"] * bool(every) + list(groups.by)
+    is_long, sort = len(groups) > grids.OPENING_ROWS, None
+    if groups.sorted_by:  # only "n" can be missing, and the first count stands for it
+        column = metrics.index(groups.sorted_by) if groups.sorted_by in metrics else 0
+        sort = grids.worst_first_key(numbers[column])
+    elif is_long and every:
+        groups, sort = groups[::-1], f"-by:{names[0]}"
+    elif is_long:
+        groups, sort = groups.worst_first(metrics[0]), f"-{metrics[0]}"
     rows = []
-    for report in groups if groups.by else groups[groups.group_keys.panes.argsort()]:
+    for report in groups:
         start = [start_text(report.start, every)] if every else []
-        rows.append([*start, *report.key.values(), *(_cell(report, name) for name in names)])
-    return {
-        "names": [f"Start ({groups.timezone})"] * bool(every) + list(groups.by),
-        "numbers": numbers,
-        "rows": rows,
-        "sort": groups.sorted_by,
-        "timed": bool(every),
-    }
-
-
-def _column(name: str, overall: Report) -> Column:
-    if name == "n":
-        return {
-            "name": name,
-            "title": "Labelled rows" if overall.get("labelled_share", 1) < 1 else "Rows",
-        }
-    return {
-        "name": name,
-        "title": "Labelled" if name == "labelled_share" else title(name),
-        "better": overall.better(name),
-        # As text, so that it is rounded like the ends of the intervals that it is set against.
-        "overall": number(overall[name]),
-        "assumes": estimates.ASSUMPTION if name.startswith(estimates.PREFIX) else None,
-    }
-
-
-def _value(name: str, value: float) -> Cell:
-    return [finite(value), layout.value_text(name, value)]
-
-
-def _cell(report: Report, name: str) -> Cell:
-    if name in ("n", "predictions"):
-        rows = report.n if name == "n" else report.rows_for(name)
-        return [rows, f"{rows:,}"]
-    if name == "labelled_share":
-        return [finite(report[name]), share_text(report[name])]
-    cell, interval = _value(name, report[name]), report.interval(name)
-    return [*cell, number(interval.low), number(interval.high)] if interval else cell
-
-
-def class_grid(report: Report) -> Grid | None:
-    classes = report.per_class
-    if not (classes and report.n):
-        return None
-    names = list(dict.fromkeys(name for values in classes.values() for name in values))
-    rows = [
-        [str(label), *(_value(name, values.get(name, math.nan)) for name in names)]
-        for label, values in classes.items()
-    ]
-    numbers = [
-        {"name": name, "title": title(name), "better": None if name == "support" else "higher"}
-        for name in names
-    ]
-    return {"names": ["Class"], "numbers": numbers, "rows": rows}
+        cells = [grids.metric_cell(report, column) for column in numbers]
+        rows.append([*start, *report.key.values(), *cells])
+    return grids.grid_of(names, numbers, rows, sort)

@@ -52,6 +52,7 @@ def time_axis(panes: Reports, open_pane: int | None) -> dict[str, Any]:
     beside = {pane for before, after in pairwise(known) for pane in (before + 1, after - 1)}
     return {
         "noun": noun(width),
+        "seconds": width.seconds,
         "zone": panes.timezone,
         "starts": [start_text(width.start(p), str(width)) for p in sorted({*known, *beside})],
         "end": clock_text(width.start(known[-1] + 1).timestamp(), width) if known else None,

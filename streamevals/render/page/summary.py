@@ -10,13 +10,14 @@ import numpy as np
 from streamevals.formatting import count, number, slice_text, span
 from streamevals.render import layout, text
 from streamevals.render.page import periods
-from streamevals.render.page.groups import Grid
+from streamevals.render.page.grids import Grid
 from streamevals.render.page.titles import title
 from streamevals.results.confusion import Confusion
 from streamevals.results.overview import Overview, listed
 from streamevals.results.report import Report
 
 MOST_CLASSES_DRAWN = 20
+_LONGEST_HEADING, _ALL_HEADINGS = 12, 80  # in characters
 _TASKS = {
     "values": "Distribution",
     "predictions": "Predictions",
@@ -43,12 +44,14 @@ def facts(overview: Overview, grids: dict[str, Grid]) -> list[tuple[str, str]]:
     """Which rows these figures are of."""
     rows, report, groups = overview.rows, overview.overall, overview.groups
     shown = text.rows_of(report)
+    noun = "Queries" if report.statistics["task"] == "ranking" else "Rows"
     found = {
-        "Rows used": f"{rows.used:,}" + f" of {rows.read:,}" * (rows.read != rows.used),
+        f"{noun} used": f"{rows.used:,}" + f" of {rows.read:,}" * (rows.read != rows.used),
         "Skipped": listed(rows.skipped),
         "Labels read": f"{rows.labels.get('read', 0):,}" * bool(rows.labels),
         "Labels unused": listed(rows.labels),
         "In these figures": f"{shown:,}" * (shown != rows.used),
+        "Outputs": f"{outputs:,}" if (outputs := report.statistics.get("outputs")) else "",
     }
     if "binary_classes" in report.statistics:
         found["Positive class"] = str(report.statistics["binary_classes"][1])
@@ -57,7 +60,7 @@ def facts(overview: Overview, grids: dict[str, Grid]) -> list[tuple[str, str]]:
     if groups is not None and groups.span:
         found["Window"] = " until ".join(map(_in_own_zone, groups.span))
     elif groups and groups.width and "panes" in grids:
-        starts = [row[0] for row in grids["panes"]["rows"] if row[0][0].isdigit()]
+        starts = sorted(row[0] for row in grids["panes"]["rows"] if row[0][0].isdigit())
         found[f"By {periods.noun(groups.width)}"] = " to ".join(
             dict.fromkeys(starts[:1] + starts[-1:])
         )
@@ -99,6 +102,12 @@ def task(report: Report) -> str:
         return _TASKS[report.statistics["task"]]
     many = report.confusion is None or len(report.confusion.labels) > 2
     return "Multiclass classification" if many else "Classification"
+
+
+def needs_numbering(confusion: Confusion) -> bool:
+    """Whether its names are too long to head the columns."""
+    lengths = [len(str(label)) for label in confusion.labels]
+    return max(lengths, default=0) > _LONGEST_HEADING or sum(lengths) > _ALL_HEADINGS
 
 
 def confusion_rows(confusion: Confusion) -> list[tuple[str, list[tuple[str, float]]]]:

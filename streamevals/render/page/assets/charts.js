@@ -12,11 +12,11 @@ const UNIT = { range: [-0.02, 1.02], dtick: 0.2 };
 const color = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 // Plotly reads tags and entities in labels, so every name from the data passes through here.
+// A long one wraps, since names may differ anywhere.
 function plain(name) {
-  const letters = [...name];
-  const short =
-    letters.length > 32 ? [...letters.slice(0, 20), "…", ...letters.slice(-10)] : letters;
-  return short.join("").replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  const escaped = (line) =>
+    line.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return (name.match(/.{1,28}/gsu) ?? []).map(escaped).join("<br>");
 }
 
 function axis(title, more = {}) {
@@ -64,6 +64,10 @@ function plot(id, build) {
       namelength: -1,
     },
     uirevision: "kept",
+    // Plotly measures again only after a resize, and printing does not wait for that.
+    ...(document.documentElement.matches(".printing")
+      ? { width: holder.clientWidth, height: holder.clientHeight }
+      : { autosize: true }),
   };
   Plotly.react(holder, traces, { ...shared, ...layout }, CONFIG);
 }
@@ -132,12 +136,15 @@ function precisionRecallChart(classes, chosen) {
 
 function bars(edges, weights, tone) {
   const total = weights.reduce((sum, weight) => sum + weight, 0);
+  const [from, to] = ["from %{customdata[0]:.4~g}", "to %{customdata[1]:.4~g}"];
+  const reach = (i) =>
+    i === 0 ? `up ${to}` : i === weights.length - 1 ? `${from} up` : `${from} ${to}`;
   return {
     type: "bar",
     x: weights.map((_, i) => (edges[i] + edges[i + 1]) / 2),
     y: weights.map((weight) => weight / total),
     customdata: weights.map((_, i) => [edges[i], edges[i + 1]]),
-    hovertemplate: "%{y:.1%} from %{customdata[0]:.4~g} to %{customdata[1]:.4~g}",
+    hovertemplate: weights.map((_, i) => `%{y:.1%} ${reach(i)}`),
     marker: { color: color(tone) },
   };
 }
@@ -160,10 +167,36 @@ function scoreChart({ scores, name, rest }) {
   ];
 }
 
+const shareAxis = () => axis(`Share of the ${data.unit}`, { tickformat: ".1~%" });
+
 function errorChart({ edges, weight }) {
   const xaxis = axis("Error", { showgrid: false, zeroline: true, zerolinecolor: color("ink") });
-  const yaxis = axis("Share of the rows", { tickformat: ".1~%" });
-  return [[{ ...bars(edges, weight, "accent"), name: "" }], { xaxis, yaxis, bargap: 0.08 }];
+  const trace = { ...bars(edges, weight, "accent"), name: "" };
+  return [[trace], { xaxis, yaxis: shareAxis(), bargap: 0.08 }];
+}
+
+// These predictions in color, and those of the reference, if there is one, in grey.
+function predictionChart({ edges, classes, now, reference }) {
+  const sides = [
+    [reference, "Reference", "faint"],
+    [now, reference ? "Now" : "", "accent"],
+  ].filter(([weights]) => weights);
+  const showlegend = Boolean(reference);
+  if (!classes) {
+    const traces = sides.map(([weights, name, tone]) => {
+      const opacity = reference && weights === now ? 0.6 : 1;
+      return { ...bars(edges, weights, tone), name, opacity };
+    });
+    const axes = { xaxis: axis("", { showgrid: false }), yaxis: shareAxis() };
+    return [traces, { ...axes, barmode: "overlay", bargap: 0.08, showlegend }];
+  }
+  const y = classes.map(plain);
+  const traces = sides.map(([x, name, tone]) => {
+    const marker = { color: color(tone) };
+    return { type: "bar", orientation: "h", x, y, name, marker, hovertemplate: "%{x:.1%}" };
+  });
+  const yaxis = axis("", { type: "category", autorange: "reversed", automargin: true, dtick: 1 });
+  return [traces, { xaxis: shareAxis(), yaxis, showlegend }];
 }
 
 function calibrationChart({ predicted, observed, weight }) {
@@ -182,7 +215,8 @@ function calibrationChart({ predicted, observed, weight }) {
       line: { color: color("card"), width: 1.5 },
     },
     hovertemplate:
-      "Predicted %{x:.3g}<br>Came true %{y:.3g}<br>%{customdata:.1%} of the rows<extra></extra>",
+      "Predicted %{x:.3g}<br>Came true %{y:.3g}<br>" +
+      `%{customdata:.1%} of the ${data.unit}<extra></extra>`,
   };
   // At click rates every point would lie in one corner of the unit square.
   const top = Math.max(...predicted, ...observed);

@@ -1,7 +1,7 @@
 // Sortable tables. Only the rows on show are in the document, however many there are.
 
-const PAGE_ROWS = 15;
 const MORE_ROWS = 200;
+const LONG_NAME = 20;
 const rowsShown = {}; // by the id of the grid
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -27,56 +27,56 @@ function firstOrder(grid, column) {
   return { column, rising: !about || about.better === "higher" };
 }
 
-// A table too long to show whole opens on the newest panes, or on the largest slices.
-function openingOrder(grid) {
-  // Of the names that a sort may have, only "n" can be missing, and the first count stands for it.
-  if (grid.sort) return firstOrder(grid, Math.max(columnOf(grid, grid.sort), grid.names.length));
-  if (grid.rows.length <= PAGE_ROWS) return null;
-  return grid.timed ? { column: 0, rising: false } : firstOrder(grid, grid.names.length);
-}
-
 // In the address, a minus before the column puts the largest first.
-function chosenOrder(grid, sort = "") {
-  const column = columnOf(grid, sort.replace(/^-/, ""));
+function orderOf(grid, sort) {
+  const column = columnOf(grid, (sort ?? "").replace(/^-/, ""));
   return column < 0 ? null : { column, rising: !sort.startsWith("-") };
 }
 
 function sorted(grid, rows, { column, rising }) {
   const isName = column < grid.names.length;
-  const key = (row) => (isName ? row[column] : row[column][0]);
+  // As in the terminal, a metric with no good direction, such as bias, goes by its size.
+  const bySize = !grid.numbers[column - grid.names.length]?.better;
+  const numberKey = ([value]) => (bySize && value !== null ? Math.abs(value) : value);
+  const key = (row) => (isName ? row[column] : numberKey(row[column]));
   const compare = isName ? collator.compare : (a, b) => a - b;
   const known = rows.filter((row) => key(row) !== null);
   known.sort((a, b) => (rising ? 1 : -1) * compare(key(a), key(b)));
   return known.concat(rows.filter((row) => key(row) === null));
 }
 
-function nameCell(name, href) {
-  const className = name === null ? "name missing" : "name";
-  const content = href ? element("a", { href }, nameText(name)) : nameText(name);
-  return element("td", { className, title: nameText(name) }, content);
+// A name must contain each word. What is in quotes must be the whole of a name.
+function matcherOf(filter) {
+  const tests = [...filter.matchAll(/["“]([^"”]*)["”]|["“]?(\S+)/g)].map(([, exact, word]) =>
+    word
+      ? (names) => names.join(" ").toLowerCase().includes(word.toLowerCase())
+      : (names) => names.includes(exact),
+  );
+  return (names) => tests.every((test) => test(names));
 }
 
-function numberCell([, text, low, high], { better, overall }) {
-  if (low === undefined) return element("td", {}, text);
-  const worse =
-    (better === "higher" && figure(high) < figure(overall)) ||
-    (better === "lower" && figure(low) > figure(overall));
+function nameCell(name, href) {
+  const className = name === null ? "name missing" : name.length > LONG_NAME ? "name long" : "name";
+  const link = href && element("a", { href, title: "Chart this slice" }, nameText(name));
+  return element("td", { className }, link || nameText(name));
+}
+
+function numberCell([, text, low, high, worse], { isText }) {
+  if (low === undefined) return element("td", { className: isText ? "text" : "" }, text);
   const value = element("span", { className: worse ? "worse" : "" }, text);
   return element("td", {}, value, element("small", {}, `${low} to ${high}`));
 }
 
-// `sortChoice` is the name that its order has in the address. `linkOf` gives a row's link, if any.
+// `sortChoice` is the name that its order has in the address. `linkOf` gives a name's link, if any.
 function drawGrid(holder, grid, options) {
   const { sortChoice, filter = "", linkOf = () => null } = options;
   const names = grid.names.length;
-  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
-  let rows = grid.rows.filter((row) => {
-    const text = row.slice(0, names).map(nameText).join(" ").toLowerCase();
-    return words.every((word) => text.includes(word));
-  });
-  const inUse = chosenOrder(grid, choices[sortChoice]) ?? openingOrder(grid);
-  if (inUse) rows = sorted(grid, rows, inUse);
-  const shown = rowsShown[holder.id] ?? PAGE_ROWS;
+  const matches = matcherOf(filter);
+  let rows = grid.rows.filter((row) => matches(row.slice(0, names).map(nameText)));
+  const chosen = orderOf(grid, choices[sortChoice]);
+  if (chosen) rows = sorted(grid, rows, chosen);
+  const inUse = chosen ?? orderOf(grid, grid.sort);
+  const shown = rowsShown[holder.id] ?? data.openingRows;
   const redraw = () => drawGrid(holder, grid, options);
 
   const titles = [...grid.names, ...grid.numbers.map((column) => column.title)];
@@ -89,11 +89,14 @@ function drawGrid(holder, grid, options) {
       redraw();
     };
     const ariaSort = current ? (inUse.rising ? "ascending" : "descending") : null;
-    return element("th", { className: column < names ? "name" : "", ariaSort }, button);
+    const className = column < names ? "name" : grid.numbers[column - names].isText ? "text" : "";
+    return element("th", { className, ariaSort }, button);
   });
   const lines = rows.slice(0, shown).map((row) => {
     const cells = row.map((cell, column) =>
-      column < names ? nameCell(cell, linkOf(row)) : numberCell(cell, grid.numbers[column - names]),
+      column < names
+        ? nameCell(cell, linkOf(row, column))
+        : numberCell(cell, grid.numbers[column - names]),
     );
     return element("tr", {}, ...cells);
   });

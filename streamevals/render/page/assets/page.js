@@ -5,6 +5,7 @@ const dataOf = (page) => JSON.parse(page.getElementById("data").textContent);
 const sectionsOf = (page) => [...page.querySelector("main").children];
 
 let data = dataOf(document);
+document.documentElement.classList.add("js");
 
 // `options` are pairs of a value and its text. The first stands in for one that is not offered.
 const offered = (options, value) => (options.find(([own]) => own === value) ?? options[0])[0];
@@ -94,8 +95,10 @@ function drawGroups() {
   if (input.value !== filter) input.value = filter;
   input.oninput = () => pick({ filter: input.value });
   const grid = data.groups[view];
-  const toChart = (row) => addressOf({ slice: JSON.stringify(row.slice(0, grid.names.length)) });
-  const linkOf = view === "slices" && data.groups.both ? toChart : undefined;
+  const first = view === "both" ? 1 : 0; // of the columns that name the slice
+  const toChart = (row, column) =>
+    column >= first && addressOf({ slice: JSON.stringify(row.slice(first, grid.names.length)) });
+  const linkOf = view !== "panes" && data.groups.both ? toChart : undefined;
   drawGrid(byId("group-grid"), grid, { sortChoice: "sort", filter, linkOf });
 }
 
@@ -125,13 +128,27 @@ function drawScores() {
   plot("scores", () => scoreChart(chosen));
 }
 
+function drawErrors() {
+  const chosen = data.errors.find(({ name }) => name === choices.output) ?? data.errors[0];
+  if (byId("output")) {
+    const options = data.errors.map(({ name }) => [name, name]);
+    drawPicker("output", options, chosen.name, (output) => {
+      choose({ output });
+      drawErrors();
+    });
+  }
+  plot("errors", () => errorChart(chosen));
+}
+
 function draw() {
   drawGroups();
   if (data.classes) drawGrid(byId("class-grid"), data.classes, { sortChoice: "class-sort" });
+  if (data.outputs) drawGrid(byId("output-grid"), data.outputs, { sortChoice: "output-sort" });
   drawTime();
   drawScores();
+  drawErrors();
   plot("calibration", () => calibrationChart(data.calibration));
-  plot("errors", () => errorChart(data.errors));
+  plot("predictions", () => predictionChart(data.predictions));
 }
 
 // As the server wrote them. A section that comes back the same keeps its charts and its focus.

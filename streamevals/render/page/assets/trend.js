@@ -12,6 +12,7 @@ const SLICE_COLORS = [
 ];
 const MOST_SLICES_OFFERED = 500;
 const MOST_MARKERS = 60;
+const MOST_STARTS_NAMED = 3;
 const FEWEST_STEADY_ROWS = 50;
 
 const isCount = (name) => name === "predictions" || name === "n";
@@ -110,6 +111,19 @@ function band(x, cells, tone) {
   };
 }
 
+// A band needs two panes in a row, so a lone one's interval is a bar.
+function loneIntervals(x, cells, tone) {
+  const has = (i) => cells[i]?.length > 2;
+  const lone = [...x.keys()].filter((i) => has(i) && !has(i - 1) && !has(i + 1));
+  return {
+    x: lone.flatMap((i) => [x[i], x[i], null]),
+    y: lone.flatMap((i) => [figure(cells[i][2]), figure(cells[i][3]), null]),
+    mode: "lines",
+    line: { width: x.length > MOST_MARKERS ? 2 : 12, color: `${tone}33` },
+    hoverinfo: "skip",
+  };
+}
+
 function series({ starts: x, open }, cells, name, tone, width) {
   const y = cells.map(([value]) => value);
   const crowded = x.length > MOST_MARKERS;
@@ -144,6 +158,13 @@ function trendNote(panes, metric, { noun, zone, starts, open }) {
     .join(" ");
 }
 
+// Left to itself, Plotly gives a lone point an axis of one millisecond.
+function around(start, seconds) {
+  const middle = Date.parse(`${start.replace(" ", "T")}${start.includes(" ") ? "Z" : ""}`);
+  const text = (side) => new Date(middle + side * seconds * 1000).toISOString().slice(0, 19);
+  return [text(-1), text(1)];
+}
+
 function trendChart(time, lines, metric, marks, zoom) {
   const x = time.starts;
   const cells = ({ grid, rows }, name) => {
@@ -162,24 +183,29 @@ function trendChart(time, lines, metric, marks, zoom) {
     x,
     y: cells(bold, counted.name).map(([n]) => n),
     yaxis: "y2",
+    width: x.length === 1 ? 0.2 * 1000 * time.seconds : undefined,
     name: counted.title,
     marker: { color: color("faint"), opacity: 0.6, line: { width: 0 } },
     hovertemplate: "%{y:,}",
   };
   const traces = [
     band(x, cells(bold, metric.name), bold.tone),
+    loneIntervals(x, cells(bold, metric.name), bold.tone),
     ...drawn.slice(1),
     drawn[0],
     counts,
   ];
   const most = counts.y.reduce((a, b) => Math.max(a, b), 0);
+  const range = zoom ?? (x.length === 1 ? around(x[0], time.seconds) : null);
   const layout = {
     xaxis: axis("", {
       type: "date",
       showgrid: false,
       anchor: "y2",
       fixedrange: matchMedia("(pointer: coarse)").matches,
-      ...(zoom ? { range: zoom, autorange: false } : { autorange: true }),
+      ...(range ? { range, autorange: false } : { autorange: true }),
+      // Between so few panes, Plotly would mark times that none starts at.
+      ...(x.length <= MOST_STARTS_NAMED && { tickvals: x, ticktext: x }),
     }),
     yaxis: axis(metric.title, {
       domain: [0.22, 1],
