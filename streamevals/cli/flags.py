@@ -1,7 +1,6 @@
 """The flags that several commands take."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -20,10 +19,10 @@ def switch(name: str, help: str) -> Any:
 
 Logs = Annotated[
     list[str],
-    typer.Argument(metavar="LOG...", help="CSV, Parquet or JSON: files, globs, folders, or -."),
+    typer.Argument(metavar="LOG...", help="Files, globs, folders, tables, URLs, or -."),
 ]
-State = Annotated[Path, typer.Argument(metavar="STATE", help="A file written by --save.")]
-Save = Annotated[Path | None, flag("STATE", "Write the mergeable state to this file.")]
+State = Annotated[str, typer.Argument(metavar="STATE", help="A file or URL written by --save.")]
+Save = Annotated[str | None, flag("STATE", "Write the mergeable state to this file or URL.")]
 Overwrite = Annotated[
     bool, switch("--overwrite", "Let --save replace a state that was built up by resuming.")
 ]
@@ -31,7 +30,7 @@ AllowRepeats = Annotated[
     bool, switch("--allow-repeats", "Count as new the files that seem to repeat or replace rows.")
 ]
 Reference = Annotated[
-    Path | None, flag("STATE", "Give drift from this state, and metrics estimated from its labels.")
+    str | None, flag("STATE", "Give drift from this state, and metrics estimated from its labels.")
 ]
 Text = str | None
 Config = Annotated[

@@ -1,0 +1,143 @@
+"""The result of a query on PostgreSQL or SQLite, by ADBC."""
+
+import os
+import re
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import current_thread, main_thread
+from types import FrameType
+from typing import Any
+from urllib.parse import unquote
+from uuid import UUID
+
+import pyarrow as pa
+
+from streamevals.errors import InputError
+from streamevals.integrations.extras import needing
+from streamevals.logs import Log
+from streamevals.logs.formats.arrow import Selection
+from streamevals.logs.formats.block import Job
+from streamevals.sources.position import Position
+from streamevals.sources.stream import Stream, hashed
+from streamevals.tables.arrays import from_texts
+
+_GUESSED_BYTES = 256 << 20  # which sets how finely a join splits its rows
+# Unless the URL has its own. libpq would wait for ever to connect, and two hours for a lost host.
+_PATIENCE = {
+    "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 15),
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+}
+_POSTGRES = re.compile(r"\w+://(?:[^:@/]*(?::([^@/]*))?@)?([^@?\s]*)(?:\?(\S*))?")
+
+
+class Query(Stream):
+    def __init__(self, url: str, query: str) -> None:
+        self._url, self._query = url, query.strip().rstrip(";")
+        self._running: set[Any] = set()  # ADBC's statements
+        if url.startswith("sqlite:"):
+            super().__init__(url)
+        elif parts := _POSTGRES.fullmatch(url):
+            secrets = [parts[1] or "", *re.findall("password=([^&]*)", parts[3] or "")]
+            super().__init__(f"postgresql://{parts[2]}", [*secrets, *map(unquote, secrets)])
+            self._cancel_at(signal.SIGINT)
+            self._cancel_at(signal.SIGTERM)
+        else:  # libpq would take a part of the password for the host, and quote it
+            raise InputError(
+                "Write @, / and spaces in a PostgreSQL URL's password as %40, %2F and %20, or give "
+                "it in PGPASSWORD."
+            )
+        # The same query may give other rows each time, so only this very reading is known again.
+        identity = hashed(os.urandom(16))
+        self.position = Position("a query", hashed(self.name), identity, {"": 0}, {"": 1})
+
+    def log(self) -> Log:
+        read = self._sqlite if self._url.startswith("sqlite:") else self._postgres
+        return self._log(read, _GUESSED_BYTES)
+
+    def _postgres(self, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+        with needing("sql"):
+            from adbc_driver_postgresql import StatementOptions, connect
+
+        url = self._url
+        for name, value in _PATIENCE.items():
+            if not re.search(f"[?&]{name}=", url):
+                url += f"{'&' if '?' in url else '?'}{name}={value}"
+        with _statement(connect(url)) as statement:
+            statement.set_sql_query("BEGIN READ ONLY")
+            statement.execute_update()
+            statement.set_options(**{StatementOptions.BATCH_SIZE_HINT_BYTES.value: str(2 << 20)})
+            self._running.add(statement)
+            try:
+                with _result(statement, f"{self._query}\n") as batches:
+                    selection = Selection(self.name, batches.schema.names, paths)
+                    try:
+                        yield from selection.jobs(_spelled(b, selection.wanted) for b in batches)
+                    except GeneratorExit:
+                        statement.cancel()  # or closing would wait for the rest of the rows
+                        raise
+            finally:
+                self._running.discard(statement)
+
+    def _cancel_at(self, number: signal.Signals) -> None:
+        """Or the exit would wait for the thread that waits for the server."""
+        before = signal.getsignal(number)
+        if not callable(before) or current_thread() is not main_thread():
+            return
+
+        def cancel(number: int, frame: FrameType | None) -> None:
+            for statement in list(self._running):
+                with suppress(Exception):
+                    statement.cancel()
+            before(number, frame)
+
+        signal.signal(number, cancel)
+
+    def _sqlite(self, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+        with needing("sql"):
+            from adbc_driver_sqlite import StatementOptions, connect
+
+        file, query = Path(self._url.removeprefix("sqlite:///")), f"({self._query}\n)"
+        if not file.is_file():
+            raise InputError(f"There is no database at {self.name}. Name it as sqlite:///FILE.")
+        with _statement(connect(f"{file.absolute().as_uri()}?mode=ro")) as statement:
+            schema = _result(statement, f"SELECT * FROM {query} LIMIT 1000").read_all().schema
+            selection = Selection(self.name, schema.names, paths)
+            # The driver takes types from the first rows, and fails at a later 0.6 among integers
+            # or a word among NULLs. So a row of our own goes first, which makes those text.
+            fields = [schema.field(name) for name in selection.wanted or schema.names[:1]]
+            names = ['"' + field.name.replace('"', '""') + '"' for field in fields]
+            values = ["0.5" if pa.types.is_floating(field.type) else "''" for field in fields]
+            first = ", ".join(map(" AS ".join, zip(values, names, strict=True)))
+            statement.set_options(**{StatementOptions.BATCH_ROWS.value: str(1 << 16)})
+            sql = f"SELECT {first} UNION ALL SELECT {', '.join(names)} FROM {query}"
+            with _result(statement, sql) as batches:
+                yield from selection.jobs(b if i else b.slice(1) for i, b in enumerate(batches))
+
+
+@contextmanager
+def _statement(database: Any) -> Iterator[Any]:
+    """Not by ADBC's DB-API, which loads pandas."""
+    from adbc_driver_manager import AdbcConnection, AdbcStatement
+
+    with database, AdbcConnection(database) as connection, AdbcStatement(connection) as statement:
+        yield statement
+
+
+def _result(statement: Any, query: str) -> pa.RecordBatchReader:
+    statement.set_sql_query(query)
+    return pa.RecordBatchReader.from_stream(statement.execute_query()[0])
+
+
+def _spelled(batch: pa.RecordBatch, wanted: Sequence[str]) -> pa.RecordBatch:
+    """UUIDs come as bytes, and must join with the text that a log has."""
+    for index, field in enumerate(batch.schema):
+        kind = getattr(field.type, "type_name", None) or getattr(field.type, "extension_name", "")
+        if field.name in wanted and kind in ("uuid", "arrow.uuid"):
+            values: list[Any] = batch[index].storage.to_pylist()
+            texts = from_texts([value and str(UUID(bytes=value)) for value in values])
+            batch = batch.set_column(index, field.name, texts)
+    return batch
