@@ -119,7 +119,9 @@ class Traffic:
         if by is None and every is None:
             by, every = like.by, like.timeline.every
         rollup = Rollup(like.by, like.timeline, by, every, last, where)
-        table = self._with_distributions if reference else self._without_distributions
+        # With no labels, how the predictions are spread is all that a page can draw.
+        is_spread_read = reference or not (self.labelled and self.labelled.n)
+        table = self._with_distributions if is_spread_read else self._without_distributions
         constants, blank = self._constants(reference, where or {}), self.blank_report(reference)
         return rollup.reports(table, constants, blank, self._retention)
 

@@ -52,7 +52,7 @@ def merge(
         output.chosen_metrics(total.blank_report())
         if save is not None:
             save_over(save, total, overwrite)
-    output.show(overview_of(total))
+    output.show(overview_of(total), total.subject())
 
 
 def _load(name: str, timeout: float) -> Run:

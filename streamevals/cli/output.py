@@ -12,6 +12,7 @@ import typer
 from streamevals.cli.flags import Text, flag
 from streamevals.errors import InputError
 from streamevals.render.export import to_csv, to_json
+from streamevals.render.subject import Subject
 from streamevals.render.table import rendered
 from streamevals.render.text import ROWS_SHOWN, overview_blocks
 from streamevals.results.overview import Overview
@@ -68,7 +69,8 @@ class Output:
                 raise InputError(known.why_not(name))
         return self._listed or None
 
-    def show(self, overview: Overview) -> None:
+    def show(self, overview: Overview, subject: Subject) -> None:
+        given = self.context.params
         metrics = self.chosen_metrics(overview.overall)
         if self.mean_of and overview.groups is None:
             raise InputError("--mean-of needs groups. Replay with --by.")
@@ -79,9 +81,11 @@ class Output:
         if self.html is not None:  # first, since a closed pipe ends the printing
             from streamevals.render.page import save_page
 
-            save_page(overview, self.html, metrics)
+            subject = replace(subject, reference=str(given.get("reference") or ""))
+            save_page(overview, self.html, metrics, subject)
         if self.format == Format.table:
-            emit(rendered(overview_blocks(overview, metrics, self.limit)))
+            is_brief = bool(given.get("by") or given.get("every"))  # the groups were the question
+            emit(rendered(overview_blocks(overview, metrics, self.limit, is_brief=is_brief)))
             return
         overview = overview.including([*(metrics or ()), *self._sorting_metric])
         if self.format == Format.json:

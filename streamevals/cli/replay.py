@@ -24,6 +24,7 @@ from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.joining.joiner import MAX_IDS
 from streamevals.logs import Log
+from streamevals.render.subject import Subject
 from streamevals.replay.guard import save_over, saved_run, writing_state
 from streamevals.replay.job import Job
 from streamevals.replay.overviews import overview_of, reference_at
@@ -98,6 +99,7 @@ def replay(
                 check_columns(sources[0].files, sources[1].files, job.spec)
             run = _resumed(follower, *sources)
             run.save(save)
+            subject = run.subject()
         else:
             data = data_at(job, logs, reading.labels, access, save)
             wait_for = waiting.wait if waiting else None
@@ -105,7 +107,10 @@ def replay(
             run.cursor = replace(run.cursor, streams=data.positions)
             if save is not None:
                 save_over(save, run, overwrite)
-    output.show(overview_of(run, usual))
+            # A run remembers its logs only if it is saved, and its flags only if it can go on.
+            read, labels = ([log.name for log in side] for side in (data.logs, data.labels))
+            subject = Subject(read, labels, job.flags())
+    output.show(overview_of(run, usual), subject)
 
 
 def _replayed(

@@ -1,5 +1,6 @@
 """`streamevals show`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from streamevals.cli.flags import Reference, State, Text, Window, flag
@@ -29,5 +30,6 @@ def show(
     """
     run, usual = Run.load(state), reference_at(reference)
     output.show(
-        overview_of(run, usual, by=by, every=every, last=window.last, where=window.slices())
+        overview_of(run, usual, by=by, every=every, last=window.last, where=window.slices()),
+        replace(run.subject(), where=window.where or (), last=window.last),
     )

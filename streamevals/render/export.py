@@ -12,13 +12,14 @@ import numpy as np
 import orjson
 
 from streamevals.columns import Array
-from streamevals.formatting import timestamp
+from streamevals.formatting import printable, timestamp
 from streamevals.results.overview import Overview
 from streamevals.results.report import reason_for
 from streamevals.results.reports import Reports
 
 _MOST_CLASSES_A_GROUP = 50
 _RUNS_IN_A_SPREADSHEET = re.compile(r"\s*[=@]|[\t\r]|\s*[-+](?![0-9]*\.?[0-9]+\Z)")
+_RUNS_IN_A_TERMINAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
@@ -152,4 +153,7 @@ def _cells(numbers: Array) -> Sequence[str]:
 
 
 def _inert(text: str | None) -> str | None:
-    return f"'{text}" if text and _RUNS_IN_A_SPREADSHEET.match(text) else text
+    if not text:
+        return text
+    text = _RUNS_IN_A_TERMINAL.sub(lambda control: printable(control[0]), text)
+    return f"'{text}" if _RUNS_IN_A_SPREADSHEET.match(text) else text

@@ -15,6 +15,7 @@ from streamevals.inputs.times import Instants, as_seconds
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.rules import account_of_join
 from streamevals.logs import Account, Reason, Rows
+from streamevals.render.subject import Subject
 from streamevals.replay import format_1
 from streamevals.replay.notes import LogClock, MonitorNotes
 from streamevals.results.overview import RowCounts
@@ -147,6 +148,9 @@ class Run:
 
     def row_counts(self) -> RowCounts:
         return self.full_account().row_counts()
+
+    def subject(self) -> Subject:
+        return Subject(self.cursor.names, self.label_cursor.names, self.flags or {})
 
     def to_bytes(self, private: bool = True) -> bytes:
         """Without `private`, only what a merge needs: no waiting id, file name or flag."""

@@ -195,7 +195,7 @@ class Report(Displayed, Mapping[str, float]):
         found = remarks.remarks(self, self.wide_bounds)
         if "class_axis" in self.statistics and self.n:
             found.append(remarks.DEPENDENT_POSITIONS)
-        if self.curves.is_calibration_split:
+        if "ece" in self and self.curves.is_calibration_split:
             tally = self.statistics["scores"].tally
             weight, squares = float(tally.weights.sum()), float(tally.squared_weights.sum())
             rows = weight / squares * weight if squares else 0.0

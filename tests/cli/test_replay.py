@@ -126,7 +126,7 @@ def test_users_text_stays_text(cli):
     cli.write("log.csv", "y,p,k\n" + "".join(f'1,0.5,"{value}"\n' for value in values))
     assert "[red]\\x1b[2J" in cli.text(f"{REPLAY} --by k")
     rows = csv.DictReader(io.StringIO(cli.text(f"{REPLAY} --by k --format csv")))
-    assert {row["k"] for row in rows} == {"", "'=1+1", "'-2+3", "-5", "'@x", *values[-2:]}
+    assert {row["k"] for row in rows} == {"", "'=1+1", "'-2+3", "-5", "'@x", r"[red]\x1b[2J", "a\nb"}
 
 
 def test_a_log_never_counts_twice_in_a_merge(cli):

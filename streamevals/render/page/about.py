@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from streamevals.formatting import without_secrets
 from streamevals.render.subject import Subject
 from streamevals.results.report import Report
 from streamevals.statistics.histogram import Histogram
@@ -36,7 +37,7 @@ def sources(subject: Subject, report: Report) -> list[tuple[str, str]]:
         "Threshold": _listed(threshold),
         "Only": ", ".join(subject.where),
         "Last": subject.last or "",
-        "Reference": file_name(subject.reference or ""),
+        "Reference": file_name(subject.reference),
     }
     if is_weighted(report) and not found["Weight"]:
         found["Weight"] = "given for each row"
@@ -50,7 +51,7 @@ def file_name(location: str) -> str:
     ('a.csv', 'b.csv')
     """
     if "://" in location:
-        location = re.split(r"[?#]", location)[0].rpartition("@")[2]
+        location = re.split(r"[?#]", without_secrets(location))[0].rpartition("@")[2]
     return re.split(r"[/\\]", location.rstrip("/\\"))[-1]
 
 

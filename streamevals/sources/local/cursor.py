@@ -24,6 +24,10 @@ class FileCursor:
     def __add__(self, other: "FileCursor") -> "FileCursor":
         return FileCursor(self.logs + other.logs, streams=self.streams + other.streams).thinned()
 
+    @property
+    def names(self) -> list[str]:
+        return [log.file.name for log in self.logs] + [stream.name for stream in self.streams]
+
     def log_in_both(self, other: "FileCursor") -> tuple[str, str] | None:
         """The names of one of each, of which one is the other or its start."""
         index = MarkIndex(self.logs)
