@@ -69,8 +69,7 @@ class Output:
                 raise InputError(known.why_not(name))
         return self._listed or None
 
-    def show(self, overview: Overview, subject: Subject) -> None:
-        given = self.context.params
+    def show(self, overview: Overview, subject: Subject, *, is_brief: bool = False) -> None:
         metrics = self.chosen_metrics(overview.overall)
         if self.mean_of and overview.groups is None:
             raise InputError("--mean-of needs groups. Replay with --by.")
@@ -81,10 +80,8 @@ class Output:
         if self.html is not None:  # first, since a closed pipe ends the printing
             from streamevals.render.page import save_page
 
-            subject = replace(subject, reference=str(given.get("reference") or ""))
             save_page(overview, self.html, metrics, subject)
         if self.format == Format.table:
-            is_brief = bool(given.get("by") or given.get("every"))  # the groups were the question
             emit(rendered(overview_blocks(overview, metrics, self.limit, is_brief=is_brief)))
             return
         overview = overview.including([*(metrics or ()), *self._sorting_metric])

@@ -110,7 +110,7 @@ def replay(
             # A run remembers its logs only if it is saved, and its flags only if it can go on.
             read, labels = ([log.name for log in side] for side in (data.logs, data.labels))
             subject = Subject(read, labels, job.flags())
-    output.show(overview_of(run, usual), subject)
+    output.show(overview_of(run, usual), replace(subject, reference=reference))
 
 
 def _replayed(

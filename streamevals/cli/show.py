@@ -31,5 +31,6 @@ def show(
     run, usual = Run.load(state), reference_at(reference)
     output.show(
         overview_of(run, usual, by=by, every=every, last=window.last, where=window.slices()),
-        replace(run.subject(), where=window.where or (), last=window.last),
+        replace(run.subject(), where=window.where or (), last=window.last, reference=reference),
+        is_brief=bool(by or every),  # the groups were the question
     )

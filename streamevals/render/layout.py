@@ -14,7 +14,7 @@ from streamevals.results.report import Report
 # The first that a report has are its headline; the rest follow in the order of their declaration.
 _LEADING = ["roc_auc", "roc_auc_macro", "log_loss", "accuracy", "f1", "f1_macro"]
 _LEADING += ["r2", "rmse", "mae", "bias", "precision", "recall", "mcc", "average_precision"]
-_LEADING += ["mean", "median", "quantile@0.95"]
+_LEADING += ["subset_accuracy", "hamming_loss", "mean", "median", "quantile@0.95"]
 _SHOWN_ELSEWHERE = {"tp", "fp", "fn", "tn", "tpr", "baseline_accuracy", "baseline_log_loss"}
 _MOST_CLASSES = 20
 _MOST_CLASSES_DRAWN = 12
@@ -26,7 +26,9 @@ def leading_metrics_first(report: Report) -> list[str]:
 
 
 def headline(report: Report, most: int = 4) -> list[str]:
-    return leading_metrics_first(report)[:most]
+    """A baseline is given beside its metric, so it comes last."""
+    names = leading_metrics_first(report)
+    return sorted(names, key=lambda name: name.startswith("baseline_"))[:most]
 
 
 def value_text(name: str, value: float) -> str:

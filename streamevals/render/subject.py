@@ -14,4 +14,4 @@ class Subject:
     flags: Mapping[str, Any] = field(default_factory=dict)  # of the replay, as its state has them
     where: Sequence[str] = ()
     last: str | None = None
-    reference: str = ""
+    reference: str | None = None

@@ -114,11 +114,21 @@ def test_the_table_fits_a_terminal_and_shows_the_worst_first(cli, shops):
     groups = cli.json("show s.state --by shop --sort log_loss")["groups"]
     losses = [group["metrics"]["log_loss"] for group in groups]
     assert len(groups) == 60 and losses == sorted(losses, reverse=True)
-    *_, header, first, _, _, note = cli.text(
+    _, _, header, first, _, _, note, *_ = cli.text(
         "show s.state --by shop --sort log_loss --metrics log_loss --limit 2"
     ).splitlines()
     assert header.split() == ["shop", "n", "log_loss"] and first.endswith(f"{losses[0]:.4f}")
     assert note == "These are the worst 2 of 60 groups."
+
+
+def test_groups_come_first_and_remarks_are_of_the_metrics_shown(cli):
+    cli.write("log.csv", "y,p,k\n1,0.1,a\n0,0.9,a\n1,0.2,b\n0,0.8,b\n")
+    whole = cli.text(f"{REPLAY} --by k --save s.state")
+    assert whole.split("\n\n")[1].startswith("k ") and "true \\ predicted" in whole
+    brief = cli.text("show s.state --by k")
+    assert "AUC is under 0.5" in brief and "true \\ predicted" not in brief and "mcc" not in brief
+    chosen = cli.text("show s.state --metrics log_loss")
+    assert "Log-loss is worse" in chosen and "AUC" not in chosen and "Accuracy" not in chosen
 
 
 def test_users_text_stays_text(cli):
@@ -126,7 +136,15 @@ def test_users_text_stays_text(cli):
     cli.write("log.csv", "y,p,k\n" + "".join(f'1,0.5,"{value}"\n' for value in values))
     assert "[red]\\x1b[2J" in cli.text(f"{REPLAY} --by k")
     rows = csv.DictReader(io.StringIO(cli.text(f"{REPLAY} --by k --format csv")))
-    assert {row["k"] for row in rows} == {"", "'=1+1", "'-2+3", "-5", "'@x", r"[red]\x1b[2J", "a\nb"}
+    assert {row["k"] for row in rows} == {
+        "",
+        "'=1+1",
+        "'-2+3",
+        "-5",
+        "'@x",
+        r"[red]\x1b[2J",
+        "a\nb",
+    }
 
 
 def test_a_log_never_counts_twice_in_a_merge(cli):

@@ -82,6 +82,14 @@ def test_an_outlier_falls_in_the_end_bin_of_the_errors():
     assert weight.tolist() == np.histogram(errors.clip(edges[0], edges[-1]), edges)[0].tolist()
 
 
+@pytest.mark.parametrize("share", [0.005, 0.03])
+def test_outliers_do_not_squash_the_errors_into_one_bin(share):
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=10_000) + 1e4 * (rng.random(10_000) < share)
+    _, weight = curves_of(se.RegressionMetrics(), np.zeros(10_000), errors).errors()
+    assert weight.sum() == 10_000 and weight.max() < 1_000
+
+
 @pytest.mark.parametrize("error", [0, 3, -1e18, 1e300])
 def test_equal_errors_still_have_bins(error):
     edges, weight = curves_of(se.RegressionMetrics(), [0, 0], [error, error]).errors()

@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import streamevals as se
 from streamevals.render.page import Alert, Live, chart_library, render
+from streamevals.render.subject import Subject
 from streamevals.results.overview import Overview, RowCounts
 from tests.chromium import open_tab
 
@@ -75,11 +76,17 @@ KINDS = {
     "auc of no rows": (se.ROCAUC, set()),
     "log-loss": (lambda: filled(se.LogLoss(), Y, P), set()),
     "r2": (lambda: filled(se.R2(), Y, P), set()),
-    "distribution": (lambda: filled(se.Distribution(), P), set()),
+    "distribution": (lambda: filled(se.Distribution(), P), {"predictions"}),
     "grouped distribution": (
         lambda: filled(se.Grouped(se.Distribution(), "k", every="1d"), P, by={"k": K}, time=TIMES),
-        {"trend"},
+        {"trend", "predictions"},
     ),
+    "no values": (se.Distribution, set()),
+    "predictions": (lambda: filled(se.Predictions(se.BinaryMetrics()), P), {"predictions"}),
+    "predicted classes": (lambda: filled(se.Predictions(se.MulticlassMetrics()), MATRIX), set()),
+    "outputs": (lambda: filled(se.RegressionMetrics(outputs=3), MATRIX, MATRIX**2), {"errors"}),
+    "multilabel": (lambda: filled(se.MultilabelMetrics(), MATRIX > 0.3, MATRIX), RANKING),
+    "ranking": (lambda: filled(se.RankingMetrics(), 1 * (MATRIX > 0.3), MATRIX), set()),
     "confusion": (lambda: filled(se.ConfusionMatrix(), K, Y), set()),
     "rolling": (lambda: filled(se.Rolling(se.BinaryMetrics(), 50), Y, P), SCORES),
     "grouped": (lambda: shops(keep="2d"), SCORES | {"trend"}),
@@ -119,7 +126,7 @@ def test_slices_and_panes_are_pooled_from_the_groups():
     assert len(grids["both"]["rows"]) == 12
 
 
-def test_panes_stay_in_order_of_time_and_include_those_without_labels():
+def test_panes_open_in_the_chosen_order_and_include_those_without_labels():
     joiner = se.LabelJoiner(se.Grouped(se.BinaryMetrics(), "shop", every="1d"))
     times = MONDAY.timestamp() + DAY * np.array([0, 0, 0, 0, 1, 4])
     joiner.add_predictions(range(6), [0.1, 0, 0, 0, 0.9, 0], by={"shop": "a"}, time=times)
@@ -127,8 +134,8 @@ def test_panes_stay_in_order_of_time_and_include_those_without_labels():
     data = data_of(joiner.report().worst_first("brier").to_html())
     panes = data["groups"]["panes"]["rows"]
     assert [(row[0][-2:], row[2][1]) for row in panes] == [
-        ("04", "25%"),
         ("05", "100%"),
+        ("04", "25%"),
         ("08", "0%"),
     ]
     assert data["leading"][0] == "brier"
@@ -148,6 +155,90 @@ def test_a_page_with_no_labels_leads_with_predictions_and_marks_estimates(cli):
     page = (cli.folder / "page.html").read_text(encoding="utf-8")
     assert data_of(page)["leading"][0] == "predictions"
     assert '"value">≈ 0.' in page and "Estimates assume" in page
+
+
+def sources_of(page):
+    return dict(re.findall(r"<dt>([^<]*)</dt> <dd>(?:<time>)?([^<]*)", page))
+
+
+def test_a_page_says_what_it_is_about_but_names_no_folder(cli):
+    (cli.folder / "private").mkdir()
+    cli.write("private/log.csv", "y,p,w,t,shop\n1,0.9,2,2024-03-04,a\n0,0.2,3,2024-03-05,a\n")
+    flags = "--label y --score p --weight w --threshold 0.3 --by shop --time t --every 1d"
+    expected = dict(Logs="log.csv", Label="y", Score="p", Weight="w", Time="t", Threshold="0.3")
+    cli.text(f"replay private/log.csv {flags} --save s.state")
+    for line, more in (
+        (f"replay private/log.csv {flags}", {}),
+        ("show s.state --where shop=a --last 7d", {"Only": "shop=a", "Last": "7d"}),
+    ):
+        cli.text(f"{line} --html page.html")
+        page = (cli.folder / "page.html").read_text(encoding="utf-8")
+        sources = sources_of(page)
+        assert re.fullmatch(r"[-\d]+ [:\d]+ UTC", sources.pop("Made"))
+        assert sources == expected | more
+        assert "private/" not in page and str(cli.folder) not in page
+
+
+@pytest.mark.parametrize(
+    ("location", "name"),
+    [
+        ("postgresql://ann:se/c?r@et@db:5432/ml?password=x", "ml"),
+        ("s3://bucket/2024/a.parquet", "a.parquet"),
+        ("C:\\Users\\ann\\a.csv", "a.csv"),
+    ],
+)
+def test_a_logs_name_has_no_credentials(location, name):
+    overview = Overview(se.R2().report(), None, RowCounts(0, 0))
+    assert sources_of(render(overview, subject=Subject([location])))["Logs"] == name
+
+
+@pytest.mark.parametrize("kind", ["sampling", "count"])
+def test_weights_are_called_rows_only_if_they_count_rows(kind):
+    classes = se.MulticlassMetrics(weight_type=kind)
+    page = filled(classes, K, MATRIX, 1 + Y).to_html()
+    regression = filled(se.RegressionMetrics(weight_type=kind), Y, P, 1 + Y).to_html()
+    unit = "weight" if kind == "sampling" else "rows"
+    assert data_of(page)["unit"] == data_of(regression)["unit"] == unit
+    assert ("sums of weights" in page) == (kind == "sampling")
+
+
+def test_classes_open_on_the_weakest_and_say_what_they_are_mistaken_for():
+    classes = se.MulticlassMetrics(score_type="label")
+    page = filled(classes, list("aaaabbbbcc"), list("aaaabbbabb")).to_html()
+    rows = data_of(page)["classes"]["rows"]
+    assert [(row[0], row[1][1], row[-1][1]) for row in rows] == [
+        ("c", "never predicted", "b (100%)"),
+        ("b", "0.6000", "a (25%)"),
+        ("a", "0.8000", "-"),
+    ]
+
+
+def test_each_output_has_a_row_and_a_histogram():
+    report = filled(se.RegressionMetrics(outputs=3), MATRIX, MATRIX * [1.1, 2, 3]).report()
+    overview = Overview(report, None, RowCounts(0, 0))
+    data = data_of(render(overview, subject=Subject(flags={"label": "x,y,z"})))
+    assert {row[0]: row[1][0] for row in data["outputs"]["rows"]} == {
+        name: output["r2"] for name, output in zip("xyz", report.per_output, strict=True)
+    }
+    assert [chart["name"] for chart in data["errors"]] == ["x", "y", "z"]
+
+
+def test_drift_sets_the_predictions_beside_the_references(cli):
+    def data(line):
+        cli.text(f"replay log.csv {line} --html page.html")
+        return data_of((cli.folder / "page.html").read_text(encoding="utf-8"))
+
+    cli.write("log.csv", "y,old,new,c,d\n" + "1,0.9,0.1,a,a\n0,0.8,0.2,b,a\n" * 2)
+    assert data("--label y --score old --save scores.state")["predictions"] is None
+    assert sum(data("--score new")["predictions"]["now"]) == 4
+    chart = data("--score new --reference scores.state")["predictions"]
+    assert sum(chart["now"][:20]) == sum(chart["reference"][20:]) == 4
+    data("--label c --pred c --save classes.state")
+    rows = data("--pred d --reference classes.state")["predicted"]["rows"]
+    assert {row[0]: [value for value, _ in row[1:]] for row in rows} == {
+        "a": [1, 0.5, 0.5],
+        "b": [0, 0.5, -0.5],
+    }
 
 
 def test_text_stays_text():
@@ -179,7 +270,7 @@ def test_replay_merge_and_show_write_the_same_page(cli):
     pages = set()
     for line in (f"{REPLAY} --save s.state", "merge s.state", "show s.state"):
         assert cli.json(f"{line} --html page.html")["rows"]["used"] == 4
-        pages.add((cli.folder / "page.html").read_text(encoding="utf-8"))
+        pages.add(re.sub("<time>.*</time>", "", (cli.folder / "page.html").read_text("utf-8")))
     (page,) = pages
     assert "4 of 5" in page and "1 missing label" in page
     cli.text("show s.state --html page.html --metrics mcc,f1")
@@ -293,6 +384,48 @@ def test_the_address_of_a_saved_page_keeps_the_view(tab, tmp_path):
     tab.goto(f"{path.as_uri()}#metric=no&slice=[1&sort=-no&table=constructor&from=x&to=y")
     tab.reload()
     assert (view(), tab.problems) == (opening, [])
+
+
+@pytest.mark.heavy
+def test_a_reader_finds_the_worst_slice_on_screen_on_paper_and_in_mail(tab, tmp_path):
+    def cut_off():
+        return tab.evaluate(
+            """[...document.querySelectorAll("td, th, .main-svg")].filter((part) =>
+                !part.checkVisibility() || part.getBoundingClientRect().right >
+                part.closest(".card").getBoundingClientRect().right).length"""
+        )
+
+    names = [f"a-very-long-name-{k}-that-differs-only-in-its-middle" for k in range(600)]
+    names, errors = [*names * 2, "de", "delta"], [*rng.normal(size=1200), -9, 8]
+    groups = se.Grouped(se.RegressionMetrics(), "shop", every="1d")
+    groups.update(np.zeros(1202), errors, by={"shop": names}, time=[MONDAY] * 1202)
+    result, path = groups.result(), tmp_path / "page.html"
+    metrics = ["bias", *(name for name in result.metrics if name != "bias")]
+    path.write_text(render(overview_of(result), metrics=metrics), encoding="utf-8")
+    tab.emulate_media(color_scheme="dark")
+    tab.goto(path.as_uri())
+    opening = slice_names(tab)
+
+    tab.click("#group-grid th >> text=Bias")
+    worst_first = [report.key["shop"] for report in result.worst_first("bias")]
+    assert slice_names(tab) == worst_first[:15] and worst_first[:2] == ["de", "delta"]
+    tab.fill("#group-filter", '"de"')
+    assert slice_names(tab) == ["de"]
+    tab.click("#group-grid a")
+    assert tab.locator("#trend-legend span").first.text_content() == "de"
+    assert tab.locator("#trend .xtick").all_text_contents() == ["2024-03-04"]
+
+    tab.fill("#group-filter", "")
+    tab.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert cut_off() == 0
+    assert tab.evaluate("document.getElementById('errors').layout.paper_bgcolor") == "#ffffff"
+    tab.evaluate("dispatchEvent(new Event('afterprint'))")
+    tab.wait_for_function("() => document.querySelector('#errors svg').clientWidth > 1000")
+    assert tab.problems == []
+
+    mail = tab.context.browser.new_page(java_script_enabled=False)
+    mail.goto(path.as_uri())
+    assert slice_names(mail)[:15] == opening and mail.is_hidden("#trend")
 
 
 @pytest.mark.heavy

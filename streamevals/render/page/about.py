@@ -37,7 +37,7 @@ def sources(subject: Subject, report: Report) -> list[tuple[str, str]]:
         "Threshold": _listed(threshold),
         "Only": ", ".join(subject.where),
         "Last": subject.last or "",
-        "Reference": file_name(subject.reference),
+        "Reference": file_name(subject.reference or ""),
     }
     if is_weighted(report) and not found["Weight"]:
         found["Weight"] = "given for each row"

@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from streamevals.formatting import slice_text
 from streamevals.metrics import estimates
+from streamevals.metrics.declaration import Statistics
 from streamevals.render import layout, text
 from streamevals.render.page import (
     about,
@@ -22,7 +23,7 @@ from streamevals.render.page import (
     summary,
 )
 from streamevals.render.page.destination import write_page
-from streamevals.render.page.grids import OPENING_ROWS
+from streamevals.render.page.grids import OPENING_ROWS, STILL_ROWS, WORSE_NOTE
 from streamevals.render.page.live import Live
 from streamevals.render.page.newest import newest_figures
 from streamevals.render.subject import Subject
@@ -39,7 +40,8 @@ def render(
     subject: Subject | None = None,
 ) -> str:
     """The whole page. `metrics` are the ones to lead with, and to give for each group."""
-    report, width = overview.overall, overview.groups.width if overview.groups is not None else None
+    report = _with_all_statistics(overview.overall)
+    width = overview.groups.width if overview.groups is not None else None
     leading = list(metrics or _headline(report))
     if overview.groups and (order := overview.groups.sorted_by) and order not in ("n", *leading):
         leading.insert(0, order)
@@ -53,11 +55,14 @@ def render(
         "calibration": curves.calibration_chart(report),
         "errors": distributions.error_charts(report, outputs),
         "predictions": distributions.prediction_chart(report),
+        "predicted": distributions.predicted_class_grid(report),
         "groups": grids,
         "leading": charted,
         "classes": classes.class_grid(report),
         "outputs": classes.output_grid(report, outputs, leading),
         "openingRows": OPENING_ROWS,
+        "stillRows": STILL_ROWS,
+        "worseNote": WORSE_NOTE,
         "unit": "weight" if about.is_weighted(report) else "rows",
         "time": periods.time_axis(panes, live.open_pane if live else None) if panes else None,
         "incidents": incidents.marks(live.alerts, width) if live else [],
@@ -90,6 +95,12 @@ def render(
         asset=_asset,
     )
     return page.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
+
+
+def _with_all_statistics(report: Report) -> Report:
+    """An accumulator's report makes each when it is named, and the page looks through them all."""
+    made = Statistics({name: report.statistics[name] for name in report.statistics.names()})
+    return Report(report.metrics, made, report.n).of_group(report.key, report.start)
 
 
 def _headline(report: Report) -> list[str]:

@@ -12,6 +12,10 @@ from streamevals.render.text import share_text
 from streamevals.results.report import Report
 
 OPENING_ROWS = 15
+STILL_ROWS = 50  # where no one can ask for more: on paper, and without JavaScript
+WORSE_NOTE = (
+    "The whole 95% interval is worse than the value for all rows. Chance alone marks about 1 in 40."
+)
 
 # A row holds its `names`, and then a cell for each of `numbers`. Rows are in their opening order,
 # and `sort` names that order as the address would.

@@ -65,7 +65,7 @@ function plot(id, build) {
     },
     uirevision: "kept",
     // Plotly measures again only after a resize, and printing does not wait for that.
-    ...(document.documentElement.matches(".printing")
+    ...(isPrinting()
       ? { width: holder.clientWidth, height: holder.clientHeight }
       : { autosize: true }),
   };
@@ -175,28 +175,16 @@ function errorChart({ edges, weight }) {
   return [[trace], { xaxis, yaxis: shareAxis(), bargap: 0.08 }];
 }
 
-// These predictions in color, and those of the reference, if there is one, in grey.
-function predictionChart({ edges, classes, now, reference }) {
-  const sides = [
-    [reference, "Reference", "faint"],
-    [now, reference ? "Now" : "", "accent"],
-  ].filter(([weights]) => weights);
-  const showlegend = Boolean(reference);
-  if (!classes) {
-    const traces = sides.map(([weights, name, tone]) => {
-      const opacity = reference && weights === now ? 0.6 : 1;
-      return { ...bars(edges, weights, tone), name, opacity };
-    });
-    const axes = { xaxis: axis("", { showgrid: false }), yaxis: shareAxis() };
-    return [traces, { ...axes, barmode: "overlay", bargap: 0.08, showlegend }];
+// These predictions as bars, under the outline of the reference's if there is one.
+function predictionChart({ edges, now, reference }) {
+  const traces = [{ ...bars(edges, now, "accent"), name: reference ? "Now" : "" }];
+  if (reference) {
+    const line = { shape: "hvh", width: 2, color: color("contrast") };
+    const outline = { type: "scatter", mode: "lines", line, name: "Reference" };
+    traces.push({ ...bars(edges, reference, "contrast"), ...outline });
   }
-  const y = classes.map(plain);
-  const traces = sides.map(([x, name, tone]) => {
-    const marker = { color: color(tone) };
-    return { type: "bar", orientation: "h", x, y, name, marker, hovertemplate: "%{x:.1%}" };
-  });
-  const yaxis = axis("", { type: "category", autorange: "reversed", automargin: true, dtick: 1 });
-  return [traces, { xaxis: shareAxis(), yaxis, showlegend }];
+  const axes = { xaxis: axis("", { showgrid: false }), yaxis: shareAxis() };
+  return [traces, { ...axes, bargap: 0.08, showlegend: Boolean(reference) }];
 }
 
 function calibrationChart({ predicted, observed, weight }) {

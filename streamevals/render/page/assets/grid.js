@@ -1,7 +1,6 @@
 // Sortable tables. Only the rows on show are in the document, however many there are.
 
 const MORE_ROWS = 200;
-const LONG_NAME = 20;
 const rowsShown = {}; // by the id of the grid
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -56,13 +55,14 @@ function matcherOf(filter) {
 }
 
 function nameCell(name, href) {
-  const className = name === null ? "name missing" : name.length > LONG_NAME ? "name long" : "name";
+  const className = name === null ? "name missing" : "name";
   const link = href && element("a", { href, title: "Chart this slice" }, nameText(name));
-  return element("td", { className }, link || nameText(name));
+  return element("td", { className }, link || element("span", {}, nameText(name)));
 }
 
 function numberCell([, text, low, high, worse], { isText }) {
-  if (low === undefined) return element("td", { className: isText ? "text" : "" }, text);
+  if (isText) return element("td", { className: "text" }, element("span", {}, text));
+  if (low === undefined) return element("td", {}, text);
   const value = element("span", { className: worse ? "worse" : "" }, text);
   return element("td", {}, value, element("small", {}, `${low} to ${high}`));
 }
@@ -76,7 +76,7 @@ function drawGrid(holder, grid, options) {
   const chosen = orderOf(grid, choices[sortChoice]);
   if (chosen) rows = sorted(grid, rows, chosen);
   const inUse = chosen ?? orderOf(grid, grid.sort);
-  const shown = rowsShown[holder.id] ?? data.openingRows;
+  const shown = rowsShown[holder.id] ?? (isPrinting() ? data.stillRows : data.openingRows);
   const redraw = () => drawGrid(holder, grid, options);
 
   const titles = [...grid.names, ...grid.numbers.map((column) => column.title)];
@@ -105,9 +105,7 @@ function drawGrid(holder, grid, options) {
 
   const notes = [];
   if (table.querySelector(".worse")) {
-    const text =
-      "The whole 95% interval is worse than the value for all rows. Chance alone marks about 1 in 40.";
-    notes.push([element("span", { className: "worse" }), text]);
+    notes.push([element("span", { className: "worse" }), data.worseNote]);
   }
   const estimate = grid.numbers.find((column) => column.assumes);
   if (estimate) notes.push([estimate.assumes]);

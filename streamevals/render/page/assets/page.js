@@ -142,8 +142,10 @@ function drawErrors() {
 
 function draw() {
   drawGroups();
-  if (data.classes) drawGrid(byId("class-grid"), data.classes, { sortChoice: "class-sort" });
-  if (data.outputs) drawGrid(byId("output-grid"), data.outputs, { sortChoice: "output-sort" });
+  const grids = { class: data.classes, output: data.outputs, predicted: data.predicted };
+  for (const [name, grid] of Object.entries(grids)) {
+    if (grid) drawGrid(byId(`${name}-grid`), grid, { sortChoice: `${name}-sort` });
+  }
   drawTime();
   drawScores();
   drawErrors();

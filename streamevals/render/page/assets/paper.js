@@ -1,5 +1,7 @@
 // Charts have their size and colors drawn in, so they are drawn again for paper.
 
+const isPrinting = () => document.documentElement.matches(".printing");
+
 function usePaper(isOn) {
   byId("paper").media = isOn ? "all" : "print";
   document.documentElement.classList.toggle("printing", isOn);
