@@ -42,7 +42,8 @@ def _grid(groups: Reports, numbers: list[Column]) -> Grid:
         column = metrics.index(groups.sorted_by) if groups.sorted_by in metrics else 0
         sort = grids.worst_first_key(numbers[column])
     elif is_long and every:
-        groups, sort = groups[::-1], f"-by:{names[0]}"
+        ages = -groups.group_keys.panes.astype(float)
+        groups, sort = groups[ages.argsort(kind="stable")], f"-by:{names[0]}"
     elif is_long:
         groups, sort = groups.worst_first(metrics[0]), f"-{metrics[0]}"
     rows = []

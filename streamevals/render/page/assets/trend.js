@@ -13,6 +13,7 @@ const SLICE_COLORS = [
 const MOST_SLICES_OFFERED = 500;
 const MOST_MARKERS = 60;
 const MOST_STARTS_NAMED = 3;
+const FEW_STARTS = 8;
 const FEWEST_STEADY_ROWS = 50;
 
 const isCount = (name) => name === "predictions" || name === "n";
@@ -206,6 +207,7 @@ function trendChart(time, lines, metric, marks, zoom) {
       ...(range ? { range, autorange: false } : { autorange: true }),
       // Between so few panes, Plotly would mark times that none starts at.
       ...(x.length <= MOST_STARTS_NAMED && { tickvals: x, ticktext: x }),
+      nticks: x.length < FEW_STARTS ? x.length + 1 : 0,
     }),
     yaxis: axis(metric.title, {
       domain: [0.22, 1],
