@@ -8,12 +8,13 @@ from streamevals.formatting import count, number, span
 from streamevals.metrics import METRICS
 from streamevals.render.table import WIDTH, Table
 from streamevals.results.confusion import Confusion
+from streamevals.results.per_class import weakest_first
 from streamevals.results.report import Report
 
 # The first that a report has are its headline; the rest follow in the order of their declaration.
 _LEADING = ["roc_auc", "roc_auc_macro", "log_loss", "accuracy", "f1", "f1_macro"]
 _LEADING += ["r2", "rmse", "mae", "bias", "precision", "recall", "mcc", "average_precision"]
-_LEADING += ["mean", "median", "quantile@0.95"]
+_LEADING += ["subset_accuracy", "hamming_loss", "mean", "median", "quantile@0.95"]
 _SHOWN_ELSEWHERE = {"tp", "fp", "fn", "tn", "tpr", "baseline_accuracy", "baseline_log_loss"}
 _MOST_CLASSES = 20
 _MOST_CLASSES_DRAWN = 12
@@ -25,7 +26,9 @@ def leading_metrics_first(report: Report) -> list[str]:
 
 
 def headline(report: Report, most: int = 4) -> list[str]:
-    return leading_metrics_first(report)[:most]
+    """A baseline is given beside its metric, so it comes last."""
+    names = leading_metrics_first(report)
+    return sorted(names, key=lambda name: name.startswith("baseline_"))[:most]
 
 
 def value_text(name: str, value: float) -> str:
@@ -76,7 +79,9 @@ def confusion_blocks(confusion: Confusion) -> list[str | Table]:
 def mistakes(confusion: Confusion) -> Table:
     found = confusion.mistakes(_MISTAKES_LISTED)
     rows = [[str(truth), str(predicted), count(weight)] for truth, predicted, weight in found]
-    return Table(["true", "predicted", "rows"], rows, names=2)
+    return Table(
+        ["true", "predicted", "weight" if confusion.is_weighted else "rows"], rows, names=2
+    )
 
 
 def class_blocks(report: Report) -> list[str | Table]:
@@ -86,10 +91,10 @@ def class_blocks(report: Report) -> list[str | Table]:
     names = list(classes[0][1])
     blocks: list[str | Table] = []
     if len(classes) > _MOST_CLASSES:
-        order, title = ("f1", "F1") if "f1" in names else ("roc_auc", "AUC")
+        order, weakest = weakest_first(dict(classes))
+        title = "F1" if order == "f1" else "AUC"
         blocks = [f"The {_MOST_CLASSES} classes with the lowest {title}, of {len(classes):,}:"]
-        classes.sort(key=lambda item: (math.isnan(item[1][order]), item[1][order]))
-        del classes[_MOST_CLASSES:]
+        classes = list(weakest.items())[:_MOST_CLASSES]
     rows = [
         [str(label), *(value_text(name, values.get(name, math.nan)) for name in names)]
         for label, values in classes
