@@ -18,7 +18,7 @@ from streamevals.statistics.values import divide
 BUCKETS_OF_CLUSTERS = "buckets"  # their name among the statistics of clustered rows
 FEWEST_BUCKETS = 8
 _FEWEST_DEGREES = 2
-_FEWEST_IN_A_TAIL = 5  # degrees of freedom, which there are about as many of as buckets beyond it
+_FEWEST_IN_A_TAIL = 6  # buckets
 _BINS_OF_SCORES = 512  # enough to tell how far an area moves, and several times faster
 _ROUNDING = 1e-12
 
@@ -99,7 +99,7 @@ def _widened(metric: Metric, values: Array, of_rows: Array, left_out: LeftOut) -
     buckets = left_out.buckets
     error, freedom = error_and_freedom(left_out.of(metric), buckets)
     if metric.is_stepwise:
-        error[freedom < _FEWEST_IN_A_TAIL] = np.nan
+        error[_on_rarer_side(left_out.of(metric), buckets) < _FEWEST_IN_A_TAIL] = np.nan
         # Leaving out a small bucket shows only a few of its steps.
         steps = np.sqrt(np.bincount(buckets.owners, buckets.block.n) / buckets.counts)
         freedom = np.minimum(freedom, np.maximum(steps, _FEWEST_DEGREES))
@@ -119,6 +119,15 @@ def _widened(metric: Metric, values: Array, of_rows: Array, left_out: LeftOut) -
     else:
         found[:, is_unmoved] = np.nan
     return metric.within_range(values, found)
+
+
+def _on_rarer_side(left_out: Array, buckets: Buckets) -> Array:
+    """For each group, how many buckets pull the value up or how many down, whichever is fewer."""
+    owners, counts = buckets.owners, buckets.counts
+    is_above = left_out > (np.bincount(owners, left_out) / counts).take(owners)
+    above = np.bincount(owners, is_above)
+    fewer: Array = np.minimum(above, counts - above)
+    return fewer
 
 
 def rows_worth(statistics: Statistics, name: str, rows: float) -> float:
