@@ -1,7 +1,7 @@
 """Where to cut the scores, chosen from their histogram alone."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from streamevals.columns import Label
@@ -99,12 +99,12 @@ def best_threshold(
     best = cuts.best(merit, _meeting(demands) if demands else lambda _: True)
     if best is None:
         raise InputError(_unmet(goal, demands, cuts))
-    counts = cuts.counts(best)
+    counts, metrics = cuts.counts(best), _OF_COUNTS
+    if report.is_clustered:  # these counts are of all the rows, and do not tell the clusters apart
+        metrics = {name: replace(one, interval=None) for name, one in metrics.items()}
     return Cut(
         cuts.threshold(best),
-        Report(
-            _OF_COUNTS, Statistics(counts=counts, task="binary", binary_classes=(0, 1)), report.n
-        ),
+        Report(metrics, Statistics(counts=counts, task="binary", binary_classes=(0, 1)), report.n),
         " where ".join(filter(None, [goal, " and ".join(map(str, demands))])),
         abs(merit(counts)) if by_cost else None,
         cuts.doubt(best),

@@ -18,7 +18,7 @@ from streamevals.statistics.values import divide
 BUCKETS_OF_CLUSTERS = "buckets"  # their name among the statistics of clustered rows
 FEWEST_BUCKETS = 8
 _FEWEST_DEGREES = 2
-_FEWEST_IN_A_TAIL = 6  # buckets
+_FEWEST_IN_A_TAIL, _TAIL_A_DEGREE = 6, 4  # in buckets; set by benchmarks/coverage.py
 _BINS_OF_SCORES = 512  # enough to tell how far an area moves, and several times faster
 _ROUNDING = 1e-12
 
@@ -99,9 +99,11 @@ def _widened(metric: Metric, values: Array, of_rows: Array, left_out: LeftOut) -
     buckets = left_out.buckets
     error, freedom = error_and_freedom(left_out.of(metric), buckets)
     if metric.is_stepwise:
-        error[_on_rarer_side(left_out.of(metric), buckets) < _FEWEST_IN_A_TAIL] = np.nan
+        in_tail = _on_rarer_side(left_out.of(metric), buckets)
+        error[in_tail < _FEWEST_IN_A_TAIL] = np.nan
         # Leaving out a small bucket shows only a few of its steps.
         steps = np.sqrt(np.bincount(buckets.owners, buckets.block.n) / buckets.counts)
+        steps = np.minimum(steps, in_tail / _TAIL_A_DEGREE)
         freedom = np.minimum(freedom, np.maximum(steps, _FEWEST_DEGREES))
     margin = reach(freedom) * error
     low, high, error_of_rows = of_rows
@@ -155,4 +157,4 @@ def why_withheld(buckets: Buckets) -> str:
     """Of one group, for a metric that would have an interval."""
     if buckets.labelled.counts.item() < FEWEST_BUCKETS:
         return f"there are too few clusters (it takes about {FEWEST_BUCKETS + 2})"
-    return "too few of the clusters bear on it"
+    return "too few of the clusters make a difference"

@@ -1,7 +1,7 @@
 """Where a report's numbers are likely to mislead."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -68,13 +68,17 @@ def remarks(report: Mapping[str, float], wide: Bounds) -> list[str]:
     return found
 
 
-def few_clusters(buckets: Buckets) -> list[str]:
-    count = buckets.labelled.counts.item()
+def few_clusters(buckets: Buckets, withheld: Sequence[str]) -> list[str]:
+    """`withheld` are the metrics that they leave with no interval."""
+    count, why = buckets.labelled.counts.item(), why_withheld(buckets)
     if count < FEWEST_BUCKETS:
-        return [f"No intervals are given, since {why_withheld(buckets)}."]
+        return [f"No intervals are given, since {why}."]
+    found = []
     if count < _FEW_BUCKETS:
-        return [f"The intervals are widened, since they rest on only {count} or so clusters."]
-    return []
+        found.append(f"The intervals are widened, since they rest on only {count} or so clusters.")
+    if withheld:
+        found.append(f"No interval is given for {', '.join(withheld)}, since {why}.")
+    return found
 
 
 @np.errstate(all="ignore")

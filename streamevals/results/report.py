@@ -216,7 +216,8 @@ class Report(Displayed, Mapping[str, float]):
         """Plain warnings, where the numbers are likely to mislead."""
         found = remarks.remarks(self, self.wide_bounds)
         if self.is_clustered and self.n:
-            found += remarks.few_clusters(self.statistics[jackknife.BUCKETS_OF_CLUSTERS])
+            withheld = list(filter(self.why_withheld, self.metrics))
+            found += remarks.few_clusters(self.statistics[jackknife.BUCKETS_OF_CLUSTERS], withheld)
         elif "class_axis" in self.statistics and self.n:
             found.append(remarks.DEPENDENT_POSITIONS)
         if "ece" in self and self.curves.is_calibration_split:

@@ -98,6 +98,18 @@ def test_few_clusters_widen_the_intervals_or_withhold_them(rows):
     assert high - low > 2 * 2.2 * error and any("widened" in remark for remark in some.remarks)
 
 
+def test_a_quantile_that_few_clusters_lie_beyond_has_no_interval(rows):
+    errors = se.Clustered(se.RegressionMetrics())
+    errors.update(rows.label[:300], rows.score[:300], cluster=rows.user[:300])
+    report = errors.result()
+    assert report.interval("median_absolute_error") and not report.interval("p99_absolute_error")
+    assert any("p99_absolute_error" in remark for remark in report.remarks)
+
+
+def test_a_threshold_has_no_intervals_that_ignore_the_clusters(rows):
+    assert not se.best_threshold(clustered(rows), maximize="f1").metrics.intervals
+
+
 def test_flawless_clusters_prove_no_more_than_their_number(rows):
     low, high = clustered(rows[:200], "label").result().intervals["accuracy"]
     assert low < 0.85 and high == 1
