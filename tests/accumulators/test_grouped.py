@@ -10,7 +10,7 @@ from pytest import approx
 from sklearn import metrics as sk
 
 import streamevals as se
-from streamevals.accumulators import contents, grouped
+from streamevals.accumulators import contents, keyed
 from tests.catalogue import KINDS, START, assert_close, feed, flat
 
 DAY = 86_400
@@ -167,7 +167,7 @@ def test_a_column_of_ids_is_refused_by_name():
 
 
 def test_the_limit_holds_for_rows_and_merges_and_counts_what_folds(monkeypatch):
-    for module in (contents, grouped):
+    for module in (contents, keyed):
         monkeypatch.setattr(module, "MAX_GROUPS", 3)
     endless, kept = (se.Grouped(se.R2(), every="1d", keep=keep) for keep in (None, "2d"))
     for day in range(9):

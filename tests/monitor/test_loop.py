@@ -84,7 +84,7 @@ def test_rows_with_a_column_missing_are_left_for_the_right_flags(cli, make_monit
 
 
 def test_slices_past_the_limit_count_as_one(cli, make_monitor, monkeypatch, clock):
-    monkeypatch.setattr("streamevals.accumulators.grouped.MAX_GROUPS", 9)
+    monkeypatch.setattr("streamevals.accumulators.keyed.MAX_GROUPS", 9)
     monkeypatch.setattr("streamevals.monitor.limits.MOST_GROUPS", 9)
     flags = JOINED | {"by": ["c"], "time": "t", "keep": "2h"}
     rows = [f"{i},0.5,c{i // 4},{clock.now - i % 4 * 3600}\n" for i in range(40)]
