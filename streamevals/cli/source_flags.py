@@ -1,5 +1,6 @@
 """The flags that databases and Kafka need."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ from streamevals.cli.flags import Text, flag
 from streamevals.errors import InputError
 from streamevals.sources.stream import Access
 from streamevals.sources.urls import DATABASES, scheme_of
+
+_KEY = re.compile(r"[a-z][a-z0-9_.]*")
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def _settings_in(file: str) -> dict[str, str]:
         key, equals, value = map(str.strip, line.partition("="))
         if key.startswith(("#", "!")) or not line.strip():
             continue
-        if not equals or len(key.split()) != 1:  # it is not quoted, since it may be a password
+        if not (equals and _KEY.fullmatch(key)):  # it is not quoted, since it may be a secret
             raise InputError(f"{file}, line {number} is not key=value.")
         settings[key] = value
     return settings

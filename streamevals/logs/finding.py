@@ -156,13 +156,21 @@ class _Finder:
 
 def list_objects(pattern: StorePath) -> tuple[StorePath, dict[StorePath, Any]]:
     """The folder that an object, a prefix or a glob is in, and all that it may stand for."""
-    if (info := pattern.info()).is_file:
+    info = pattern.info()
+    # Some tools mark a folder with an empty object of its name.
+    if info.is_file and (info.size or not _has_objects_below(pattern)):
         return pattern.parent, {pattern: info}
     top = pattern
-    while info.type.name != "Directory" and re.search(r"[*?[]", top.key):
+    while info.type.name == "NotFound" and re.search(r"[*?[]", top.key):
         top = top.parent
     found = sorted(top.listing(recursive=True).items(), key=lambda item: item[0].key)
     return top, {path: info for path, info in found if info.is_file}
+
+
+def _has_objects_below(path: StorePath) -> bool:
+    with suppress(OSError):  # as where a store has real folders
+        return bool(path.listing(recursive=False))
+    return False
 
 
 def objects_matching(pattern: StorePath) -> list[StorePath]:
@@ -181,7 +189,8 @@ def object_log(
 ) -> Log:
     # A store tells time in seconds, so a young object may yet be replaced with no sign of it.
     # It gets a stamp that it will not keep, and is then opened once more.
-    written = info.mtime_ns + (info.mtime_ns > (listed_at - _SECONDS_OF_DOUBT) * 1e9)
+    is_young = info.mtime_ns > (listed_at - _SECONDS_OF_DOUBT) * 1e9
+    written = info.mtime_ns + 1 if is_young else info.mtime_ns
     inode = int.from_bytes(blake2b(str(path).encode(), digest_size=7).digest())
     remote = StoredObject(path, info.size)
     return Log(Path(f"/{path}"), str(path), inode, info.size, written, partitions, remote=remote)

@@ -20,7 +20,7 @@ from streamevals.replay.notes import Incident
 from streamevals.replay.run import Run
 
 LIBRARY = "plotly.js"
-_CHEAP_SECONDS, _STALLED_SECONDS = 1, 300
+_CHEAP_SECONDS, _STALLED_SECONDS = 1, 30
 _TIMES = {
     "newest_row": "Newest row",
     "last_row": "Last row read",

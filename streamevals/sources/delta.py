@@ -81,7 +81,7 @@ class DeltaTable(LakeTable):
     def _log_of(self, files: Sequence[Any]) -> Log:
         if any(file.get("deletionVector") for file in files):
             raise ChangedError(
-                self.name, "has new files with deletion vectors, read only in a whole"
+                self.name, "has new files with deletion vectors, which only a full replay reads"
             )
         logs = [self._file(file["path"]) for file in files]
 
@@ -106,13 +106,13 @@ class DeltaTable(LakeTable):
         raise ChangedError(self.name, "was compacted and vacuumed before its new rows were counted")
 
     def _physical_names(self, wanted: Sequence[str]) -> dict[str, str]:
-        is_mapped = self._table.metadata().configuration.get("delta.columnMapping.mode", "none")
+        mapping = self._table.metadata().configuration.get("delta.columnMapping.mode", "none")
         names = {}
         for field in json.loads(self._table.schema().to_json())["fields"]:
             if (name := field["name"]) not in wanted:
                 continue
-            names[name] = name if is_mapped == "none" else field["metadata"][_PHYSICAL_NAME]
-            if is_mapped != "none" and _PHYSICAL_NAME in json.dumps(field["type"]):
+            names[name] = name if mapping == "none" else field["metadata"][_PHYSICAL_NAME]
+            if mapping != "none" and _PHYSICAL_NAME in json.dumps(field["type"]):
                 raise InputError(
                     f'{self.name} cannot be resumed: "{name}" is a struct under column mapping. '
                     "Replay it whole."

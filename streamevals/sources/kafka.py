@@ -43,7 +43,7 @@ _FIXED = {
 
 
 class Topic(Stream):
-    """Its position has no partitions if there is no such topic."""
+    """A topic up to its present end. If there is no such topic, its position has no partitions."""
 
     has_header = False
 
@@ -126,7 +126,7 @@ class Topic(Stream):
             note(f"{self.name} dropped {lost:,} offsets before they were read. Those never count.")
         start = {key: max(first, counted[key]) for key, first in now.start.items()}
         log = None if start == now.stop else self._from(start)
-        return log, replace(now, start=now.start | before.start)
+        return log, replace(now, start=now.start | before.start, mark=now.mark or before.mark)
 
     def _from(self, start: Mapping[str, int]) -> Log:
         spans = {int(k): (start[k], stop) for k, stop in self.position.stop.items()}

@@ -19,14 +19,14 @@ from streamevals.sources.opening import distinct, find_sources
 from streamevals.sources.position import Position
 from streamevals.sources.problems import Problems, named
 from streamevals.sources.source import Request, Tables
-from streamevals.sources.stream import Access, ChangedError, Stream
+from streamevals.sources.stream import Access, ChangedError, Stream, hashed
 from streamevals.sources.urls import scheme_of
 from streamevals.state.files import FilePath
 from streamevals.stores import store_path
 
 
 class Sources:
-    """What the arguments that are added stand for just now."""
+    """The files and streams that a command's arguments name, as they are at one poll."""
 
     def __init__(self, problems: Problems, allow_repeats: bool = False) -> None:
         self._problems, self._allow_repeats = problems, allow_repeats
@@ -39,10 +39,11 @@ class Sources:
     def add(
         self, arguments: Sequence[str], access: Access, state: FilePath, missing_ok: bool
     ) -> Self:
-        self._local += [name for name in arguments if not scheme_of(name)]
+        local = [name for name in arguments if not scheme_of(name)]
+        self._local += local
         # A URL is known to be empty only by asking for it alone.
         groups = [[name] for name in arguments if scheme_of(name)]
-        for names in filter(None, [[name for name in arguments if not scheme_of(name)], *groups]):
+        for names in filter(None, [local, *groups]):
             try:
                 found = find_sources(names, access, state, missing_ok)
             except InputError:
@@ -75,13 +76,18 @@ class Sources:
 
     def read(self, cursor: FileCursor, request: Request) -> tuple[Tables, FileCursor]:
         of_files = Tables(iter(()), Account())
-        if self._is_listed:
+        listed = {stream.position.identity for stream in self._streams}
+        tables = [one for one in cursor.streams if "" in one.stop and one.identity not in listed]
+        if self._allow_repeats and any(table.place for table in tables):  # they are left for good
+            kept = (replace(one, place="") if one in tables else one for one in cursor.streams)
+            cursor, tables = replace(cursor, streams=tuple(kept)), []
+        if self._is_listed and not self._may_be_of([t for t in tables if t.place], cursor):
             of_files, cursor = self._files.read(cursor, request)
         if not self._streams:
             return of_files, cursor
         request = replace(request, so_far=Account().merge(request.so_far).merge(of_files.account))
         positions = list(cursor.streams)
-        gone = [log.file.name for log in cursor.logs if log.gone and not log.may_grow]
+        gone = [log.file.name for log in cursor.logs if log.gone]
         with ExitStack() as unless_read:
             spool = unless_read.enter_context(SpooledTemporaryFile(BYTES_IN_MEMORY))
             staging = Staging(spool, request, self._problems)
@@ -96,6 +102,19 @@ class Sources:
         if tuple(positions) != cursor.streams:
             cursor = replace(cursor, streams=tuple(positions))
         return Tables(chain(of_files.rows, new.rows), account, faults), cursor
+
+    def _may_be_of(self, gone: Sequence[Position], cursor: FileCursor) -> bool:
+        """Whether the files lie where one of these tables was, or come in its stead."""
+        if not (gone and self.files):
+            return False
+        paths = (log.remote.path if log.remote else log.path.resolve() for log in self.files)
+        folders = {str(path).rpartition("/")[0] for path in paths}
+        for table in gone:
+            if not cursor.logs or any(table.place in _places_above(one) for one in folders):
+                fault = "was counted, and these files may hold its rows"
+                self._problems.record_at(table.name, ChangedError(table.name, fault, "the files"))
+                return True
+        return False
 
     def _stage(
         self, stream: Stream, positions: list[Position], staging: Staging, gone: list[str]
@@ -122,3 +141,8 @@ class Sources:
             positions[positions.index(before)] = now
         else:
             positions.append(now)
+
+
+def _places_above(folder: str) -> set[str]:
+    parts = folder.split("/")
+    return {hashed("/".join(parts[:end])) for end in range(1, len(parts) + 1)}

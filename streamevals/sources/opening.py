@@ -44,7 +44,12 @@ def distinct(streams: Sequence[Stream]) -> list[Stream]:
     found: dict[str, Stream] = {}
     for stream in streams:
         first = found.setdefault(stream.position.identity, stream)
-        if first.position.place != stream.position.place:
+        is_same_query = first is stream and stream.position.place in {
+            other.position.place for other in found.values() if other is not stream
+        }
+        if is_same_query:
+            del found[stream.position.identity]
+        elif first.position != stream.position:
             raise InputError(f"{stream.name} is {first.name}, or a copy of it. Name only one.")
     return list(found.values())
 

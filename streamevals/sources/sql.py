@@ -40,9 +40,12 @@ class Query(Stream):
         self._running: set[Any] = set()  # ADBC's statements
         if url.startswith("sqlite:"):
             super().__init__(url)
+            database = str(Path(url.removeprefix("sqlite:///")).resolve())
         elif parts := _POSTGRES.fullmatch(url):
             secrets = [parts[1] or "", *re.findall("password=([^&]*)", parts[3] or "")]
+            secrets += [rest for rest in (parts[3] or "").split("&") if "=" not in rest]
             super().__init__(f"postgresql://{parts[2]}", [*secrets, *map(unquote, secrets)])
+            database = self.name
             self._cancel_at(signal.SIGINT)
             self._cancel_at(signal.SIGTERM)
         else:  # libpq would take a part of the password for the host, and quote it
@@ -52,7 +55,7 @@ class Query(Stream):
             )
         # The same query may give other rows each time, so only this very reading is known again.
         identity = hashed(os.urandom(16))
-        self.position = Position("a query", hashed(self.name), identity, {"": 0}, {"": 1})
+        self.position = Position("a query", hashed(database), identity, {"": 0}, {"": 1})
 
     def log(self) -> Log:
         read = self._sqlite if self._url.startswith("sqlite:") else self._postgres

@@ -37,7 +37,7 @@ class ChangedError(InputError):
 
 
 class Stream(ABC):
-    """As it was when it was opened, which `position` covers."""
+    """A table, a query or a topic, with the rows that it had when it was opened."""
 
     position: Position
     has_header = True  # so that all its rows have the same columns

@@ -19,7 +19,7 @@ def scheme_of(argument: str) -> str | None:
     elif url[1] not in DATABASES and not store_path(argument):
         raise InputError(
             f"{without_secrets(argument)} is no s3, gs, abfs, kafka, postgresql or sqlite URL. "
-            "Copy its rows to a file."
+            "Name a local file by its path."
         )
     return url[1]
 

@@ -94,6 +94,21 @@ def plain(column: Column) -> Column:
     return column
 
 
+def without_views(column: Column) -> Column:
+    """Arrow cannot filter text that is held as views, at any depth."""
+
+    def simple(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_struct(kind):
+            return pa.struct([field.with_type(simple(field.type)) for field in kind])
+        if pa.types.is_map(kind):
+            return pa.map_(simple(kind.key_type), simple(kind.item_type))
+        if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+            return pa.list_(simple(kind.value_type))
+        return {pa.string_view(): pa.string(), pa.binary_view(): pa.binary()}.get(kind, kind)
+
+    return column.cast(simple(column.type)) if "_view" in str(column.type) else column
+
+
 def pandas_type(column: Column) -> str | None:
     """The name of a type of pandas, period or interval, whose storage means nothing by itself."""
     library, _, name = getattr(column.type, "extension_name", "").partition(".")

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from streamevals.errors import InputError
 from streamevals.logs.formats.block import Block, Job
-from streamevals.tables.arrays import Column, one_of
+from streamevals.tables.arrays import Column, one_of, without_views
 from streamevals.tables.nested import Steps, descend, first_steps
 
 BATCH_ROWS, BATCH_BYTES = 1 << 18, 16 << 20
@@ -75,6 +75,7 @@ def _parse(
     place: Callable[[int], str],
     stored: int,
 ) -> Block:
+    columns = {name: without_views(column) for name, column in columns.items()}
     whole = {path: columns[name] for path, (name, rest) in steps.items() if not rest}
     deeper = {path: step for path, step in steps.items() if path not in whole}
     inner = descend({name: columns[name] for name, _ in deeper.values()}, deeper)

@@ -257,3 +257,20 @@ def test_iceberg_position_deletes(cli, rows, holds):
         commit.append_data_file(deletes)
     assert holds(cli.json(f"replay t {FLAGS}"), a[2:])
     assert "counted rows deleted" in cli.refusal(RESUME)
+
+
+def test_a_filter_works_on_the_text_of_a_delta_table(cli):
+    rows = {"y": [1, 0, 1], "p": [0.9, 0.2, 0.1], "c": ["de", "de", "fr"], "m": [{"k": "a"}] * 3}
+    delta("t").append(pa.table(rows))
+    found = cli.json(f"replay t {FLAGS} --by m.k --filter c='de'")
+    assert [(group["key"], group["n"]) for group in found["groups"]] == [({"m.k": "a"}, 2)]
+
+
+def test_the_files_of_a_counted_table_are_not_counted_again(cli):
+    rows = pa.table({"y": [1, 0], "p": [0.9, 0.2]})
+    delta("t").append(rows), pq.write_table(rows, "export.parquet")
+    cli.json(RESUME)
+    assert "may hold its rows" in cli.refusal(RESUME.replace(" t ", " export.parquet "))
+    shutil.rmtree("t/_delta_log")
+    assert "may hold its rows" in cli.refusal(RESUME)
+    assert [cli.json(RESUME + more)["rows"]["used"] for more in (" --allow-repeats", "")] == [4, 4]

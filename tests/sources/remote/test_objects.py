@@ -222,3 +222,8 @@ def test_a_store_that_refuses_the_keys(cli, s3, rows, monkeypatch):
     monkeypatch.setattr("moto.settings.INITIAL_NO_AUTH_ACTION_COUNT", 0)
     error = cli.refusal(f"replay {s3.url}/logs/ {FLAGS}")
     assert "cannot be read" in error and "dummy-secret" not in error
+
+
+def test_an_empty_object_does_not_hide_the_prefix_of_its_name(cli, s3):
+    s3.put("m", b""), s3.put("m/a.csv", b"y,p\n1,0.9\n")
+    assert cli.json(f"replay {s3.url}/m/ {FLAGS}")["rows"]["used"] == 1

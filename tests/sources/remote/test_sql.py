@@ -128,3 +128,10 @@ def test_a_signal_cancels_the_query(postgres):
         assert process.wait(60) == 143
     finally:
         process.kill()
+
+
+def test_one_database_under_two_names_counts_once(cli):
+    with sqlite3.connect("a.db") as database:
+        database.execute("create table t as select 1 as y, 0.9 as p")
+    line = "replay sqlite:///a.db sqlite:///./a.db --label y --score p --query"
+    assert cli.json(line, "select * from t")["rows"]["used"] == 1
