@@ -50,6 +50,10 @@ class BinaryCounts(Fields):
     def as_repeats(self) -> "BinaryCounts":
         return BinaryCounts(*self.fields[:4] * 2)
 
+    def scaled(self, factors: Value) -> "BinaryCounts":
+        weights = [cell * factors for cell in self.fields[:4]]
+        return BinaryCounts(*weights, *(cell * factors * factors for cell in self.fields[4:]))
+
     def add(self, row: tuple[bool, bool]) -> None:
         truth, predicted = row
         if truth and predicted:
@@ -128,6 +132,9 @@ class Counts(Statistic):
 
     def as_repeats(self) -> "Counts":
         return Counts(self.classes, self.tally.as_repeats())
+
+    def scaled(self, factors: Value) -> "Counts":
+        return Counts(self.classes, self.tally.scaled(factors))
 
     def growing(self) -> "Counts | None":
         tally = self.tally

@@ -14,6 +14,7 @@ from streamevals.statistics.grouping import Grouping, offsets_of
 from streamevals.statistics.reductions import extremes
 from streamevals.statistics.statistic import Statistic
 from streamevals.statistics.tally import Tally
+from streamevals.statistics.values import Value
 
 DEFAULT_BINS = 16_384
 ALLOWED_BINS = range(16, 2**24 + 1)
@@ -51,6 +52,9 @@ class Histogram(Statistic):
 
     def as_repeats(self) -> Self:
         return replace(self, tally=self.tally.as_repeats())
+
+    def scaled(self, factors: Value) -> Self:
+        return replace(self, tally=self.tally.scaled(factors))
 
     @property
     def cells(self) -> Array:
@@ -215,6 +219,9 @@ class ClassHistograms(Statistic):
 
     def as_repeats(self) -> Self:
         return replace(self, by_class={k: one.as_repeats() for k, one in self.by_class.items()})
+
+    def scaled(self, factors: Value) -> Self:
+        return replace(self, by_class={k: one.scaled(factors) for k, one in self.by_class.items()})
 
     @property
     def cells(self) -> Any:

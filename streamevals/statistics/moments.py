@@ -71,6 +71,9 @@ class Moments(Fields):
         self.residue = (move + residue) - (pooled - mean)
         self.spread += gap * move * before
 
+    def scaled(self, factors: Value) -> Self:
+        return type(self)(self.weight * factors, self.mean, self.spread * factors, self.residue)
+
     def squares_about(self, centre: Value) -> Value:
         return self.spread + self.weight * (self.mean - centre) * (self.mean - centre)
 
@@ -115,6 +118,9 @@ class Mean(Statistic):
         moments = self.moments.merge_groups(by)
         squared = self.by_squared_weight.merge_groups(by) if self.is_weighted else moments
         return Mean(moments, squared)
+
+    def scaled(self, factors: Value) -> "Mean":
+        return Mean(self.moments.scaled(factors), self.by_squared_weight.scaled(factors * factors))
 
     def growing(self) -> "Mean":
         moments = self.moments.growing()
@@ -172,6 +178,9 @@ class Extent(Fields):
     def merge_groups(self, by: Grouping) -> "Extent":
         return Extent(by.sum(np.atleast_1d(self.rows)), by.max(np.atleast_1d(self.largest)))
 
+    def scaled(self, factors: Value) -> Self:
+        return self
+
     def add(self, value: float) -> None:
         self.rows, self.largest = self.rows + 1, max(self.largest, value)
 
@@ -201,6 +210,9 @@ class Range(Fields):
         np.maximum.at(greatest, by.ids, highs)
         return type(self)(least, greatest)
 
+    def scaled(self, factors: Value) -> Self:
+        return self
+
     def add(self, value: float) -> None:
         self.least, self.greatest = min(self.least, value), max(self.greatest, value)
 
@@ -222,6 +234,9 @@ class Total(Fields):
 
     def merge_groups(self, by: Grouping) -> "Total":
         return Total(by.sum(np.atleast_1d(self.total)))
+
+    def scaled(self, factors: Value) -> Self:
+        return self
 
     def add(self, value: float) -> None:
         self.total += value

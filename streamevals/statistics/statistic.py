@@ -38,6 +38,10 @@ class Statistic(ABC):
         """As if all its weight came from rows of weight 1."""
         return self
 
+    def scaled(self, factors: Value) -> Self:
+        """As if each group's weights were multiplied by its factor, which is above 0."""
+        raise NotImplementedError(f"{self.kind} cannot be reweighted")
+
     @classmethod
     @abstractmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
@@ -140,6 +144,10 @@ class Sums(Statistic):
 
     def take(self, groups: Array) -> Self:
         return type(self)(*(array.take(groups, axis=0) for array in self.to_state().values()))
+
+    def scaled(self, factors: Value) -> Self:
+        column = np.reshape(factors, (-1, 1))
+        return type(self)(*(array * column for array in self.to_state().values()))
 
     def merge_groups(self, by: Grouping) -> Self:
         arrays = self.to_state().values()

@@ -10,6 +10,7 @@ from streamevals.columns import MAX_SUM, Array
 from streamevals.statistics.grouping import Grouping, Runs, Whole, offsets_of, runs
 from streamevals.statistics.reductions import extremes
 from streamevals.statistics.sorting import indexes_of_runs, sort_order
+from streamevals.statistics.values import Value
 
 _MAX_COUNT = 2**53
 
@@ -71,6 +72,10 @@ class Tally:
 
     def as_repeats(self) -> "Tally":
         return self if self.squares is None else replace(self, squares=self.weights)
+
+    def scaled(self, factors: Value) -> "Tally":
+        each = self.by.broadcast(factors)
+        return replace(self, weights=self.weights * each, squares=self.squared_weights * each**2)
 
     @property
     def cell_levels(self) -> Array:
