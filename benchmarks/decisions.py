@@ -1,5 +1,7 @@
-"""A paired comparison and the choice of a threshold, from arrays, beside SciPy and scikit-learn."""
+"""Comparisons and thresholds beside SciPy and scikit-learn, and an explanation beside `show`."""
 
+import sys
+import tempfile
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,7 +10,7 @@ from scipy import special, stats
 from sklearn.metrics import precision_recall_curve
 
 import streamevals as se
-from benchmarks.harness import Row, race
+from benchmarks.harness import Row, race, run_process
 from streamevals.columns import Array
 
 
@@ -40,6 +42,23 @@ def sklearn_recall(y: Array, p: Array) -> float:
     return float(recall[precision >= 0.7].max())
 
 
+def explaining(rows: int, slices: int = 10_000) -> Row:
+    """Whole commands. The comparison reads two states, and `show` one of them."""
+    rng, command = np.random.default_rng(0), [sys.executable, "-m", "streamevals"]
+    with tempfile.TemporaryDirectory() as folder:
+        states = [f"{folder}/{name}.state" for name in "ab"]
+        for state, signal in zip(states, (1.5, 1.3), strict=True):
+            y, shops = rng.random(rows) < 0.3, se.Grouped(se.BinaryMetrics(), by="shop")
+            scores = special.expit(rng.normal(size=rows) + signal * y - 1.5)
+            shops.update(y, scores, by={"shop": rng.integers(slices, size=rows)})
+            shops.save(state)
+        return race(
+            f"compare --by, {slices:,} slices of {rows:,} rows",
+            partial(run_process, [*command, "compare", *states, "--by", "shop"]),
+            {"show --by": partial(run_process, [*command, "show", states[1], "--by", "shop"])},
+        )
+
+
 def run() -> Iterator[Row]:
     rng = np.random.default_rng(0)
     for rows in (1_000, 100_000, 2_000_000):
@@ -52,3 +71,4 @@ def run() -> Iterator[Row]:
             np.testing.assert_allclose(ours(*columns), theirs(*columns), rtol=2e-3)
             peers = {name: partial(theirs, *columns)}
             yield race(f"{work}, {rows:,} rows", partial(ours, *columns), peers, repeats=3)
+    yield from map(explaining, (200_000, 2_000_000))

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from streamevals.decisions.drift import drift
     from streamevals.decisions.gate import check
     from streamevals.decisions.paired import compare_paired
+    from streamevals.decisions.parts import compare_parts
+    from streamevals.decisions.relative import ratios
     from streamevals.decisions.threshold import best_threshold
     from streamevals.integrations.frames import evaluate
 
@@ -38,8 +40,10 @@ _HOMES = {
     "check": "decisions.gate",
     "compare": "decisions.comparison",
     "compare_paired": "decisions.paired",
+    "compare_parts": "decisions.parts",
     "drift": "decisions.drift",
     "evaluate": "integrations.frames",
+    "ratios": "decisions.relative",
 }
 
 __version__ = "0.1.0"
@@ -69,11 +73,13 @@ __all__ = [
     "check",
     "compare",
     "compare_paired",
+    "compare_parts",
     "drift",
     "evaluate",
     "from_bytes",
     "load",
     "metric",
+    "ratios",
 ]
 
 

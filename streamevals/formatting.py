@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from datetime import datetime
 
 
@@ -29,12 +30,21 @@ def count(weight: float) -> str:
     return f"{weight:,.0f}" if float(weight).is_integer() and weight < 1e15 else number(weight)
 
 
+def finite_or_none(value: float) -> float | None:
+    """For strict JSON."""
+    return value if math.isfinite(value) else None
+
+
 def span(low: float, high: float) -> str:
     return f"{number(low)} to {number(high)}"
 
 
 def slice_text(value: str | None) -> str:
     return "(missing)" if value is None else value
+
+
+def key_text(key: Mapping[str, str | None]) -> str:
+    return " ".join(f"{name}={slice_text(value)}" for name, value in key.items())
 
 
 def timestamp(time: datetime) -> str:

@@ -18,7 +18,7 @@ from streamevals.inputs.times import FURTHEST_AHEAD
 from streamevals.results.evaluation import Evaluation
 from streamevals.results.history import History
 from streamevals.results.report import Report
-from streamevals.results.reports import Reports
+from streamevals.results.reports import Reports, Selection
 
 
 class Rollup:
@@ -43,15 +43,19 @@ class Rollup:
 
     def table(self, table: Table) -> Table:
         keys, wide = table.keys, self._wide
-        is_chosen = self._is_wanted_slice(keys)
-        if window := self._window(keys):
-            is_chosen &= (keys.panes >= window.start) & (keys.panes < window.stop)
+        is_chosen = self._is_chosen(keys)
 
         def widen(panes: Array) -> Array:
             return self._timeline.widened(panes, wide) if wide else panes
 
         keys = keys.with_columns(self._columns).with_panes(widen if wide else None)
         return table.rolled_up(keys, None if is_chosen.all() else is_chosen.nonzero()[0])
+
+    def _is_chosen(self, keys: GroupKeys) -> Array:
+        is_chosen = self._is_wanted_slice(keys)
+        if window := self._window(keys):
+            is_chosen &= (keys.panes >= window.start) & (keys.panes < window.stop)
+        return is_chosen
 
     def _window(self, keys: GroupKeys) -> range | None:
         """The panes that `last` means. A misdated row must not draw them into the future."""
@@ -82,6 +86,7 @@ class Rollup:
             self._span(table.keys),
             kept_from=self._timeline.kept_from(newest, retention) if self._wide else None,
             history=self._history(table),
+            selection=Selection(table.keys, self._is_chosen(table.keys)),
         )
 
     def _history(self, table: Table) -> History | None:

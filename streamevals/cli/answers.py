@@ -14,6 +14,8 @@ from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 from streamevals.results.report import Report
 
+FAILED = 1  # the exit status of a gate that does not pass
+
 
 class Format(StrEnum):
     table = "table"

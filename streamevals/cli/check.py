@@ -4,13 +4,11 @@ from typing import Annotated
 
 import typer
 
-from streamevals.cli.answers import AnswerFormat, Format, answer
-from streamevals.cli.flags import Reference, State, Text, Window, flag
+from streamevals.cli.answers import FAILED, AnswerFormat, Format, answer
+from streamevals.cli.flags import Reference, RelativeTo, State, Text, Window, base_slice, flag
 from streamevals.decisions import gate
 from streamevals.replay.overviews import overview_of, reference_at
 from streamevals.replay.run import Run
-
-_FAILED = 1
 
 
 def check(
@@ -29,6 +27,7 @@ def check(
         float, typer.Option(metavar="SHARE", help="Of rows with no valid prediction.")
     ] = gate.MAX_SKIPPED,
     reference: Reference = None,
+    relative_to: RelativeTo = None,
     format: AnswerFormat = Format.table,
 ) -> None:
     """Exit with 1 unless a saved state meets every rule.
@@ -42,15 +41,23 @@ def check(
       streamevals check s.state "roc_auc >= 0.9" "log_loss < 0.4"
       streamevals check s.state "recall >= 0.8" --by country --min-rows 500 --last 7d
       streamevals check s.state "n >= 100" --by country --last 1d --max-age 1d
+      streamevals check s.state "fpr_ratio <= 1.25" --relative-to sex=male
     """
     run = Run.load(state)
-    if min_rows is not None and not (by or every):
+    base = base_slice(relative_to)
+    if min_rows is not None and not (by or every or base):
         by = list(run.accumulator.by)
     overview = overview_of(
-        run, reference_at(reference), by=by, every=every, last=window.last, where=window.slices()
+        run,
+        reference_at(reference),
+        by=by,
+        every=every,
+        last=window.last,
+        where=window.slices(),
+        relative_to=base,
     )
     groups = overview.groups
-    if groups is not None and not (by or every):
+    if groups is not None and not (by or every or base):
         groups, min_rows = groups.as_one(), min_rows or 0
     subject = overview.overall if groups is None else groups
     found = gate.check(
@@ -60,7 +67,8 @@ def check(
         max_age=max_age,
         rows=overview.rows,
         max_skipped=max_skipped,
+        relative_to=overview.relative_to or None,
     )
     answer(format, found.blocks(), {"rows": overview.rows.to_dict(), **found.to_dict()})
     if not found:
-        raise typer.Exit(_FAILED)
+        raise typer.Exit(FAILED)

@@ -1,25 +1,31 @@
 """`streamevals compare`."""
 
+import filecmp
 import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Annotated
+from typing import IO, Annotated, Literal
 
 import typer
 
-from streamevals.cli.answers import AnswerFormat, Format, answer, report_in
-from streamevals.cli.flags import Reading, Text, Window, flag
+from streamevals.cli.answers import FAILED, AnswerFormat, Format, answer
+from streamevals.cli.flags import Reading, Text, Window, flag, slices_in
 from streamevals.cli.jobs import job_of
 from streamevals.cli.opening import data_at, progress
 from streamevals.cli.source_flags import Connecting
 from streamevals.decisions import comparison
 from streamevals.decisions.paired import Pair, compare_in_passes
+from streamevals.decisions.parts import Parts
+from streamevals.decisions.same_rows import SAME_COLUMN
 from streamevals.errors import InputError, StateError
 from streamevals.inputs.arrays import Columns
 from streamevals.logs import Account, Log
 from streamevals.replay.job import Job
+from streamevals.replay.run import Run
+from streamevals.results.overview import RowCounts
 from streamevals.sources.local.fingerprint import LogFile
 
 _ROWS_KEPT = 2**21  # up to here, the second pass reads from memory
@@ -29,7 +35,7 @@ _NAME_TWO = "Name two models' columns: --score A --score B, or --pred A --pred B
 def compare(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="LOG... | STATE STATE", help="Logs, or two files from --save."),
+        typer.Argument(metavar="LOG... | STATE [STATE]", help="Logs, or files from --save."),
     ],
     *,
     score: Annotated[list[str] | None, flag("COL", "A's score, and again for B's.")] = None,
@@ -37,6 +43,19 @@ def compare(
         list[str] | None, flag("COL", "A's class or number, and again for B's.")
     ] = None,
     metric: Annotated[Text, flag("NAME", "The metric that decides; by default the first.")] = None,
+    a: Annotated[list[str] | None, flag("COL=VALUE", "A's slice of a state.", "--a")] = None,
+    b: Annotated[list[str] | None, flag("COL=VALUE", "B's slice of a state.", "--b")] = None,
+    against: Annotated[
+        Literal["previous"] | None, flag("previous", "A is the period before that of --last.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, flag("COL", "Explain the difference by its slices. Repeatable.")
+    ] = None,
+    fail_if: Annotated[
+        comparison.FailIf | None,
+        flag("VERDICT", "Exit with 1 if B is worse, or not-better, or rows are too few."),
+    ] = None,
+    html: Annotated[Path | None, flag("FILE", "Also write a page to this file.")] = None,
     reading: Reading,
     connecting: Connecting,
     window: Window,
@@ -44,22 +63,55 @@ def compare(
 ) -> None:
     """Tell whether model B is better than model A, or this week worse than the last.
 
-    Two columns of a log are compared row by row, and two states as separate samples.
+    Two columns of a log are compared row by row, and two states, slices or periods as separate
+    samples.
 
     \b
     Examples:
       streamevals compare log.csv --label churned --score current --score candidate
       streamevals compare log.csv --label price --pred old --pred new --task regression
       streamevals compare last-week.state this-week.state --where country=de
+      streamevals compare s.state --last 7d --against previous --by country
+      streamevals compare s.state --a arm=old --b arm=new --fail-if worse
     """
+    if html is not None:
+        from streamevals.render.page import check_destination
+
+        check_destination(html)
+    parts = Parts(slices_in(a, "--a"), slices_in(b, "--b"), window.slices(), window.last, against)
     if not (score or pred) and reading == Reading() and connecting == Connecting():
-        found = _of_states(inputs, window, metric)
-        return answer(format, found.blocks(), found.to_dict())
+        found, rows = _of_states(inputs, parts, by, metric), None
+    elif parts != Parts() or by:
+        raise InputError(
+            "--last, --where, --a, --b and --by go with one or two states, not with logs. "
+            "Replay each model's column with --by and --save, and compare those."
+        )
+    else:
+        found, rows = _of_logs(inputs, score, pred, metric, reading, connecting)
+
+    if html is not None:  # first, since a closed pipe ends the printing
+        found.to_html(html)
+    blocks, fields = found.blocks(), found.to_dict() if format == Format.json else {}
+    if rows is not None:
+        blocks, fields = [str(rows), *blocks], {"rows": rows.to_dict(), **fields}
+    answer(format, blocks, fields)
+    if fail_if is not None and found.fails_if(fail_if):
+        raise typer.Exit(FAILED)
+
+
+def _of_logs(
+    inputs: list[str],
+    score: list[str] | None,
+    pred: list[str] | None,
+    metric: Text,
+    reading: Reading,
+    connecting: Connecting,
+) -> tuple[comparison.Comparison, RowCounts]:
     columns = score or pred or []
     if len(columns) != 2 or (score and pred):
         raise InputError(_NAME_TWO)
-    if window != Window():
-        raise InputError("--last and --where go with two states, not with logs.")
+    if columns[0] == columns[1]:
+        raise InputError(SAME_COLUMN)
     job = job_of(
         reading,
         [metric] if metric else [],
@@ -69,18 +121,35 @@ def compare(
     data = data_at(job, inputs, reading.labels, connecting.access(inputs, reading.labels))
     passes = _Passes(job, data.logs, data.labels)
     found = compare_in_passes(passes.read, job.accumulator(), metric)
-    found, rows = replace(found, names=(columns[0], columns[1])), passes.account.row_counts()
-    return answer(format, [str(rows), *found.blocks()], {"rows": rows.to_dict(), **found.to_dict()})
+    return replace(found, names=(columns[0], columns[1])), passes.account.row_counts()
 
 
-def _of_states(states: Sequence[str], window: Window, metric: Text) -> comparison.Comparison:
-    if len(states) != 2:
-        raise InputError(f"Give two saved states, or logs. For logs: {_NAME_TWO}")
+def _of_states(
+    states: Sequence[str], parts: Parts, by: list[str] | None, metric: Text
+) -> comparison.Comparison:
+    if len(states) > 2 or (len(states) == 1 and not parts.differ):
+        raise InputError(
+            "Give two saved states; or one, with --a and --b or with --last and --against "
+            f"previous; or logs. For logs: {_NAME_TWO}"
+        )
+    if len(states) == 2 and parts.against:
+        raise InputError("--against previous goes with one state.")
     try:
-        a, b = (report_in(state, window) for state in states)
+        first = second = Run.load(states[0]).traffic()
+        if not _is_copy(states[0], states[-1]):  # or else rows on both sides are known as the same
+            second = Run.load(states[-1]).traffic()
     except StateError as error:
         raise StateError(f"{error}\nIf these are logs: {_NAME_TWO}") from error
-    return replace(comparison.compare(a, b, metric=metric), names=(states[0], states[1]))
+    a, b = parts.of(first, second)
+    names = a.name, b.name
+    if len(states) == 2:
+        names = f"{states[0]} {a.name}".strip(), f"{states[1]} {b.name}".strip()
+    return replace(comparison.compare(a.groups, b.groups, metric=metric, by=by), names=names)
+
+
+def _is_copy(a: str, b: str) -> bool:
+    are_files = Path(a).is_file() and Path(b).is_file()
+    return a == b or (are_files and filecmp.cmp(a, b, shallow=False))
 
 
 class _Passes:

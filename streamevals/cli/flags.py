@@ -115,10 +115,27 @@ class Window:
     ] = None
 
     def slices(self) -> dict[str, list[str | None]]:
-        wanted: dict[str, list[str | None]] = {}
-        for condition in self.where or ():
-            name, equals, value = condition.partition("=")
-            if not equals:
-                raise InputError(f"--where {condition!r} has no value. Write it as country=de.")
-            wanted.setdefault(name, []).extend([value, slice_value(value)])
-        return wanted
+        return slices_in(self.where, "--where")
+
+
+def slices_in(conditions: list[str] | None, option: str) -> dict[str, list[str | None]]:
+    """By column, each value as it is written and then as a log's would be read."""
+    wanted: dict[str, list[str | None]] = {}
+    for condition in conditions or ():
+        name, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError(f"{option} {condition!r} has no value. Write it as country=de.")
+        wanted.setdefault(name, []).extend([value, slice_value(value)])
+    return wanted
+
+
+RelativeTo = Annotated[
+    list[str] | None, flag("COL=VALUE", "Set each group against this slice: fpr_ratio and so on.")
+]
+
+
+def base_slice(relative_to: RelativeTo) -> dict[str, list[str | None]]:
+    wanted = slices_in(relative_to, "--relative-to")
+    if len(wanted) < len(relative_to or ()):
+        raise InputError("--relative-to takes one value for each column.")
+    return wanted

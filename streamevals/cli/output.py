@@ -12,6 +12,7 @@ import typer
 from streamevals.cli.flags import Text, flag
 from streamevals.errors import InputError
 from streamevals.render.export import to_csv, to_json
+from streamevals.render.ratios import audited, ratio_blocks
 from streamevals.render.table import rendered
 from streamevals.render.text import ROWS_SHOWN, overview_blocks
 from streamevals.results.overview import Overview
@@ -81,8 +82,13 @@ class Output:
 
             save_page(overview, self.html, metrics)
         if self.format == Format.table:
-            emit(rendered(overview_blocks(overview, metrics, self.limit)))
+            blocks = overview_blocks(overview, metrics, self.limit)
+            if overview.ratios:
+                blocks += ratio_blocks(overview.ratios, metrics, self.limit)
+            emit(rendered(blocks))
             return
+        if overview.relative_to:  # the data has each ratio that the table would
+            overview = overview.including(audited(overview.overall))
         overview = overview.including([*(metrics or ()), *self._sorting_metric])
         if self.format == Format.json:
             emit(to_json(overview))

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from streamevals.cli.flags import Reference, State, Text, Window, flag
+from streamevals.cli.flags import Reference, RelativeTo, State, Text, Window, base_slice, flag
 from streamevals.cli.output import Output
 from streamevals.replay.overviews import overview_of, reference_at
 from streamevals.replay.run import Run
@@ -15,6 +15,7 @@ def show(
     by: Annotated[list[str] | None, flag("COL", "Roll up to this column. Repeatable.")] = None,
     every: Annotated[Text, flag("1d", "Roll up to panes this wide.")] = None,
     reference: Reference = None,
+    relative_to: RelativeTo = None,
 ) -> None:
     """Print a saved state, or a roll-up of its groups.
 
@@ -26,8 +27,10 @@ def show(
       streamevals show s.state --by country --last 7d --sort roc_auc
       streamevals show s.state --every 1w --where country=de
       streamevals show today.state --reference last-month.state
+      streamevals show s.state --relative-to sex=male --metrics fpr,fnr
     """
     run, usual = Run.load(state), reference_at(reference)
+    last, where, base = window.last, window.slices(), base_slice(relative_to)
     output.show(
-        overview_of(run, usual, by=by, every=every, last=window.last, where=window.slices())
+        overview_of(run, usual, by=by, every=every, last=last, where=where, relative_to=base)
     )

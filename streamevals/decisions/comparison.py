@@ -1,24 +1,30 @@
 """Two models, or two weeks of one, side by side, and what to conclude."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from operator import gt, lt
 from typing import Any, Literal
 
 from streamevals.decisions import judgement
-from streamevals.decisions.difference import FEWEST_ROWS, Difference, has_enough_rows, unpaired
-from streamevals.decisions.subjects import Subject, report_of
+from streamevals.decisions.difference import Difference, unpaired
+from streamevals.decisions.enough import shortage
+from streamevals.decisions.explanation import Explanation, explain
+from streamevals.decisions.same_rows import refuse_same_rows
+from streamevals.decisions.subjects import Subject, report_of, result_of
 from streamevals.errors import InputError
 from streamevals.formatting import number, span
-from streamevals.metrics.declaration import CLASSIFICATION, VALUES
+from streamevals.metrics.declaration import VALUES
 from streamevals.metrics.declaration import Direction as Direction
 from streamevals.render.table import Printable, Table
 from streamevals.results.report import Report
+from streamevals.state.files import FilePath
 from streamevals.statistics.moments import Moments
 
 Verdict = Literal["better", "worse", "too close to tell", "too few rows"]
+FailIf = Literal["worse", "not-better"]
 _LEVEL = 0.05
+_SLICES_ON_A_PAGE = 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +37,7 @@ class Comparison(Printable, Mapping[str, Difference]):
     b: Report
     paired: bool
     names: tuple[str, str] = ("A", "B")
+    explanation: Explanation | None = None  # of the deciding metric, in a comparison `by` slices
 
     def __getitem__(self, name: str) -> Difference:
         return self.differences[name]
@@ -44,11 +51,23 @@ class Comparison(Printable, Mapping[str, Difference]):
     @property
     def verdict(self) -> Verdict:
         deciding = self[self.metric]
-        if deciding.p_value is None or not (has_enough_rows(self.a) and has_enough_rows(self.b)):
+        if deciding.p_value is None or self._shortage:
             return "too few rows"
         if deciding.p_value >= _LEVEL or self._is_within_bounds(self.metric):
             return "too close to tell"
         return "better" if deciding.gain > 0 else "worse"
+
+    @property
+    def _shortage(self) -> str | None:
+        return shortage(self.a, self.metric) or shortage(self.b, self.metric)
+
+    def fails_if(self, condition: FailIf) -> bool:
+        """Whether B is "worse", or is "not-better". Too few rows to tell fail either way."""
+        if condition == "worse":
+            return self.verdict in ("worse", "too few rows")
+        if condition == "not-better":
+            return self.verdict != "better"
+        raise InputError(f'Cannot fail if {condition!r}. Give "worse" or "not-better".')
 
     def _is_within_bounds(self, name: str) -> bool:
         """Whether binning alone could have made the difference."""
@@ -59,11 +78,10 @@ class Comparison(Printable, Mapping[str, Difference]):
     def conclusion(self) -> str:
         verdict, found = self.verdict, self[self.metric]
         if verdict == "too few rows" or found.p_value is None:
-            why = self.a.reasons.get(self.metric) or self.b.reasons.get(self.metric)
-            if why and has_enough_rows(self.a) and has_enough_rows(self.b):
-                return f"There is no telling by {self.metric}, since {why}."
-            of_what = " of a class" if self.a.statistics["task"] in CLASSIFICATION else ""
-            return f"There are too few rows to tell: under {FEWEST_ROWS}{of_what}."
+            if self._shortage:
+                return f"There are too few rows to tell: {self.metric} needs {self._shortage}."
+            why = self.a.reason(self.metric) or self.b.reason(self.metric) or "it has no interval"
+            return f"There is no telling by {self.metric}, since {why}."
         size, chance = number(abs(found.difference)), _p_text(found.p_value, "p = ", "p < ")
         if verdict != "too close to tell":
             side = "higher" if found.difference > 0 else "lower"
@@ -82,6 +100,7 @@ class Comparison(Printable, Mapping[str, Difference]):
             if found.p_value is not None
             and found.p_value < _LEVEL / len(self)
             and not self._is_within_bounds(name)
+            and not (shortage(self.a, name) or shortage(self.b, name))
         ]
         sides = {"worse": (self.names[0], -1), "better": (self.names[1], 1)}
         return [
@@ -91,6 +110,7 @@ class Comparison(Printable, Mapping[str, Difference]):
         ]
 
     def to_dict(self) -> dict[str, Any]:
+        explained = {"explanation": self.explanation.to_dict()} if self.explanation else {}
         return {
             "a": {"name": self.names[0], "n": self.a.n},
             "b": {"name": self.names[1], "n": self.b.n},
@@ -99,18 +119,21 @@ class Comparison(Printable, Mapping[str, Difference]):
             "decided_by": self.metric,
             "verdict": self.verdict,
             "conclusion": self.conclusion,
+            **explained,
         }
 
-    def blocks(self) -> list[str | Table]:
+    def _heading(self) -> str:
         a, b = (
             letter if name == letter else f"{letter} ({name})"
             for letter, name in zip("AB", self.names, strict=True)
         )
-        heading = (
+        return (
             f"{a} and {b}, paired on the same {self.a.n:,} rows."
             if self.paired
             else f"{a} on {self.a.n:,} rows and {b} on {self.b.n:,}, unpaired."
         )
+
+    def _table(self) -> Table:
         rows = [
             [
                 name,
@@ -120,8 +143,47 @@ class Comparison(Printable, Mapping[str, Difference]):
             ]
             for name, found in self.items()
         ]
-        table = Table(["metric", "A", "B", "B - A", "95% interval", "p-value"], rows)
-        return [heading, table, "\n".join([*self._dissent(), self.conclusion])]
+        return Table(["metric", "A", "B", "B - A", "95% interval", "p-value"], rows)
+
+    def _splits(self) -> Table:
+        rows = [
+            [name, *map(number, (found.difference, found.mix, found.within))]
+            for name, found in self.items()
+            if found.mix is not None and found.within is not None
+        ]
+        return Table(["metric", "B - A", "mix", "within"], rows)
+
+    def blocks(self) -> list[str | Table]:
+        ending = [*self._dissent(), self.conclusion]
+        if self.explanation is None:
+            return [self._heading(), self._table(), "\n".join(ending)]
+        return [
+            self._heading(),
+            self._table(),
+            self._splits(),
+            self.explanation.table(),
+            *self.explanation.notes(),
+            "\n".join([*ending, self.explanation.sentence]),
+        ]
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        """One HTML page that opens offline, with no scripts. With `path`, it is written there."""
+        from streamevals.render.page.comparison import ComparisonPage
+
+        page = ComparisonPage(
+            self.verdict, self.conclusion, self._heading(), self._dissent(), self._table()
+        )
+        if (why := self.explanation) is not None:
+            page = replace(
+                page,
+                sentence=why.sentence,
+                splits=self._splits(),
+                slices=why.table(_SLICES_ON_A_PAGE),
+                effects=[one.explains for one in why.leading(_SLICES_ON_A_PAGE)],
+                better=self[self.metric].better,
+                notes=why.notes(_SLICES_ON_A_PAGE),
+            )
+        return page.save(path)
 
 
 def _p_text(p: float, equal: str, under: str) -> str:
@@ -167,13 +229,20 @@ def compared_metrics(a: Report, b: Report, first: str | None, *, paired: bool) -
 
 
 def compare(
-    a: Subject, b: Subject, *, metric: str | None = None, better: Direction | None = None
+    a: Subject,
+    b: Subject,
+    *,
+    metric: str | None = None,
+    better: Direction | None = None,
+    by: str | Iterable[str] | None = None,
 ) -> Comparison:
     """Two accumulators or Reports of different rows, such as last week's and this week's.
 
     `metric` is the one that decides. For two models on the same rows, `compare_paired` is keener.
     Two Distributions are compared by their means, and they or `better` must say which way is good.
+    `by` names columns that both are sliced by, and splits each difference into mix and within.
     """
+    a, b = result_of(a), result_of(b)
     before, after = report_of(a), report_of(b)
     names = compared_metrics(before, after, metric, paired=False)
     if _subject_matter(before) != _subject_matter(after):
@@ -187,8 +256,12 @@ def compare(
             "LogLoss keeps no standard error. Use BinaryMetrics or MulticlassMetrics, "
             'with metrics=["log_loss"] if that is all you need.'
         )
-    differences = {name: unpaired(name, before, after) for name in names}
-    return Comparison(directed(differences, before, after, better), names[0], before, after, False)
+    tested = {name: unpaired(name, before, after) for name in names}
+    differences, explanation = directed(tested, before, after, better), None
+    refuse_same_rows(a, b, before, after)
+    if by:
+        differences, explanation = explain(differences, (a, b), (before, after), by)
+    return Comparison(differences, names[0], before, after, False, explanation=explanation)
 
 
 def directed(

@@ -3,21 +3,19 @@
 import math
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
+from streamevals.formatting import finite_or_none
 from streamevals.metrics.declaration import Interval
 from streamevals.metrics.intervals import Z, as_normal
-from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
-from streamevals.statistics.moments import Mean
 
-FEWEST_ROWS = 30  # of a class; under it the normal approximation is not to be trusted
+FEWEST_ROWS = 30  # under it the normal approximation is not to be trusted
 
 
 class Difference(NamedTuple):
     """A metric of A and of B. The interval (95%) and the p-value (two-sided) are of b - a.
 
-    Both are None where the metric is undefined or has no standard error.
+    Both are None where the metric is undefined or has no standard error. In a comparison `by`
+    slices, `mix` and `within` add up to the difference; they are NaN where it cannot be split.
     """
 
     metric: str
@@ -26,6 +24,11 @@ class Difference(NamedTuple):
     interval: tuple[float, float] | None = None
     p_value: float | None = None
     better: Literal["higher", "lower"] | None = None
+    mix: float | None = None
+
+    @property
+    def within(self) -> float | None:
+        return None if self.mix is None else self.difference - self.mix
 
     @property
     def difference(self) -> float:
@@ -38,8 +41,10 @@ class Difference(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         values = {"a": self.a, "b": self.b, "difference": self.difference}
+        if self.mix is not None and self.within is not None:
+            values |= {"mix": self.mix, "within": self.within}
         return {
-            **{name: value if math.isfinite(value) else None for name, value in values.items()},
+            **{name: finite_or_none(value) for name, value in values.items()},
             "interval": self.interval and list(self.interval),
             "p_value": self.p_value,
         }
@@ -77,28 +82,3 @@ def _between(
     gap = b - a
     chance = p_value(gap, (down if gap > 0 else up) / Z)
     return Difference(metric, a, b, (gap - down, gap + up), chance)
-
-
-def has_enough_rows(report: Report) -> bool:
-    """Whether there are 30 rows, and 30 of each of two classes. Uneven weights count as fewer."""
-    return report.rows >= FEWEST_ROWS and _rows_of_second_class(report) > FEWEST_ROWS - 1e-6
-
-
-def _rows_of_second_class(report: Report) -> float:
-    """How many plain rows the second largest class is worth; without classes, all the rows."""
-    statistics = report.statistics
-    counted = next((name for name in ("counts", "labels") if name in statistics), None)
-    if counted is not None:
-        counts = class_counts(statistics, counted)
-        truth = counts.cell_classes[0]
-        weights = np.bincount(truth, counts.tally.weights[0])
-        squares = np.bincount(truth, counts.tally.squared_weights[0])
-    elif "scores" in statistics:
-        tally = statistics["scores"].tally
-        weights, squares = tally.weights.sum(axis=1), tally.squared_weights.sum(axis=1)
-    else:
-        means = [one for name in statistics.names() if isinstance(one := statistics[name], Mean)]
-        is_known = means and means[0].by_squared_weight.weight
-        return float(means[0].effective_rows) if is_known else math.inf
-    rows = np.sort(weights[squares > 0] / squares[squares > 0] * weights[squares > 0])
-    return float(rows[-2]) if len(rows) > 1 else 0.0

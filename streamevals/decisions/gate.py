@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
@@ -11,16 +11,18 @@ from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.decisions.difference import FEWEST_ROWS
 from streamevals.decisions.judgement import Verdict, certain_span
+from streamevals.decisions.relative import ratios
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.decisions.subjects import Subject, report_of
 from streamevals.errors import InputError
-from streamevals.formatting import count, number, slice_text, timestamp
+from streamevals.formatting import count, key_text, number, span, timestamp
 from streamevals.inputs.durations import Duration
 from streamevals.metrics import estimates
 from streamevals.render.table import Printable, Table
 from streamevals.render.text import ROWS_SHOWN
 from streamevals.results.history import History
 from streamevals.results.overview import RowCounts
+from streamevals.results.ratios import RelativeReport
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 
@@ -44,6 +46,20 @@ class Outcome(NamedTuple):
         return (
             self.report.rows if self.rule.metric == ROWS else self.report.rows_for(self.rule.metric)
         )
+
+    @property
+    def is_ratio(self) -> bool:
+        return isinstance(self.report, RelativeReport) and self.report.is_ratio(self.rule.metric)
+
+    @property
+    def is_trivial(self) -> bool:
+        """A slice's ratio to itself is 1, which is no reason to pass or to fail."""
+        return isinstance(self.report, RelativeReport) and self.report.is_base and self.is_ratio
+
+    @property
+    def ratio_interval(self) -> tuple[float, float] | None:
+        found = self.report.interval(self.rule.metric) if self.is_ratio else None
+        return found and (found.low, found.high)
 
     @property
     def passed(self) -> bool:
@@ -86,6 +102,7 @@ class Outcome(NamedTuple):
             "key": self.report.key,
             "start": self.report.start and timestamp(self.report.start),
             "n": self.rows,
+            **({"interval": self.ratio_interval} if self.is_ratio else {}),
         }
 
 
@@ -148,7 +165,7 @@ class Gate(Printable):
 
 def _name_of(report: Report) -> str:
     start = [timestamp(report.start)] if report.start else []
-    return " ".join([*start, *(f"{name}={slice_text(v)}" for name, v in report.key.items())])
+    return " ".join([*start, key_text(report.key)]).strip()
 
 
 def _some(names: Sequence[str]) -> str:
@@ -167,14 +184,18 @@ def _table(outcomes: Sequence[Outcome]) -> Table:
         "rule": [str(outcome.rule) for outcome in outcomes],
         "n": [f"{outcome.rows:,}" for outcome in outcomes],
         "value": [outcome.value_text for outcome in outcomes],
-        "result": ["ok" if outcome.passed else "FAILED" for outcome in outcomes],
     }
+    intervals = [outcome.ratio_interval for outcome in outcomes]
+    if any(intervals):
+        columns["95% interval"] = [span(*ends) if ends else "" for ends in intervals]
+    columns["result"] = ["ok" if outcome.passed else "FAILED" for outcome in outcomes]
     if not any(columns["group"]):
         del columns["group"]
     elif any(outcome.report.start for outcome in outcomes):
         pairs = zip(outcomes, columns["group"], strict=True)
         columns["group"] = [name if one.report.start else f"earlier {name}" for one, name in pairs]
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), len(columns) - 3)
+    names = list(columns).index("n")
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), names)
 
 
 def check(
@@ -185,6 +206,7 @@ def check(
     max_age: str | timedelta | None = None,
     rows: RowCounts | None = None,
     max_skipped: float = MAX_SKIPPED,
+    relative_to: Mapping[str, Any] | None = None,
 ) -> Gate:
     """Try rules such as "roc_auc >= 0.9". One that cannot be told to hold fails.
 
@@ -192,7 +214,8 @@ def check(
     the Grouped itself, all its rows together, or with `min_rows` each slice of so many. A rule on
     `n` or `predictions` is tried on small and silent groups too. It also fails if the newest pane
     of a slice ended over `max_age` ago, and, given a log's `rows`, if more than `max_skipped` of
-    them had no valid prediction.
+    them had no valid prediction. With `relative_to`, a rule may be on a ratio to that slice, such
+    as "fpr_ratio <= 1.25"; the groups are then those of `ratios`.
 
     >>> from streamevals import BinaryMetrics
     >>> metrics = BinaryMetrics()
@@ -206,6 +229,9 @@ def check(
     """
     if not 0 <= max_skipped <= 1:
         raise InputError(f"The most that may be skipped is {max_skipped}. Give a share: 0 to 1.")
+    relative = None if relative_to is None else ratios(subject, relative_to)
+    if relative is not None:
+        subject = relative.groups
     groups = subject.report() if isinstance(subject, Accumulator) else subject
     if isinstance(subject, Accumulator) and isinstance(groups, Reports):
         groups = groups.by_slice() if min_rows is not None else groups.as_one()
@@ -217,6 +243,9 @@ def check(
     else:
         known, least, history, silent = report_of(groups), 0, None, []
         reports = [known]
+    if relative is not None:
+        reports, known = relative, relative.blank
+        silent = list(map(relative.beside_its_base, silent))
     least = least if min_rows is None else min_rows
     parsed = [Rule.parse(text, known) for text in options.names(rules, "rules")]
     if not parsed:
@@ -225,8 +254,9 @@ def check(
     outcomes, left_out, has_rows = [], [], False
     for report in (*reports, *silent):
         tried = [Outcome(rule, report) for rule in parsed]
-        judged = [one for one in tried if one.rule.is_on_volume or one.rows >= least]
         has_rows = has_rows or any(one.rows for one in tried)
+        tried = [one for one in tried if not one.is_trivial]
+        judged = [one for one in tried if one.rule.is_on_volume or one.rows >= least]
         outcomes += judged
         if len(judged) < len(tried):
             left_out.append(report)

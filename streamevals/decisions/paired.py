@@ -18,6 +18,7 @@ from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.plain import Plain
 from streamevals.decisions.comparison import Comparison, Direction, compared_metrics, directed
 from streamevals.decisions.difference import Difference
+from streamevals.decisions.same_rows import refuse_same_column
 from streamevals.decisions.significance import PairedMeans, PairedTest, later_tests
 from streamevals.errors import InputError
 from streamevals.inputs.arrays import Columns, check_aligned
@@ -59,6 +60,7 @@ def compare_paired(
             "Pass labels and two models' predictions, or two columns and a Distribution."
         )
     check_aligned(y_pred_a, y_pred_b)
+    refuse_same_column(y_pred_a, y_pred_b)
     a, b = (task.columns_of(y_true, predictions, weight) for predictions in (y_pred_a, y_pred_b))
     if len(a.labels) != len(b.labels):
         raise InputError(

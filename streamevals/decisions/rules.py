@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from streamevals.decisions.judgement import Verdict, certain_span, judge
 from streamevals.errors import InputError, suggest
 from streamevals.metrics import METRICS, find_metric
+from streamevals.results.ratios import SUFFIX
 from streamevals.results.report import Report
 
 ROWS = "n"  # a rule may also be about the number of rows
@@ -92,6 +93,8 @@ class Rule:
 def _lack(name: str, known: Report | None) -> str | None:
     """What a report would need to give this metric, if that is the trouble."""
     metric = METRICS.get(name)
+    if metric is None and known is not None and name.removesuffix(SUFFIX) in known:
+        return "A ratio between groups needs check --relative-to COL=VALUE."
     if metric is None or known is None or "predictions" not in known:
         return None
     if "baselines" in metric.needs and "score_ks" not in known:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from streamevals.accumulators.traffic import Traffic
-from streamevals.decisions.difference import FEWEST_ROWS, has_enough_rows
+from streamevals.decisions.difference import FEWEST_ROWS
+from streamevals.decisions.enough import is_worth_judging
 from streamevals.decisions.judgement import Verdict
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.errors import InputError
@@ -106,13 +107,14 @@ def _of_reference(
     """Some slices are always harder, so one that falls short of the total is only in doubt."""
     whole = usual.reports(for_drift, by=()).total()
     compared = [name for name in _COMPARED if name in known and name in whole][:2]
-    if whole.rows_for("predictions") < FEWEST_ROWS or (compared and not has_enough_rows(whole)):
+    is_enough = partial(is_worth_judging, metrics=compared)
+    if whole.rows_for("predictions") < FEWEST_ROWS or (compared and not is_enough(whole)):
         raise InputError(f"The --reference is too small: it needs {FEWEST_ROWS} rows of a class.")
     if not (compared or for_drift):
         raise InputError("The --reference has nothing to compare. Replay it with the same flags.")
     reports: dict[Slice, Report] = {(): whole}
     if by and set(by) <= set(usual.by):
-        slices = filter(has_enough_rows, usual.reports(for_drift, by=by))
+        slices = filter(is_enough, usual.reports(for_drift, by=by))
         reports |= {tuple(report.key.values()): report for report in slices}
 
     def test(name: str, values: Slice, window: Report) -> Finding:

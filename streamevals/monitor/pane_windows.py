@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamevals.columns import Array
-from streamevals.decisions.difference import FEWEST_ROWS, has_enough_rows
+from streamevals.decisions.difference import FEWEST_ROWS
+from streamevals.decisions.enough import is_worth_judging
 from streamevals.inputs.slices import Slice
 from streamevals.monitor.alert_rules import Check
 from streamevals.monitor.grid import Grid
@@ -23,9 +24,12 @@ class Window(NamedTuple):
 class PaneWindows:
     """Of the groups of one pane that are ready, and if the pane as a whole is, of their total."""
 
-    def __init__(self, grid: Grid, pane: int, is_ready: Array, has_total: bool, needs_labels: bool):
+    def __init__(
+        self, grid: Grid, pane: int, is_ready: Array, has_total: bool, checks: Sequence[Check]
+    ):
         self.grid, self.pane, self._has_total = grid, pane, has_total
-        self._is_ready, self._needs_labels = is_ready, needs_labels
+        self._is_ready, self._needs_labels = is_ready, checks[0].needs_labels
+        self._metrics = [check.metric for check in checks if not check.is_fact]
         self._own = grid.in_panes(pane, pane)
         self._members = self._own[is_ready[self._own]] if grid.groups.by else self._own[:0]
         self._total = grid.groups[self._own].total() if has_total else None
@@ -45,7 +49,7 @@ class PaneWindows:
 
     def _has_enough(self, report: Report) -> bool:
         return (
-            has_enough_rows(report)
+            is_worth_judging(report, self._metrics)
             if self._needs_labels
             else report.rows_for("predictions") >= FEWEST_ROWS
         )

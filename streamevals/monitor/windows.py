@@ -72,7 +72,7 @@ class Windows:
             budget = self._false_alarms
             if pane in changed and pane in self._marks and self._marks[pane].has_total:
                 budget /= _SECOND_TIMES
-            windows = PaneWindows(grid, pane, is_ready, marks[pane].has_total, self._needs_labels)
+            windows = PaneWindows(grid, pane, is_ready, marks[pane].has_total, self.checks)
             is_backlog = newest is not None and pane < newest
             doubts = self._judge_pane(windows, budget, pooled_until if is_backlog else {})
             if pane == newest:

@@ -28,6 +28,8 @@ def to_json(overview: Overview) -> str:
     if overview.groups is not None and overview.groups.span:
         start, end = map(timestamp, overview.groups.span)
         whole["window"] = {"start": start, "end": end}
+    if overview.relative_to:
+        whole["relative_to"] = dict(overview.relative_to)
     if overview.means:
         whole["means"] = {name: None if math.isnan(v) else v for name, v in overview.means.items()}
     if overview.labelled:
@@ -91,10 +93,10 @@ def _pairs(columns: dict[str, Array], groups: int) -> list[dict[str, list[float]
 def _extras(overview: Overview, groups: Reports) -> list[str]:
     # Tables of two classes would repeat tp, fp, fn and tn; those of many would swamp the rest.
     has_tables = "tp" not in groups.blank and groups.blank.confusion is not None
-    if not (has_tables or overview.labelled):
+    if not (has_tables or overview.labelled or overview.ratios):
         return [""] * len(groups)
     extras = []
-    for report in groups:
+    for report, ratios in zip(groups, _ratio_fields(overview, groups), strict=True):
         extra: dict[str, Any] = {}
         if (
             has_tables
@@ -106,8 +108,29 @@ def _extras(overview: Overview, groups: Reports) -> list[str]:
             extra["labelled_share"] = (
                 None if math.isnan(share := report["labelled_share"]) else share
             )
+        extra |= ratios
         extras.append(f", {_encode(extra)[1:-1]}" if extra else "")
     return extras
+
+
+def _ratio_fields(overview: Overview, groups: Reports) -> list[dict[str, Any]]:
+    if overview.ratios is None:
+        return [{}] * len(groups)
+    names = overview.ratios.metrics
+    return [report.ratio_fields(names) for report in overview.ratios]
+
+
+def _ratio_columns(overview: Overview, groups: Reports) -> dict[str, list[float | None]]:
+    """Each ratio, and the ends of its interval if its metric may have one."""
+    columns: dict[str, list[float | None]] = {}
+    fields = _ratio_fields(overview, groups)
+    for name in overview.ratios.metrics if overview.ratios else ():
+        columns[f"{name}_ratio"] = [own["ratios"][name] for own in fields]
+        ends = [own["ratio_intervals"].get(name, (None, None)) for own in fields]
+        if groups.blank.metric(name).interval or any(low is not None for low, _ in ends):
+            columns[f"{name}_ratio_low"] = [low for low, _ in ends]
+            columns[f"{name}_ratio_high"] = [high for _, high in ends]
+    return columns
 
 
 def to_csv(overview: Overview) -> str:
@@ -122,12 +145,14 @@ def to_csv(overview: Overview) -> str:
     header += overall
     header += [f"{name}_{end}" for name in with_interval for end in ("low", "high")]
     header += [f"{name}_{end}" for name in with_bounds for end in ("at_least", "at_most")]
+    ratios = _ratio_columns(overview, groups) if groups else {}
+    header += ratios
     ends = [*map(overall.interval, with_interval), *map(overall.bounds_of, with_bounds)]
     numbers = [*overall.values(), *(end for pair in ends for end in (pair or [np.nan] * 2)[:2])]
     first = ["overall", *[None] * (has_start + len(slices)), overall.n]
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerows([header, [*first, *_cells(np.array(numbers))]])
+    writer.writerows([header, [*first, *_cells(np.array(numbers)), *[None] * len(ratios)]])
     if groups:
         found, starts = (
             groups.columns(groups.metrics, "values", "intervals", "bounds"),
@@ -141,6 +166,7 @@ def to_csv(overview: Overview) -> str:
             *(_cells(found[name, "values"]) for name in overall),
             *(_cells(end) for name in with_interval for end in found[name, "intervals"][:2]),
             *(_cells(end) for name in with_bounds for end in found[name, "bounds"]),
+            *ratios.values(),
         ]
         writer.writerows(zip(*columns, strict=True))
     return text.getvalue()

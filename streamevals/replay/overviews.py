@@ -1,13 +1,15 @@
 """A run as the commands show it: rolled up, and with all its predictions beside the labelled."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from streamevals.accumulators.traffic import Traffic
-from streamevals.errors import InputError, StateError, suggest
+from streamevals.decisions.subjects import groups_in
 from streamevals.groups.keys import NO_PANE
 from streamevals.replay.run import Run
 from streamevals.results.overview import Overview
@@ -26,17 +28,20 @@ def overview_of(
     every: Any = None,
     last: Any = None,
     where: Any = None,
+    relative_to: Mapping[str, Sequence[str | None]] | None = None,
 ) -> Overview:
     """What `show` prints."""
     traffic = run.traffic()
-    if not traffic.is_grouped and (by or every or last or where):
-        raise StateError("This state has no groups. Replay with --by, or --time and --every.")
-    groups = traffic.reports(reference, by=by or None, every=every, last=last, where=where)
+    if relative_to:  # its columns are kept apart, whatever else is
+        by = list(dict.fromkeys([*(by or ()), *relative_to]))
+    groups = groups_in(traffic, reference, by=by, every=every, last=last, where=where)
     if not traffic.is_grouped:
         return Overview(groups.total(), None, run.row_counts())
-    if where and not groups:
-        _refuse_unknown_slice(traffic, where)
-    return overview_with(run, groups)
+    base = {}
+    for name, spellings in (relative_to or {}).items():
+        known = groups.group_keys.slices[groups.by.index(name)].values
+        base[name] = next((one for one in spellings if one in known), spellings[-1])
+    return replace(overview_with(run, groups), relative_to=base)
 
 
 def overview_with(run: Run, groups: Reports) -> Overview:
@@ -67,11 +72,3 @@ def _labelled_by_pane(run: Run, groups: Reports) -> dict[datetime, tuple[int, in
         for pane, (n, count) in sorted(found.items())
         if pane != NO_PANE and count > 0
     }
-
-
-def _refuse_unknown_slice(traffic: Traffic, where: dict[str, list[str | None]]) -> None:
-    for name, wanted in where.items():
-        known = [key[name] for key in traffic.reports(by=name).slices]
-        if known and not set(wanted) & set(known):
-            hint = suggest(str(wanted[0]).lower(), filter(None, known))
-            raise InputError(f"No row has {name}={wanted[0]}. {hint}")

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
-from streamevals.results.report import Report
+from streamevals.caching import cached_property
+from streamevals.results.ratios import Ratios
+from streamevals.results.report import Key, Report
 from streamevals.results.reports import Reports
 
 
@@ -46,6 +48,13 @@ class Overview:
     # Where labels were joined: by pane, the predictions that have a label, and all of them.
     labelled: Mapping[datetime, tuple[int, int]] = field(default_factory=dict)
     means: Mapping[str, float] = field(default_factory=dict)  # over the groups, by metric
+    relative_to: Key = field(default_factory=dict)  # the slice that the groups' ratios are to
+
+    @cached_property
+    def ratios(self) -> Ratios | None:
+        if self.groups is None or not self.relative_to:
+            return None
+        return Ratios(self.groups, self.relative_to)
 
     def including(self, names: Sequence[str]) -> "Overview":
         """With these metrics listed too, as those with a parameter are not unless named."""

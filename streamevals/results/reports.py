@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from streamevals.caching import cached_property
 from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
 from streamevals.groups.keys import NO_PANE, GroupKeys
+from streamevals.groups.table import Table
 from streamevals.inputs.durations import Duration
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
@@ -22,6 +23,16 @@ from streamevals.results.report import REPEATED_ROWS, Key, Report, import_pandas
 from streamevals.state.files import FilePath
 
 _LISTED_AT_ONCE = 4096
+
+
+class Selection(NamedTuple):
+    """Which of an accumulator's groups some reports were read from."""
+
+    keys: GroupKeys  # of all its groups
+    is_chosen: Array
+
+    def overlaps(self, other: "Selection") -> bool:
+        return self.keys is other.keys and bool((self.is_chosen & other.is_chosen).any())
 
 
 class GroupReport(Report):
@@ -74,6 +85,7 @@ class Reports(Displayed, Sequence[Report]):
     sorted_by: str | None = None
     kept_from: datetime | None = None  # earlier rows are in the remainder, whose start is None
     history: History | None = None  # where there are panes, and none of the groups was left out
+    selection: Selection | None = None  # where none of the groups was left out
 
     @overload
     def __getitem__(self, index: int) -> Report: ...
@@ -82,8 +94,9 @@ class Reports(Displayed, Sequence[Report]):
     def __getitem__(self, index: int | slice | Array) -> "Report | Reports":
         if isinstance(index, slice | np.ndarray):
             groups = self._groups[index]
-            history = self.history if len(groups) == len(self) else None
-            return replace(self, _groups=groups, history=history)
+            if len(groups) == len(self):
+                return replace(self, _groups=groups)
+            return replace(self, _groups=groups, history=None, selection=None)
         return next(iter(self[np.array([range(len(self))[index]])]))
 
     def __iter__(self) -> Iterator[Report]:
@@ -197,6 +210,12 @@ class Reports(Displayed, Sequence[Report]):
         """Each slice, its panes together."""
         return self._merged(keep_slices=True, keep_panes=False)
 
+    def table_by(self, columns: Sequence[str]) -> Table:
+        """The statistics of each slice of these columns, merged over all else."""
+        table = self._evaluation.table
+        keys = table.keys.with_columns(map(self.by.index, columns)).with_panes(None)
+        return table.rolled_up(keys, self._groups)
+
     def _merged(self, *, keep_slices: bool, keep_panes: bool) -> "Reports":
         by, width = self.by if keep_slices else (), self.width if keep_panes else None
         table = self._evaluation.table
@@ -209,6 +228,7 @@ class Reports(Displayed, Sequence[Report]):
         merged = Reports(
             evaluation, groups, self.blank, by, width, self.span, None, kept_from, history
         )
+        merged = replace(merged, selection=self.selection)
         return merged.worst_first(self.sorted_by) if self.sorted_by else merged
 
     def worst_first(self, metric: str) -> "Reports":

@@ -96,8 +96,75 @@ def test_two_states_are_unpaired(cli, log):
         ("log.csv --label y --score a --score bb", '"bb"'),
         ("log.csv --label y --score a --score zb", "not a probability"),
         (f"log.csv {SCORES} --last 1d", "two states"),
+        (f"log.csv {SCORES} --by shop", "two states"),
+        ("log.csv --label y --score a --score a", "same column"),
+        (f"log.csv {SCORES} --html log.csv", "not an HTML page"),
         (f"log.csv {SCORES} --metric rmse", "Cannot decide"),
     ],
 )
 def test_refusals(cli, log, line, message):
     assert message in cli.refusal(f"compare {line}")
+
+
+@pytest.mark.parametrize(
+    ("flags", "worse", "not_better"),
+    [
+        ("--score a --score b", 0, 0),
+        ("--score b --score a", 1, 1),
+        ("--score a --score twin --column twin=a", 0, 1),
+        ("--score a --score b --filter id<20", 1, 1),
+    ],
+)
+def test_fail_if(cli, log, flags, worse, not_better):
+    for condition, status in (("worse", worse), ("not-better", not_better)):
+        done = cli.run(f"compare log.csv --label y {flags} --fail-if {condition}")
+        assert done.returncode == status and "p-value" in done.stdout
+
+
+@pytest.fixture
+def state(cli, log):
+    log["t"] = np.where(log.id < 250, "2024-03-01", "2024-03-02")
+    log["p"], log["name"] = log.b.where(log.id < 250, log.a), np.where(log.id % 3, "<b>x", "y")
+    log.to_csv(cli.folder / "log.csv", index=False)
+    cli.text("replay log.csv --label y --score p --by shop --by name --time t --every 1d --save s")
+    cli.write("copy", (cli.folder / "s").read_bytes())
+    return se.load("s")
+
+
+def test_parts_of_one_state_are_as_in_python(cli, state):
+    periods = se.compare_parts(state, last="1d", against="previous", by="shop")
+    assert cli.json("compare s --last 1d --against previous --by shop") == periods.to_dict()
+    slices = se.compare_parts(state, a={"shop": 0}, b={"shop": 1})
+    assert cli.json("compare s --a shop=0 --b shop=1") == slices.to_dict()
+    assert_same(cli.json("compare s copy --a shop=0 --b shop=1"), slices)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("s s", "same rows"),
+        ("s copy --last 1d", "same rows"),
+        ("s copy --a shop=0 --b name=y", "same rows"),
+        ("s --a shop=0 --b name=y", "same rows"),
+        ("s --a shop --b shop=1", "--a 'shop' has no value"),
+        ("s --last 1d", "--against previous"),
+        ("s copy --last 1d --against previous", "one state"),
+        ("s --a shop=0 --b shop=1 --by shop", "No slice has rows in both"),
+    ],
+)
+def test_refusals_of_states(cli, state, line, message):
+    assert message in cli.refusal(f"compare {line}")
+
+
+def test_the_page_is_written_even_if_it_fails_and_names_stay_text(cli, state):
+    done = cli.run("compare s --last 1d --against previous --by name --html p.html --fail-if worse")
+    page = (cli.folder / "p.html").read_text(encoding="utf-8")
+    assert done.returncode == 1 and "Comparison: worse" in page
+    assert "name=&lt;b&gt;x explains the most" in page
+    assert "<b>" not in page and "<script" not in page
+    assert page == se.compare_parts(state, last="1d", against="previous", by="name").to_html()
+
+
+def test_a_paired_comparison_has_a_page(cli, log):
+    cli.text(f"compare log.csv {SCORES} --html p.html")
+    assert "b is better: its roc_auc" in (cli.folder / "p.html").read_text(encoding="utf-8")

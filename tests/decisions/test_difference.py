@@ -1,10 +1,9 @@
 import numpy as np
-import pytest
 from pytest import approx
 from scipy import stats
 
 import streamevals as se
-from streamevals.decisions.difference import from_limit, has_enough_rows, unpaired
+from streamevals.decisions.difference import from_limit, unpaired
 
 
 def report_of(accumulator, *rows):
@@ -43,17 +42,3 @@ def test_the_p_value_agrees_with_the_interval():
 
 def test_an_undefined_metric_has_no_test():
     assert set(unpaired("roc_auc", with_hits(3, 5), with_hits(4, 5)).to_dict().values()) == {None}
-
-
-@pytest.mark.parametrize("weight", [None, 0.1])
-@pytest.mark.parametrize("kind", [se.BinaryMetrics, se.ROCAUC, se.ConfusionMatrix])
-def test_thirty_rows_of_each_class_are_enough(kind, weight):
-    for positives in (0, 29, 30):
-        y = (np.arange(200) < positives).astype(int)
-        assert has_enough_rows(report_of(kind(), y, y, weight)) == (positives == 30)
-
-
-def test_thirty_rows_are_enough_in_regression_unless_a_few_outweigh_the_rest():
-    for rows, weight, enough in ((29, 1, False), (30, 1, True), (99, [1e4] + [1] * 98, False)):
-        y = np.arange(rows)
-        assert has_enough_rows(report_of(se.RegressionMetrics(), y, y + 1, weight)) == enough

@@ -106,7 +106,7 @@ def test_coarse_bins_barely_move_the_test():
 
 
 def test_a_model_equals_itself():
-    for found in se.compare_paired(Y, A, A, weight=W).values():
+    for found in se.compare_paired(Y, A, A.copy(), weight=W).values():
         assert (found.difference, found.interval, found.p_value) == (0, (0, 0), 1)
 
 

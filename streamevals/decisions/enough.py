@@ -1,0 +1,132 @@
+"""Whether there are enough rows to test a metric. What that takes is read from its declaration."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from streamevals.columns import Array
+from streamevals.decisions.difference import FEWEST_ROWS
+from streamevals.metrics import Metric
+from streamevals.metrics.declaration import Statistics
+from streamevals.results.confusion import class_counts
+from streamevals.results.report import Report
+from streamevals.statistics.counts import BinaryCounts, Counts
+from streamevals.statistics.grouping import Whole
+from streamevals.statistics.moments import Mean
+
+_TN, _FP, _FN, _TP = range(4)
+_KINDS_OF_ROW = {
+    "positive rows": (_FN, _TP),
+    "negative rows": (_TN, _FP),
+    "rows predicted positive": (_FP, _TP),
+    "rows predicted negative": (_TN, _FN),
+}
+_TWO_CLASSES = "rows of each of two classes"
+
+
+def shortage(report: Report, name: str) -> str | None:
+    """What a test of this metric needs and the report lacks, such as "30 positive rows"."""
+    if report.rows < FEWEST_ROWS:
+        return f"{FEWEST_ROWS} rows"
+    for kind, rows in _rows_needed(report, report.metric(name)).items():
+        if _is_short(rows):
+            return f"{FEWEST_ROWS} {kind}"
+    return None
+
+
+def is_worth_judging(report: Report, metrics: Sequence[str]) -> bool:
+    """For alerts, whose metrics share one window.
+
+    Two classes of 30 rows always are. Otherwise a model that has stopped predicting a class would
+    leave a rule on its precision waiting, and the rule on its recall with it.
+    """
+    if report.rows >= FEWEST_ROWS and not _is_short(_rows_of_second_class(report)):
+        return True
+    return bool(metrics) and not any(shortage(report, name) for name in metrics)
+
+
+def _is_short(rows: float) -> bool:
+    return rows < FEWEST_ROWS - 1e-6
+
+
+def _rows_needed(report: Report, metric: Metric) -> dict[str, float]:
+    """Each kind of row that the metric rests on, and how many plain rows those are worth."""
+    classes = _classes(report)
+    if classes is None:
+        return {"rows": _rows_of_a_mean(report)}
+    weights, squares = classes
+    needed = {"rows": _worth(weights, squares)}
+    if metric.follows_mean:  # where nearly all rows are of one class, the others carry a loss
+        others = weights.argsort()[:-1]
+        return needed | {
+            "rows beside its commonest class": _worth(weights[others], squares[others])
+        }
+    if _counts_only_hits(metric):
+        return needed
+    counts = report.statistics["counts"] if metric.needs == {"counts"} else None
+    if isinstance(counts, BinaryCounts) and (kinds := _undefined_without(metric)):
+        cells = np.reshape(counts.fields, (2, 4))
+        return {kind: _worth(*cells.take(_KINDS_OF_ROW[kind], axis=1)) for kind in kinds}
+    return {_TWO_CLASSES: _rows_of_second_class(report)}
+
+
+@lru_cache(maxsize=256)
+def _counts_only_hits(metric: Metric) -> bool:
+    """Whether, like accuracy, it is the same for any two tables with as many rows right."""
+    values = []
+    for cells in ([7, 1, 2, 3], [5, 3, 0, 5]):
+        counts: BinaryCounts | Counts = BinaryCounts(*cells * 2)
+        if "multiclass" in metric.tasks:
+            rows = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
+            counts = Counts.of(rows, np.array(cells, float), Whole(4), (0, 1))
+        values.append(metric.evaluate(Statistics(counts=counts, ignore_index=None))[0])
+    return math.isclose(*values)
+
+
+@lru_cache(maxsize=256)
+def _undefined_without(metric: Metric) -> list[str]:
+    """The kinds of row without which a metric of the four cells has no value."""
+    kinds = []
+    for kind, emptied in _KINDS_OF_ROW.items():
+        cells = [0.0 if cell in emptied else 1.0 for cell in range(4)]
+        if math.isnan(metric.evaluate(Statistics(counts=BinaryCounts(*cells * 2)))[0]):
+            kinds.append(kind)
+    return kinds
+
+
+def _worth(weights: Array, squares: Array) -> float:
+    """Uneven weights make rows count as fewer."""
+    return float(weights.sum() / squares.sum() * weights.sum()) if squares.any() else 0.0
+
+
+def _classes(report: Report) -> tuple[Array, Array] | None:
+    """Each true class's weight and sum of squared weights, where rows have one class."""
+    statistics = report.statistics
+    counted = next((name for name in ("counts", "labels") if name in statistics), None)
+    if counted is not None:
+        counts = class_counts(statistics, counted)
+        truth, tally = counts.cell_classes[0], counts.tally
+        return np.bincount(truth, tally.weights[0]), np.bincount(truth, tally.squared_weights[0])
+    if "scores" in statistics:
+        tally = statistics["scores"].tally
+        return tally.weights.sum(axis=1), tally.squared_weights.sum(axis=1)
+    return None
+
+
+def _rows_of_a_mean(report: Report) -> float:
+    statistics = report.statistics
+    means = [one for name in statistics.names() if isinstance(one := statistics[name], Mean)]
+    is_known = means and means[0].by_squared_weight.weight
+    return float(means[0].effective_rows) if is_known else math.inf
+
+
+def _rows_of_second_class(report: Report) -> float:
+    """How many plain rows the second largest class is worth; without classes, all the rows."""
+    classes = _classes(report)
+    if classes is None:
+        return _rows_of_a_mean(report)
+    weights, squares = (sums[classes[1] > 0] for sums in classes)
+    rows = np.sort(weights / squares * weights)
+    return float(rows[-2]) if len(rows) > 1 else 0.0

@@ -1,0 +1,50 @@
+"""The page of a comparison and its explanation. It has no scripts."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+
+from jinja2 import StrictUndefined, Template
+
+from streamevals.metrics.declaration import Direction
+from streamevals.render.page.destination import write_page
+from streamevals.render.table import Table
+from streamevals.state.files import FilePath
+
+
+@dataclass(frozen=True)
+class ComparisonPage:
+    verdict: str
+    conclusion: str
+    about: str
+    dissent: Sequence[str]
+    metrics: Table
+    # The rest is of a comparison by slices.
+    sentence: str = ""
+    splits: Table | None = None
+    slices: Table | None = None
+    effects: Sequence[float] = ()  # what each of those slices explains
+    better: Direction | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def bars(self) -> list[tuple[float, bool]]:
+        """Each slice's effect, from -1 to 1, and whether that is for the better."""
+        effects = [effect if math.isfinite(effect) else 0.0 for effect in self.effects]
+        longest = max(map(abs, effects), default=0) or 1
+        return [(one / longest, (one > 0) == (self.better == "higher")) for one in effects]
+
+    def save(self, path: FilePath | None) -> str:
+        """The page. With `path`, it is also written there."""
+        assets = files(__package__) / "assets"
+        source, style = (
+            (assets / name).read_text(encoding="utf-8")
+            for name in ("comparison.html.jinja", "page.css")
+        )
+        template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+        text: str = template.render(page=self, style=style)
+        text = text.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
+        if path is not None:
+            write_page(path, text)
+        return text
