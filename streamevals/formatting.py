@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 
@@ -28,6 +28,21 @@ def number(value: float) -> str:
 
 def count(weight: float) -> str:
     return f"{weight:,.0f}" if float(weight).is_integer() and weight < 1e15 else number(weight)
+
+
+def parts_of(values: Sequence[float]) -> list[str]:
+    """Signed, and with the decimals of the largest, so that a trifle reads as one.
+
+    >>> parts_of([-0.03271, 3e-5, 0.0064]), parts_of([2e-5, 3e-9])
+    (['-0.0327', '0.0000', '+0.0064'], ['+0.000020', '0.000000'])
+    """
+    largest = max((abs(value) for value in values if math.isfinite(value)), default=0) or 1
+    digits = math.floor(math.log10(largest))
+    decimals = max(4 - max(digits, 0), 1 - digits, 0)
+    if abs(digits) > 8:
+        return [number(value) for value in values]
+    texts = ["-" if math.isnan(value) else f"{value:+,.{decimals}f}" for value in values]
+    return [text[1:] if text[1:] and not text.strip("+-0.") else text for text in texts]
 
 
 def finite_or_none(value: float) -> float | None:

@@ -13,7 +13,7 @@ from streamevals.decisions.explanation import Explanation, explain
 from streamevals.decisions.same_rows import refuse_same_rows
 from streamevals.decisions.subjects import Subject, report_of, result_of
 from streamevals.errors import InputError
-from streamevals.formatting import number, span
+from streamevals.formatting import number, parts_of, span
 from streamevals.metrics.declaration import VALUES
 from streamevals.metrics.declaration import Direction as Direction
 from streamevals.render.table import Printable, Table
@@ -147,7 +147,7 @@ class Comparison(Printable, Mapping[str, Difference]):
 
     def _splits(self) -> Table:
         rows = [
-            [name, *map(number, (found.difference, found.mix, found.within))]
+            [name, *parts_of([found.difference, found.mix, found.within])]
             for name, found in self.items()
             if found.mix is not None and found.within is not None
         ]

@@ -10,16 +10,17 @@ import numpy as np
 from streamevals.accumulators import options
 from streamevals.caching import cached_property
 from streamevals.columns import Array
-from streamevals.decisions.difference import Difference
+from streamevals.decisions.difference import FEWEST_ROWS, Difference
 from streamevals.decisions.mixing import Mixture, SliceEffects
 from streamevals.decisions.subjects import sliced_by
-from streamevals.formatting import finite_or_none, key_text, number, slice_text
+from streamevals.formatting import finite_or_none, key_text, number, parts_of, slice_text
 from streamevals.groups.keys import GroupKeys
 from streamevals.render.table import Table
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 
 _LISTED, _NAMED = 10, 5
+_LEAST_KEPT = 0.05  # of the worth of A's rows, once they are reweighted
 Status = Literal["new", "vanished"]
 
 
@@ -53,6 +54,7 @@ class Explanation:
     difference: Difference
     _keys: GroupKeys
     _effects: SliceEffects
+    doubt: str | None = None  # why the split is rough, if it is
 
     @cached_property
     def _order(self) -> Array:
@@ -83,27 +85,29 @@ class Explanation:
         mix, within = found.mix, found.within
         if mix is None or within is None or math.isnan(within):
             return f"The change in {found.metric} cannot be split into mix and within."
-        text = (
-            f"Of the {_signed(found.difference)} in {found.metric}, {_signed(mix)} comes from the "
-            f"mix of {' and '.join(self.by)} and {_signed(within)} from change within the slices"
-        )
         (first,) = self._changes(self._order[:1])
-        if not first.explains * found.difference > 0:
-            return f"{text}."
-        return f"{text}; {key_text(first.key)} explains the most ({_signed(first.explains)})."
+        whole, of_mix, of_within, of_first = parts_of([mix + within, mix, within, first.explains])
+        text = (
+            f"Of the {whole} in {found.metric}, {of_mix} comes from the mix of "
+            f"{' and '.join(self.by)} and {of_within} from change within the slices"
+        )
+        if first.explains * found.difference > 0:
+            text += f"; {key_text(first.key)} explains the most ({of_first}){_because(first)}"
+        return f"{text}. {self.doubt}" if self.doubt else f"{text}."
 
     def table(self, most: int = _LISTED) -> Table:
+        shown = self.leading(most)
+        effects = parts_of([part for one in shown for part in (one.explains, one.mix, one.within)])
         rows = [
             [
                 ", ".join(map(slice_text, one.key.values())),
-                _share(one.share_a),
-                _share(one.share_b),
+                *effects[3 * row : 3 * row + 3],
+                *map(_share, (one.share_a, one.share_b)),
                 *map(number, (one.a, one.b)),
-                *map(_signed, (one.mix, one.within, one.explains)),
             ]
-            for one in self.leading(most)
+            for row, one in enumerate(shown)
         ]
-        header = ["share A", "share B", "A", "B", "mix", "within", "explains"]
+        header = ["explains", "mix", "within", "share A", "share B", "A", "B"]
         return Table([", ".join(self.by), *header], rows)
 
     def notes(self, most: int = _LISTED) -> list[str]:
@@ -150,8 +154,12 @@ def _share(share: float) -> str:
     return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
 
 
-def _signed(value: float) -> str:
-    return f"+{number(value)}" if value > 0 else number(value + 0.0)
+def _because(change: SliceChange) -> str:
+    if change.status:
+        return ", as it is new" if change.status == "new" else ", as it has vanished"
+    if abs(change.mix) > abs(change.within):
+        return f", as its share went from {_share(change.share_a)} to {_share(change.share_b)}"
+    return ""
 
 
 def explain(
@@ -168,4 +176,10 @@ def explain(
         return {name: one._replace(mix=math.nan) for name, one in differences.items()}, None
     split = {name: one._replace(mix=mixture.mix(name)) for name, one in differences.items()}
     deciding = next(iter(split))
-    return split, Explanation(columns, split[deciding], mixture.keys, mixture.effects(deciding))
+    effects, doubt = mixture.effects(deciding), None
+    if (rows := mixture.rows_reweighted) < max(FEWEST_ROWS, totals[0].rows * _LEAST_KEPT):
+        doubt = (
+            f"This is rough: in B's proportions, A's {totals[0].rows:,} rows are worth only "
+            f"{rows:,.0f}."
+        )
+    return split, Explanation(columns, split[deciding], mixture.keys, effects, doubt)

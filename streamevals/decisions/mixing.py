@@ -98,6 +98,13 @@ class Mixture:
         parts = [(a.table_of(self._kept), factors), (b.table_of(self._kept), is_new * 1.0)]
         return statistics_of(reweighted(parts), self._constants)
 
+    @property
+    def rows_reweighted(self) -> float:
+        """What A's rows are worth in B's proportions. Few, if a slice has grown from a handful."""
+        a, weights = self._a, self._b.weights[self._a.slices]
+        rows = a.table.n if a.total.rows == a.total.n else a.weights[a.slices]
+        return float(1 / (np.square(weights / weights.sum()) / rows).sum())
+
     def mix(self, name: str) -> float:
         """NaN for a total, which follows the number of rows and not their shares."""
         metric, a = self._a.total.metric(name), self._a.total[name]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any, Literal, NamedTuple
 
 from streamevals.accumulators.accumulator import Accumulator
@@ -55,7 +55,7 @@ class Parts:
         if self.against:
             a = self._previous(first, a)
             for words, groups in zip(names, (a, b), strict=True):
-                words += ["..".join(map(_time_text, groups.span))] if groups.span else []
+                words += [_period_text(*groups.span)] if groups.span else []
         return Part(a, " ".join(names[0])), Part(b, " ".join(names[1]))
 
     def _previous(self, traffic: Traffic, latest: Reports) -> Reports:
@@ -86,9 +86,12 @@ def _slice_words(where: Where) -> list[str]:
     return words
 
 
-def _time_text(time: datetime) -> str:
-    is_midnight = not (time.hour or time.minute or time.second)
-    return time.date().isoformat() if is_midnight else timestamp(time)
+def _period_text(start: datetime, end: datetime) -> str:
+    """Whole days are named by the first and the last of them."""
+    if start.time() != time.min or end.time() != time.min:
+        return f"{timestamp(start)} until {timestamp(end)}"
+    first, last = start.date(), end.date() - timedelta(days=1)
+    return str(first) if first == last else f"{first} to {last}"
 
 
 def compare_parts(

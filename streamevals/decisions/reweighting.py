@@ -1,13 +1,15 @@
 """Metrics of slices whose weights are changed, and how hard each slice pulls on a metric."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from streamevals.columns import Array
 from streamevals.groups.block import Block
-from streamevals.groups.regroup import pooled
+from streamevals.groups.keys import GroupKeys
+from streamevals.groups.regroup import GROUP_CELLS, pooled
 from streamevals.groups.table import Table
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
@@ -21,6 +23,7 @@ from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.values import as_value, divide
 
 _NUDGE = 1e-6
+_STRETCHES = 64
 _CELLS_AT_ONCE = 2**18
 
 
@@ -71,11 +74,28 @@ def pulls(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Tab
 
     For a mean, that is the group's mean less the whole's.
     """
-    weights, statistics = weights_of(table), statistics_of(whole, constants)
+    (name, histogram), *others = whole.statistics.items()
+    if others or not isinstance(histogram, Histogram):
+        return _by_nudging(metric, whole, constants, table)
+    # To merge a whole histogram with each of many groups is slow, so their rows are looked up.
     if metric.formula is roc_auc:
-        cuts, gains = statistics["scores"].cuts, _gains_in_auc(statistics)
-        each = parallel_map(lambda b: _sums(b, cuts, gains), table.blocks)
-        return np.asarray(divide(np.hstack(each), weights))
+        gains = _gains_in_auc(statistics_of(whole, constants))
+    elif len(table) > 2 * _STRETCHES:
+        gains = _gains_by_stretch(metric, name, histogram, constants)
+    else:
+        return _by_nudging(metric, whole, constants, table)
+    cuts = histogram.cuts
+
+    def summed(block: Block) -> Any:
+        tally = statistics_of(block, {})[name].tally
+        own = gains.take(cuts.searchsorted(tally.keys, "right") - 1, axis=1, mode="clip")
+        return tally.by.sum((own * tally.weights).sum(axis=0))
+
+    return np.asarray(divide(np.hstack(parallel_map(summed, table.blocks)), weights_of(table)))
+
+
+def _by_nudging(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Table) -> Array:
+    weights = weights_of(table)
 
     def nudged(groups: Array) -> Array:
         size, some = len(groups), table.between(groups[0], groups[-1] + 1)
@@ -86,22 +106,32 @@ def pulls(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Tab
         joined = pairs.merge_groups(scattered(np.tile(np.arange(size), 2), size))
         return metric.evaluate_all(statistics_of(joined, constants), size)[0]
 
-    at_once = max(_CELLS_AT_ONCE // (int(whole.cells[0]) * whole.width + 8), 1)
+    at_once = max(_CELLS_AT_ONCE // (int(whole.cells[0]) * whole.width + GROUP_CELLS), 1)
     batches = np.split(np.arange(len(table)), range(at_once, len(table), at_once))
-    moves = np.concatenate(parallel_map(nudged, batches)) - metric.evaluate(statistics)[0]
+    before = metric.evaluate(statistics_of(whole, constants))[0]
+    moves = np.concatenate(parallel_map(nudged, batches)) - before
     return np.asarray(moves * (1 + _NUDGE) / _NUDGE)
 
 
 @np.errstate(all="ignore")
 def _gains_in_auc(statistics: Statistics) -> Array:
-    """What a unit of weight in each cell adds, by layer. This spares a histogram for each group."""
-    auc = roc_auc(statistics["pairs"])
+    """The pull of a row in each cell of the histogram, by layer."""
     totals = statistics["scores"].tally.weights.sum(axis=1, keepdims=True)
-    return np.asarray((np.array(statistics["ranks"].placements) - auc) / totals)
+    placements = np.array(statistics["ranks"].placements)
+    return np.asarray((placements - roc_auc(statistics["pairs"])) / totals)
 
 
-def _sums(block: Block, cuts: Array, gains: Array) -> Any:
-    """Over each group's rows, of the gain in the cell that each falls in."""
-    tally = statistics_of(block, {})["scores"].tally
-    cells = cuts.searchsorted(tally.keys, "right") - 1
-    return tally.by.sum((gains.take(cells, axis=1, mode="clip") * tally.weights).sum(axis=0))
+def _gains_by_stretch(
+    metric: Metric, name: str, histogram: Histogram, constants: Mapping[str, Any]
+) -> Array:
+    """The same for any metric of one histogram, taking neighbouring cells to pull alike."""
+    tally, whole = histogram.tally, Block(np.ones(1, np.int64), {name: histogram})
+    reached = np.sum([divide(layer.cumsum(), layer.sum()) for layer in tally.weights], axis=0)
+    ends = reached.searchsorted(np.linspace(0, reached[-1], _STRETCHES, endpoint=False))
+    offsets = np.unique([0, *ends, len(tally.keys)])
+    n, gains = np.ones(len(offsets) - 1, np.int64), []
+    for is_own in np.eye(histogram.layers):
+        layer = replace(tally, offsets=offsets, weights=tally.weights * is_own[:, None])
+        stretches = Table(GroupKeys(n), (Block(n, {name: replace(histogram, tally=layer)}),))
+        gains.append(_by_nudging(metric, whole, constants, stretches).repeat(np.diff(offsets)))
+    return np.array(gains)

@@ -120,10 +120,24 @@ def test_many_slices_in_several_blocks():
     a, b = traffic(0, EVEN, 150_000), traffic(1, EVEN, 150_000)
     a["shop"], b["shop"] = np.arange(150_000) % 3000, np.arange(150_000) % 3001
     b.loc[b.shop == 7, "p"] = 1.0 - b.y
-    for metric in ("roc_auc", "log_loss"):
-        found = se.compare(grouped(a), grouped(b), by="shop", metric=metric)
+    sides, explained = (grouped(a), grouped(b)), {}
+    for metric in ("roc_auc", "gini", "log_loss"):
+        found = se.compare(*sides, by="shop", metric=metric)
+        explained[metric] = {one.key["shop"]: one.explains for one in found.explanation.slices}
         assert max(found.explanation.slices, key=lambda one: abs(one.within)).key == {"shop": "7"}
         assert "These 10 of 3,001 slices" in str(found)
+    doubled = {shop: 2 * part for shop, part in explained["roc_auc"].items()}
+    assert explained["gini"] == approx(doubled, abs=0.02 * abs(doubled["7"]))
+
+
+def test_a_change_of_mix_is_told_as_one_and_doubted_if_a_slice_grew_from_a_handful():
+    after = grouped(traffic(1, {"a": 0.4, "f": 0.6}))
+    sure, rough = (
+        se.compare(grouped(traffic(0, {"a": 1 - few, "f": few})), after, by="shop").explanation
+        for few in (0.2, 0.002)
+    )
+    assert "as its share went from" in sure.sentence and sure.doubt is None
+    assert "This is rough" in rough.sentence
 
 
 def test_what_cannot_be_split_says_so():

@@ -40,7 +40,7 @@ def test_two_slices(log):
 def test_two_periods(log):
     found = se.compare_parts(state_of(log), last="3d", against="previous", by="shop")
     assert_of_rows(found, log[log.day.between(5, 7)], log[log.day > 7])
-    assert found.names == ("2024-03-05..2024-03-08", "2024-03-08..2024-03-11")
+    assert found.names == ("2024-03-05 to 2024-03-07", "2024-03-08 to 2024-03-10")
     assert found.verdict == "worse" and len(found.explanation.slices) == 2
 
 

@@ -42,6 +42,12 @@ def test_a_drop_from_80_to_75_is_caught_in_nine_windows_of_ten(sample, against):
     assert np.mean([watch.alarms(*sample(5000, 0.75)) for _ in range(100)]) >= 0.9
 
 
+def test_a_rule_on_accuracy_waits_for_no_rare_class():
+    labels, scores = (np.arange(200) < 5).astype(int), np.where(np.arange(200) % 2, 0.9, 0.1)
+    assert Watch(["accuracy >= 0.9"]).window(labels, scores) == [("firing",)]
+    assert Watch(["roc_auc >= 0.9"]).window(labels, scores) == []
+
+
 def test_a_certain_drop_that_is_too_small_to_matter(sample):
     rows = sample(400_000, 0.794)
     assert not Watch(["roc_auc >= 0.8"]).alarms(*rows)
