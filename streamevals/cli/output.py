@@ -13,6 +13,7 @@ from streamevals.cli.flags import Text, flag
 from streamevals.errors import InputError
 from streamevals.render.export import to_csv, to_json
 from streamevals.render.ratios import audited, ratio_blocks
+from streamevals.render.subject import Subject
 from streamevals.render.table import rendered
 from streamevals.render.text import ROWS_SHOWN, overview_blocks
 from streamevals.results.overview import Overview
@@ -69,7 +70,7 @@ class Output:
                 raise InputError(known.why_not(name))
         return self._listed or None
 
-    def show(self, overview: Overview) -> None:
+    def show(self, overview: Overview, subject: Subject, *, is_brief: bool = False) -> None:
         metrics = self.chosen_metrics(overview.overall)
         if self.mean_of and overview.groups is None:
             raise InputError("--mean-of needs groups. Replay with --by.")
@@ -80,12 +81,11 @@ class Output:
         if self.html is not None:  # first, since a closed pipe ends the printing
             from streamevals.render.page import save_page
 
-            save_page(overview, self.html, metrics)
+            save_page(overview, self.html, metrics, subject)
         if self.format == Format.table:
-            blocks = overview_blocks(overview, metrics, self.limit)
-            if overview.ratios:
-                blocks += ratio_blocks(overview.ratios, metrics, self.limit)
-            emit(rendered(blocks))
+            heading, *rest = overview_blocks(overview, metrics, self.limit, is_brief=is_brief)
+            ratios = ratio_blocks(overview.ratios, metrics, self.limit) if overview.ratios else []
+            emit(rendered([heading, *ratios, *rest]))
             return
         if overview.relative_to:  # the data has each ratio that the table would
             overview = overview.including(audited(overview.overall))

@@ -1,5 +1,6 @@
 """`streamevals show`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from streamevals.cli.flags import Reference, RelativeTo, State, Text, Window, base_slice, flag
@@ -32,5 +33,7 @@ def show(
     run, usual = Run.load(state), reference_at(reference)
     last, where, base = window.last, window.slices(), base_slice(relative_to)
     output.show(
-        overview_of(run, usual, by=by, every=every, last=last, where=where, relative_to=base)
+        overview_of(run, usual, by=by, every=every, last=last, where=where, relative_to=base),
+        replace(run.subject(), where=window.where or (), last=last, reference=reference),
+        is_brief=bool(by or every or base),  # the groups were the question
     )

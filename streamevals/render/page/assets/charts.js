@@ -12,11 +12,11 @@ const UNIT = { range: [-0.02, 1.02], dtick: 0.2 };
 const color = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 
 // Plotly reads tags and entities in labels, so every name from the data passes through here.
+// A long one wraps, since names may differ anywhere.
 function plain(name) {
-  const letters = [...name];
-  const short =
-    letters.length > 32 ? [...letters.slice(0, 20), "…", ...letters.slice(-10)] : letters;
-  return short.join("").replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  const escaped = (line) =>
+    line.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return (name.match(/.{1,28}/gsu) ?? []).map(escaped).join("<br>");
 }
 
 function axis(title, more = {}) {
@@ -64,6 +64,10 @@ function plot(id, build) {
       namelength: -1,
     },
     uirevision: "kept",
+    // Plotly measures again only after a resize, and printing does not wait for that.
+    ...(isPrinting()
+      ? { width: holder.clientWidth, height: holder.clientHeight }
+      : { autosize: true }),
   };
   Plotly.react(holder, traces, { ...shared, ...layout }, CONFIG);
 }
@@ -132,12 +136,15 @@ function precisionRecallChart(classes, chosen) {
 
 function bars(edges, weights, tone) {
   const total = weights.reduce((sum, weight) => sum + weight, 0);
+  const [from, to] = ["from %{customdata[0]:.4~g}", "to %{customdata[1]:.4~g}"];
+  const reach = (i) =>
+    i === 0 ? `up ${to}` : i === weights.length - 1 ? `${from} up` : `${from} ${to}`;
   return {
     type: "bar",
     x: weights.map((_, i) => (edges[i] + edges[i + 1]) / 2),
     y: weights.map((weight) => weight / total),
     customdata: weights.map((_, i) => [edges[i], edges[i + 1]]),
-    hovertemplate: "%{y:.1%} from %{customdata[0]:.4~g} to %{customdata[1]:.4~g}",
+    hovertemplate: weights.map((_, i) => `%{y:.1%} ${reach(i)}`),
     marker: { color: color(tone) },
   };
 }
@@ -160,10 +167,24 @@ function scoreChart({ scores, name, rest }) {
   ];
 }
 
+const shareAxis = () => axis(`Share of the ${data.unit}`, { tickformat: ".1~%" });
+
 function errorChart({ edges, weight }) {
   const xaxis = axis("Error", { showgrid: false, zeroline: true, zerolinecolor: color("ink") });
-  const yaxis = axis("Share of the rows", { tickformat: ".1~%" });
-  return [[{ ...bars(edges, weight, "accent"), name: "" }], { xaxis, yaxis, bargap: 0.08 }];
+  const trace = { ...bars(edges, weight, "accent"), name: "" };
+  return [[trace], { xaxis, yaxis: shareAxis(), bargap: 0.08 }];
+}
+
+// These predictions as bars, under the outline of the reference's if there is one.
+function predictionChart({ edges, now, reference }) {
+  const traces = [{ ...bars(edges, now, "accent"), name: reference ? "Now" : "" }];
+  if (reference) {
+    const line = { shape: "hvh", width: 2, color: color("contrast") };
+    const outline = { type: "scatter", mode: "lines", line, name: "Reference" };
+    traces.push({ ...bars(edges, reference, "contrast"), ...outline });
+  }
+  const axes = { xaxis: axis("", { showgrid: false }), yaxis: shareAxis() };
+  return [traces, { ...axes, bargap: 0.08, showlegend: Boolean(reference) }];
 }
 
 function calibrationChart({ predicted, observed, weight }) {
@@ -182,7 +203,8 @@ function calibrationChart({ predicted, observed, weight }) {
       line: { color: color("card"), width: 1.5 },
     },
     hovertemplate:
-      "Predicted %{x:.3g}<br>Came true %{y:.3g}<br>%{customdata:.1%} of the rows<extra></extra>",
+      "Predicted %{x:.3g}<br>Came true %{y:.3g}<br>" +
+      `%{customdata:.1%} of the ${data.unit}<extra></extra>`,
   };
   // At click rates every point would lie in one corner of the unit square.
   const top = Math.max(...predicted, ...observed);
