@@ -269,6 +269,8 @@ def check(
         large = history.slices_with(least) if history else set()
         faded = [report for report in left_out if tuple(report.key.values()) in large]
         dated = [*outcomes, *(Outcome(rule, report) for report in faded for rule in parsed)]
+        if relative is not None:  # every ratio rests on the base, which has no outcome of its own
+            dated += [Outcome(rule, one) for one in relative if one.is_base for rule in parsed]
         problems += _stale(dated, history, age)
     lost = sum(rows.skipped.get(reason, 0) for reason in _NO_PREDICTION) if rows else 0
     wanted = rows.read - rows.skipped.get("filtered out", 0) if rows else 0

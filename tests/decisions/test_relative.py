@@ -1,5 +1,6 @@
 import math
 import pickle
+import time
 
 import numpy as np
 import pandas as pd
@@ -72,6 +73,13 @@ def test_a_gate_passes_nothing_that_it_could_not_judge():
     gate = se.check(flawless, rule, relative_to=base)
     assert not gate and math.isnan(gate.failures[0].value)
     assert gate.failures[0].reason == "the fpr of race=a is not above 0"
+
+
+def test_a_base_that_has_gone_silent_is_too_old():
+    log, state = people(), se.Grouped(se.BinaryMetrics(), by="race", every="1d")
+    state.update(log.y, log.p, by={"race": log.race}, time=time.time() - 1e6 * (log.race == "a"))
+    gate = se.check(state, "fpr_ratio <= 9", relative_to={"race": "a"}, max_age="2d")
+    assert not gate.failures and "race=a has no labelled row" in gate.problems[0]
 
 
 @pytest.mark.parametrize(

@@ -38,12 +38,12 @@ class ComparisonPage:
     def save(self, path: FilePath | None) -> str:
         """The page. With `path`, it is also written there."""
         assets = files(__package__) / "assets"
-        source, style = (
+        source, style, paper = (
             (assets / name).read_text(encoding="utf-8")
-            for name in ("comparison.html.jinja", "page.css")
+            for name in ("comparison.html.jinja", "page.css", "print.css")
         )
         template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        text: str = template.render(page=self, style=style)
+        text: str = template.render(page=self, style=style, paper=paper)
         text = text.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
         if path is not None:
             write_page(path, text)
