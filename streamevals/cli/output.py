@@ -12,6 +12,7 @@ import typer
 from streamevals.cli.flags import Text, flag
 from streamevals.errors import InputError
 from streamevals.render.export import to_csv, to_json
+from streamevals.render.ratios import audited, ratio_blocks
 from streamevals.render.subject import Subject
 from streamevals.render.table import rendered
 from streamevals.render.text import ROWS_SHOWN, overview_blocks
@@ -82,8 +83,12 @@ class Output:
 
             save_page(overview, self.html, metrics, subject)
         if self.format == Format.table:
-            emit(rendered(overview_blocks(overview, metrics, self.limit, is_brief=is_brief)))
+            heading, *rest = overview_blocks(overview, metrics, self.limit, is_brief=is_brief)
+            ratios = ratio_blocks(overview.ratios, metrics, self.limit) if overview.ratios else []
+            emit(rendered([heading, *ratios, *rest]))
             return
+        if overview.relative_to:  # the data has each ratio that the table would
+            overview = overview.including(audited(overview.overall))
         overview = overview.including([*(metrics or ()), *self._sorting_metric])
         if self.format == Format.json:
             emit(to_json(overview))

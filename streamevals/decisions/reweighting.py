@@ -1,0 +1,137 @@
+"""Metrics of slices whose weights are changed, and how hard each slice pulls on a metric."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array
+from streamevals.groups.block import Block
+from streamevals.groups.keys import GroupKeys
+from streamevals.groups.regroup import GROUP_CELLS, pooled
+from streamevals.groups.table import Table
+from streamevals.metrics import Metric
+from streamevals.metrics.declaration import Statistics
+from streamevals.metrics.ranking import roc_auc
+from streamevals.parallel import parallel_map
+from streamevals.statistics.counts import BinaryCounts, Counts
+from streamevals.statistics.grouping import scattered
+from streamevals.statistics.histogram import ClassHistograms, Histogram
+from streamevals.statistics.label_counts import LabelCounts
+from streamevals.statistics.moments import Mean, Moments
+from streamevals.statistics.values import as_value, divide
+
+_NUDGE = 1e-6
+_STRETCHES = 64
+_CELLS_AT_ONCE = 2**18
+
+
+def weights_of(table: Table) -> Array:
+    """Each group's weight. A statistic may leave some rows out, so the heaviest one tells."""
+    weights = [np.zeros(0)]
+    for block in table.blocks:
+        heaviest = np.zeros(len(block))
+        for statistic in block.statistics.values():
+            heaviest = np.maximum(heaviest, _weight(statistic))
+        weights.append(heaviest)
+    return np.concatenate(weights)
+
+
+def _weight(statistic: object) -> Any:
+    if isinstance(statistic, Mean | Moments):
+        return statistic.weight
+    if isinstance(statistic, BinaryCounts):
+        return sum(statistic.fields[:4])
+    if isinstance(statistic, Counts | Histogram):
+        return sum(map(statistic.tally.by.sum, statistic.tally.weights))
+    if isinstance(statistic, ClassHistograms):
+        return _weight(next(iter(statistic.by_class.values()), None))
+    return statistic.weight[:, 0] if isinstance(statistic, LabelCounts) else 0.0
+
+
+def scaled(block: Block, factors: Array) -> Block:
+    factor = as_value(factors)
+    return Block(block.n, {name: one.scaled(factor) for name, one in block.statistics.items()})
+
+
+def reweighted(parts: Sequence[tuple[Table, Array]]) -> Block:
+    """All the tables' groups as one, each with its weight multiplied by its factor, or left out."""
+    blocks = []
+    for table, factors in parts:
+        for block, own in table.blocks_with(factors):
+            if len(kept := own.nonzero()[0]):
+                blocks.append(scaled(block.take(kept), own[kept]))
+    return pooled(blocks)
+
+
+def statistics_of(block: Block, constants: Mapping[str, Any]) -> Statistics:
+    return Statistics({**constants, **block.statistics})
+
+
+def pulls(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Table) -> Array:
+    """How fast the metric of `whole`, whose weight is 1, moves as rows like each group's join it.
+
+    For a mean, that is the group's mean less the whole's.
+    """
+    (name, histogram), *others = whole.statistics.items()
+    if others or not isinstance(histogram, Histogram):
+        return _by_nudging(metric, whole, constants, table)
+    # To merge a whole histogram with each of many groups is slow, so their rows are looked up.
+    if metric.formula is roc_auc:
+        gains = _gains_in_auc(statistics_of(whole, constants))
+    elif len(table) > 2 * _STRETCHES:
+        gains = _gains_by_stretch(metric, name, histogram, constants)
+    else:
+        return _by_nudging(metric, whole, constants, table)
+    cuts = histogram.cuts
+
+    def summed(block: Block) -> Any:
+        tally = statistics_of(block, {})[name].tally
+        own = gains.take(cuts.searchsorted(tally.keys, "right") - 1, axis=1, mode="clip")
+        return tally.by.sum((own * tally.weights).sum(axis=0))
+
+    return np.asarray(divide(np.hstack(parallel_map(summed, table.blocks)), weights_of(table)))
+
+
+def _by_nudging(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Table) -> Array:
+    weights = weights_of(table)
+
+    def nudged(groups: Array) -> Array:
+        size, some = len(groups), table.between(groups[0], groups[-1] + 1)
+        some = scaled(some, _NUDGE / np.where(weights[groups] > 0, weights[groups], 1))
+        both = Block.concat([whole, some])
+        order = np.append(np.zeros(size, np.intp), np.arange(size) + 1)
+        pairs = Block(both.n[order], {k: s.take(order) for k, s in both.statistics.items()})
+        joined = pairs.merge_groups(scattered(np.tile(np.arange(size), 2), size))
+        return metric.evaluate_all(statistics_of(joined, constants), size)[0]
+
+    at_once = max(_CELLS_AT_ONCE // (int(whole.cells[0]) * whole.width + GROUP_CELLS), 1)
+    batches = np.split(np.arange(len(table)), range(at_once, len(table), at_once))
+    before = metric.evaluate(statistics_of(whole, constants))[0]
+    moves = np.concatenate(parallel_map(nudged, batches)) - before
+    return np.asarray(moves * (1 + _NUDGE) / _NUDGE)
+
+
+@np.errstate(all="ignore")
+def _gains_in_auc(statistics: Statistics) -> Array:
+    """The pull of a row in each cell of the histogram, by layer."""
+    totals = statistics["scores"].tally.weights.sum(axis=1, keepdims=True)
+    placements = np.array(statistics["ranks"].placements)
+    return np.asarray((placements - roc_auc(statistics["pairs"])) / totals)
+
+
+def _gains_by_stretch(
+    metric: Metric, name: str, histogram: Histogram, constants: Mapping[str, Any]
+) -> Array:
+    """The same for any metric of one histogram, taking neighbouring cells to pull alike."""
+    tally, whole = histogram.tally, Block(np.ones(1, np.int64), {name: histogram})
+    reached = np.sum([divide(layer.cumsum(), layer.sum()) for layer in tally.weights], axis=0)
+    ends = reached.searchsorted(np.linspace(0, reached[-1], _STRETCHES, endpoint=False))
+    offsets = np.unique([0, *ends, len(tally.keys)])
+    n, gains = np.ones(len(offsets) - 1, np.int64), []
+    for is_own in np.eye(histogram.layers):
+        layer = replace(tally, offsets=offsets, weights=tally.weights * is_own[:, None])
+        stretches = Table(GroupKeys(n), (Block(n, {name: replace(histogram, tally=layer)}),))
+        gains.append(_by_nudging(metric, whole, constants, stretches).repeat(np.diff(offsets)))
+    return np.array(gains)
