@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamevals.metrics.declaration import derived
 from streamevals.metrics.intervals import Ends, of_loss, reach
 from streamevals.statistics.histogram import Histogram
 from streamevals.statistics.moments import Mean, Moments
@@ -23,7 +24,7 @@ class Spread(NamedTuple):
     relative_doubt_of_variance: Value
 
 
-def spread_of(histogram: Histogram) -> Spread:
+def _spread_of(histogram: Histogram) -> Spread:
     tally, by = histogram.tally, histogram.tally.by
     weights, squares = tally.weights[0] * 1.0, tally.squared_weights[0] * 1.0
     values, total = histogram.middles, by.sum(weights)
@@ -40,6 +41,16 @@ def spread_of(histogram: Histogram) -> Spread:
         by.dot(squares, gaps) * unbiasing,
         by.dot(squares, pulls) * unbiasing,
     )
+
+
+@derived
+def error_spread(error_histogram: Histogram) -> Spread:
+    return _spread_of(error_histogram)
+
+
+@derived
+def predicted_spread(predicted: Histogram) -> Spread:
+    return _spread_of(predicted)
 
 
 def _for_heavy_tails(kurtosis: Value, rows: Value) -> Value:
@@ -72,24 +83,23 @@ def of_rmse(rmse: Value, squared_errors: Mean) -> Ends | None:
     return mse and (np.sqrt(mse[0]), np.sqrt(mse[1]), divide(mse[2], 2 * rmse) + 0 * mse[2])
 
 
-def of_bias(bias: Value, error_histogram: Histogram) -> Ends:
+def of_bias(bias: Value, error_spread: Spread) -> Ends:
     """Student's."""
-    errors = spread_of(error_histogram)
-    error = np.sqrt(errors.doubt_of_mean)
-    margin = reach(errors.rows - 1) * error
+    error = np.sqrt(error_spread.doubt_of_mean)
+    margin = reach(error_spread.rows - 1) * error
     return bias - margin, bias + margin, error
 
 
 def of_r2(
-    r2: Value, target: Moments, errors: Moments, error_histogram: Histogram, predicted: Histogram
+    r2: Value, target: Moments, errors: Moments, error_spread: Spread, predicted_spread: Spread
 ) -> Ends:
-    return _of_explained(r2, errors.mean, target, spread_of(error_histogram), spread_of(predicted))
+    return _of_explained(r2, errors.mean, target, error_spread, predicted_spread)
 
 
 def of_explained_variance(
-    explained: Value, target: Moments, error_histogram: Histogram, predicted: Histogram
+    explained: Value, target: Moments, error_spread: Spread, predicted_spread: Spread
 ) -> Ends:
-    return _of_explained(explained, 0.0, target, spread_of(error_histogram), spread_of(predicted))
+    return _of_explained(explained, 0.0, target, error_spread, predicted_spread)
 
 
 def _of_explained(
