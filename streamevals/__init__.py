@@ -19,7 +19,6 @@ from streamevals.accumulators.saving import from_bytes, load
 from streamevals.accumulators.single_metrics import R2, ROCAUC, ConfusionMatrix, LogLoss
 from streamevals.accumulators.unlabelled import Distribution, Predictions
 from streamevals.errors import InputError, MergeError, StateError
-from streamevals.joining.joiner import LabelJoiner
 from streamevals.metrics.custom import metric
 from streamevals.results.confusion import Confusion
 from streamevals.results.report import Report
@@ -34,9 +33,11 @@ if TYPE_CHECKING:
     from streamevals.decisions.relative import ratios
     from streamevals.decisions.threshold import best_threshold
     from streamevals.integrations.frames import evaluate
+    from streamevals.joining.joiner import LabelJoiner
 
 # Loaded when first used, to keep the import quick.
 _HOMES = {
+    "LabelJoiner": "joining.joiner",
     "best_threshold": "decisions.threshold",
     "check": "decisions.gate",
     "compare": "decisions.comparison",

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Label = int | float | str
+MAX_IDS = 10_000_000  # that a joiner remembers, by default
 MAX_CLASSES = 2048
 MAX_WEIGHT = 1e250  # of a row, so that no number of rows can sum past
 MAX_SUM = 1e290

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from functools import partial
+from importlib import import_module
 from threading import Lock
 from typing import Any, ClassVar, Self
 from weakref import ref
@@ -79,6 +80,8 @@ def _unpickled(kind: type, data: bytes, functions: Iterable[Callable[..., Any]] 
 
 
 def kind_of(state: dict[str, Any]) -> Any:
+    if state["kind"] not in _KINDS:
+        import_module("streamevals.joining.joiner")  # which is loaded only once it is needed
     if state["kind"] not in _KINDS and state["kind"].isidentifier():
         raise from_a_later_release(f"a {state['kind']}")
     return _KINDS[state["kind"]]

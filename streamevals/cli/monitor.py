@@ -12,10 +12,11 @@ import typer
 from streamevals.cli.flags import AllowRepeats, Grouping, Predictions, Reading, Text, flag
 from streamevals.cli.jobs import job_of, waiting_of
 from streamevals.cli.source_flags import Connecting
+from streamevals.columns import MAX_IDS
 from streamevals.decisions.rules import Rule
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
-from streamevals.joining.joiner import MAX_IDS, MEMORY
+from streamevals.joining.joiner import MEMORY
 from streamevals.replay.guard import saved_run, writing_state
 from streamevals.replay.job import Waiting
 from streamevals.replay.run import Run

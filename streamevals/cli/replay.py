@@ -20,9 +20,9 @@ from streamevals.cli.jobs import job_of, waiting_of
 from streamevals.cli.opening import data_at, progress
 from streamevals.cli.output import Output
 from streamevals.cli.source_flags import Connecting
+from streamevals.columns import MAX_IDS
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
-from streamevals.joining.joiner import MAX_IDS
 from streamevals.logs import Log
 from streamevals.render.subject import Subject
 from streamevals.replay.guard import save_over, saved_run, writing_state

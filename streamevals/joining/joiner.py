@@ -16,7 +16,7 @@ from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import Saveable, restore
 from streamevals.accumulators.traffic import Traffic, predictions_of, with_gaps
-from streamevals.columns import Array, Coded
+from streamevals.columns import MAX_IDS, Array, Coded
 from streamevals.errors import InputError, StreamevalsError
 from streamevals.inputs.arrays import (
     Column,
@@ -51,7 +51,6 @@ from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 from streamevals.tasks.task import Task
 
-MAX_IDS = 10_000_000
 MEMORY = Duration(7, "d")  # of joined ids, where there is no wait
 _CONFLICTS_KEPT = 10
 _SPARE = 64  # a full joiner frees this part of its room, so that it need not for every row

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.grouped import Grouped
@@ -12,8 +12,6 @@ from streamevals.accumulators.traffic import Traffic, predictions_of, with_gaps
 from streamevals.errors import MergeError, StateError
 from streamevals.inputs.categories import as_class
 from streamevals.inputs.times import Instants, as_seconds
-from streamevals.joining.joiner import LabelJoiner
-from streamevals.joining.rules import account_of_join
 from streamevals.logs import Account, Reason, Rows
 from streamevals.render.subject import Subject
 from streamevals.replay import format_1
@@ -32,6 +30,9 @@ _FOR_WANT_OF_A_LABEL = (
     Reason.NO_LABEL_YET,
 )
 
+if TYPE_CHECKING:  # most runs need no joiner, and start sooner without it
+    from streamevals.joining.joiner import LabelJoiner
+
 
 @dataclass
 class Run:
@@ -47,7 +48,7 @@ class Run:
     flags: dict[str, Any] | None = None
     is_resumed: bool = False  # so it may hold rows that no log has any more
     label_cursor: FileCursor = field(default_factory=FileCursor)
-    joiner: LabelJoiner | None = None  # feeds `accumulator`, and counts the predictions itself
+    joiner: "LabelJoiner | None" = None  # feeds `accumulator`, and counts the predictions itself
     clock: LogClock = field(default_factory=LogClock)
     monitor: MonitorNotes = field(default_factory=MonitorNotes)
 
@@ -103,6 +104,8 @@ class Run:
         """The account, with what has become of the rows that the joiner was given."""
         account = Account().merge(self.account)
         if self.joiner is not None:
+            from streamevals.joining.rules import account_of_join
+
             account.merge(account_of_join(*self.joiner.outcomes[:2]))
         return account
 
@@ -204,7 +207,7 @@ class Run:
             )
             predictions = replay.get("predictions", None if has_labels else tree["accumulator"])
             if replay["joiner"] is not None:
-                joiner = LabelJoiner.from_state(replay["joiner"] | {"of": own})
+                joiner = restore(replay["joiner"] | {"kind": "LabelJoiner", "of": own})
             run = Run(
                 joiner.closed if joiner else restore(own),
                 from_tree(Account, replay["account"]),
@@ -260,7 +263,7 @@ class Run:
             raise StateError(f"{path}: {error}") from error
 
 
-def _of_python(saved: Accumulator[Any] | LabelJoiner) -> Run:
+def _of_python(saved: "Accumulator[Any] | LabelJoiner") -> Run:
     if isinstance(saved, Accumulator):
         return Run(saved, Account(saved.n, saved.n))
     predictions, labels = saved.outcomes[:2]
