@@ -84,7 +84,8 @@ def compare(
     elif parts != Parts() or by:
         raise InputError(
             "--last, --where, --a, --b and --by go with one or two states, not with logs. "
-            "Replay each model's column with --by and --save, and compare those."
+            "Replay each model's column with --by and --save, and compare those. A state takes "
+            "none of the flags that read a log."
         )
     else:
         found, rows = _of_logs(inputs, score, pred, metric, reading, connecting)
@@ -135,16 +136,27 @@ def _of_states(
     if len(states) == 2 and parts.against:
         raise InputError("--against previous goes with one state.")
     try:
-        first = second = Run.load(states[0]).traffic()
-        if not _is_copy(states[0], states[-1]):  # or else rows on both sides are known as the same
-            second = Run.load(states[-1]).traffic()
+        names_of_runs = states[:1] if _is_copy(states[0], states[-1]) else states
+        runs = list(map(Run.load, names_of_runs))
     except StateError as error:
         raise StateError(f"{error}\nIf these are logs: {_NAME_TWO}") from error
-    a, b = parts.of(first, second)
+    traffic = [run.traffic() for run in runs]  # of one run, the rows on both sides are known alike
+    a, b = parts.of(traffic[0], traffic[-1])
     names = a.name, b.name
     if len(states) == 2:
         names = f"{states[0]} {a.name}".strip(), f"{states[1]} {b.name}".strip()
-    return replace(comparison.compare(a.groups, b.groups, metric=metric, by=by), names=names)
+    found = comparison.compare(a.groups, b.groups, metric=metric, by=by)
+    return replace(found, names=names, cautions=tuple(_cautions(*runs)) if runs[1:] else ())
+
+
+def _cautions(a: Run, b: Run) -> Iterator[str]:
+    for name in ("threshold", "weight", "filter") if a.flags and b.flags else ():
+        values = [(run.flags or {}).get(name) for run in (a, b)]
+        if values[0] != values[1]:
+            first, second = ("not given" if value is None else value for value in values)
+            yield f"--{name} was {first} for A, and {second} for B."
+    if shared := a.cursor.log_in_both(b.cursor):
+        yield f"Both hold rows of {shared[0]}, and the test takes their rows to be different ones."
 
 
 def _is_copy(a: str, b: str) -> bool:

@@ -23,7 +23,7 @@ from streamevals.statistics.moments import Moments
 
 Verdict = Literal["better", "worse", "too close to tell", "too few rows"]
 FailIf = Literal["worse", "not-better"]
-_LEVEL = 0.05
+_LEVEL, _UNLIKE_SHARES = 0.05, 0.05
 _SLICES_ON_A_PAGE = 100
 
 
@@ -38,6 +38,7 @@ class Comparison(Printable, Mapping[str, Difference]):
     paired: bool
     names: tuple[str, str] = ("A", "B")
     explanation: Explanation | None = None  # of the deciding metric, in a comparison `by` slices
+    cautions: tuple[str, ...] = ()  # that only the maker of the two can know
 
     def __getitem__(self, name: str) -> Difference:
         return self.differences[name]
@@ -80,7 +81,9 @@ class Comparison(Printable, Mapping[str, Difference]):
         if verdict == "too few rows" or found.p_value is None:
             if self._shortage:
                 return f"There are too few rows to tell: {self.metric} needs {self._shortage}."
-            why = self.a.reason(self.metric) or self.b.reason(self.metric) or "it has no interval"
+            sides = self.a, self.b
+            whys = [side.reason(self.metric) or side.why_withheld(self.metric) for side in sides]
+            why = whys[0] or whys[1] or "it has no interval"
             return f"There is no telling by {self.metric}, since {why}."
         size, chance = number(abs(found.difference)), _p_text(found.p_value, "p = ", "p < ")
         if verdict != "too close to tell":
@@ -89,6 +92,20 @@ class Comparison(Printable, Mapping[str, Difference]):
         if found.p_value < _LEVEL:
             chance = "within the binning's bounds; raise --max-bins"
         return f"It is too close to tell: {self.metric} differs by {size} ({chance})."
+
+    @property
+    def remarks(self) -> list[str]:
+        """Where the difference may not be the models'."""
+        found, sides = list(self.cautions), (self.a, self.b)
+        shares = [side.get("labelled_share", 1.0) for side in sides]
+        if abs(shares[0] - shares[1]) > _UNLIKE_SHARES:
+            found.append(
+                f"{shares[0]:.0%} of A's predictions have labels, and {shares[1]:.0%} of B's. The "
+                "labels that come first are a biased sample."
+            )
+        if self.a.is_clustered != self.b.is_clustered:
+            found.append("Only one side's interval allows for clusters.")
+        return found
 
     def _dissent(self) -> list[str]:
         """The other metrics that clearly say otherwise, allowing for how many were tried."""
@@ -119,6 +136,7 @@ class Comparison(Printable, Mapping[str, Difference]):
             "decided_by": self.metric,
             "verdict": self.verdict,
             "conclusion": self.conclusion,
+            "remarks": self.remarks,
             **explained,
         }
 
@@ -154,7 +172,7 @@ class Comparison(Printable, Mapping[str, Difference]):
         return Table(["metric", "B - A", "mix", "within"], rows)
 
     def blocks(self) -> list[str | Table]:
-        ending = [*self._dissent(), self.conclusion]
+        ending = [*self.remarks, *self._dissent(), self.conclusion]
         if self.explanation is None:
             return [self._heading(), self._table(), "\n".join(ending)]
         return [
@@ -170,9 +188,8 @@ class Comparison(Printable, Mapping[str, Difference]):
         """One HTML page that opens offline, with no scripts. With `path`, it is written there."""
         from streamevals.render.page.comparison import ComparisonPage
 
-        page = ComparisonPage(
-            self.verdict, self.conclusion, self._heading(), self._dissent(), self._table()
-        )
+        asides = [*self.remarks, *self._dissent()]
+        page = ComparisonPage(self.verdict, self.conclusion, self._heading(), asides, self._table())
         if (why := self.explanation) is not None:
             page = replace(
                 page,

@@ -59,16 +59,16 @@ def p_value(gap: float, standard_error: float, freedom: float = math.inf) -> flo
 
 def unpaired(metric: str, a: Report, b: Report) -> Difference:
     """Between two reports of different rows."""
-    return _between(metric, a[metric], a.interval(metric), b[metric], b.interval(metric))
+    return _newcombe(metric, a[metric], a.interval(metric), b[metric], b.interval(metric))
 
 
 def from_limit(metric: str, limit: float, report: Report) -> Difference:
     """Between a fixed number, which is A, and a report."""
     exact = Interval(limit, limit, 0.0)
-    return _between(metric, limit, exact, report[metric], report.interval(metric))
+    return _newcombe(metric, limit, exact, report[metric], report.interval(metric))
 
 
-def _between(
+def _newcombe(
     metric: str, a: float, around_a: Interval | None, b: float, around_b: Interval | None
 ) -> Difference:
     """Newcombe's method: each end takes the arms of the two intervals that point its way.

@@ -28,8 +28,10 @@ _TWO_CLASSES = "rows of each of two classes"
 
 def shortage(report: Report, name: str) -> str | None:
     """What a test of this metric needs and the report lacks, such as "30 positive rows"."""
-    if report.rows < FEWEST_ROWS:
+    if report.rows_for(name) < FEWEST_ROWS:
         return f"{FEWEST_ROWS} rows"
+    if not report.metric(name).needs_labels:
+        return None
     for kind, rows in _rows_needed(report, report.metric(name)).items():
         if _is_short(rows):
             return f"{FEWEST_ROWS} {kind}"
@@ -52,23 +54,23 @@ def _is_short(rows: float) -> bool:
 
 
 def _rows_needed(report: Report, metric: Metric) -> dict[str, float]:
-    """Each kind of row that the metric rests on, and how many plain rows those are worth."""
+    """Each kind of row that the metric rests on, and how many unweighted rows those are worth."""
     classes = _classes(report)
     if classes is None:
         return {"rows": _rows_of_a_mean(report)}
     weights, squares = classes
-    needed = {"rows": _worth(weights, squares)}
+    needed = {"rows": _effective_rows(weights, squares)}
     if metric.follows_mean:  # where nearly all rows are of one class, the others carry a loss
         others = weights.argsort()[:-1]
         return needed | {
-            "rows beside its commonest class": _worth(weights[others], squares[others])
+            "rows beside its commonest class": _effective_rows(weights[others], squares[others])
         }
     if _counts_only_hits(metric):
         return needed
     counts = report.statistics["counts"] if metric.needs == {"counts"} else None
     if isinstance(counts, BinaryCounts) and (kinds := _undefined_without(metric)):
         cells = np.reshape(counts.fields, (2, 4))
-        return {kind: _worth(*cells.take(_KINDS_OF_ROW[kind], axis=1)) for kind in kinds}
+        return {kind: _effective_rows(*cells.take(_KINDS_OF_ROW[kind], axis=1)) for kind in kinds}
     return {_TWO_CLASSES: _rows_of_second_class(report)}
 
 
@@ -96,7 +98,7 @@ def _undefined_without(metric: Metric) -> list[str]:
     return kinds
 
 
-def _worth(weights: Array, squares: Array) -> float:
+def _effective_rows(weights: Array, squares: Array) -> float:
     """Uneven weights make rows count as fewer."""
     return float(weights.sum() / squares.sum() * weights.sum()) if squares.any() else 0.0
 
@@ -123,7 +125,7 @@ def _rows_of_a_mean(report: Report) -> float:
 
 
 def _rows_of_second_class(report: Report) -> float:
-    """How many plain rows the second largest class is worth; without classes, all the rows."""
+    """How many unweighted rows the second largest class is worth; without classes, all the rows."""
     classes = _classes(report)
     if classes is None:
         return _rows_of_a_mean(report)

@@ -116,11 +116,11 @@ class Explanation:
         if len(self._keys) > most:
             about += f" These {most} of {len(self._keys):,} slices move it the most."
         shares = self._effects.share_a, self._effects.share_b
-        new = self._only_in(shares[1], shares[0], "New in B", "its")
-        vanished = self._only_in(shares[0], shares[1], "Vanished from B", "A's")
+        new = self._only_in(shares[1], shares[0], "New in B", "B")
+        vanished = self._only_in(shares[0], shares[1], "Vanished from B", "A")
         return ["\n".join([about, *new, *vanished])]
 
-    def _only_in(self, shares: Array, others: Array, title: str, whose: str) -> list[str]:
+    def _only_in(self, shares: Array, others: Array, title: str, side: str) -> list[str]:
         alone = np.flatnonzero(others == 0)
         if not len(alone):
             return []
@@ -128,7 +128,7 @@ class Explanation:
         names = ", ".join(key_text(one.key) for one in self._changes(largest))
         more = f" and {len(alone) - _NAMED:,} more" if len(alone) > _NAMED else ""
         share = _share(float(shares[alone].sum()))
-        return [f"{title}, and counted as mix: {names}{more} ({share} of {whose} rows)."]
+        return [f"{title}, and counted as mix: {names}{more} ({share} of {side})."]
 
     def to_dict(self) -> dict[str, Any]:
         return {

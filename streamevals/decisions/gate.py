@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.decisions.difference import FEWEST_ROWS
+from streamevals.decisions.enough import shortage
 from streamevals.decisions.judgement import Verdict, certain_span
 from streamevals.decisions.relative import ratios
 from streamevals.decisions.rules import ROWS, Rule
@@ -22,7 +23,7 @@ from streamevals.render.table import Printable, Table
 from streamevals.render.text import ROWS_SHOWN
 from streamevals.results.history import History
 from streamevals.results.overview import RowCounts
-from streamevals.results.ratios import RelativeReport
+from streamevals.results.ratios import SUFFIX, RelativeReport
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 
@@ -50,6 +51,14 @@ class Outcome(NamedTuple):
     @property
     def is_ratio(self) -> bool:
         return isinstance(self.report, RelativeReport) and self.report.is_ratio(self.rule.metric)
+
+    def has_rows(self, least: int) -> bool:
+        """Unless fewer are allowed, each side of a ratio needs what a test of its metric would."""
+        if isinstance(self.report, RelativeReport) and self.is_ratio and least >= FEWEST_ROWS:
+            divided = self.rule.metric.removesuffix(SUFFIX)
+            if any(shortage(side, divided) for side in (self.report, self.report.base)):
+                return False
+        return self.rows >= least
 
     @property
     def is_trivial(self) -> bool:
@@ -256,7 +265,7 @@ def check(
         tried = [Outcome(rule, report) for rule in parsed]
         has_rows = has_rows or any(one.rows for one in tried)
         tried = [one for one in tried if not one.is_trivial]
-        judged = [one for one in tried if one.rule.is_on_volume or one.rows >= least]
+        judged = [one for one in tried if one.rule.is_on_volume or one.has_rows(least)]
         outcomes += judged
         if len(judged) < len(tried):
             left_out.append(report)

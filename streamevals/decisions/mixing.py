@@ -91,7 +91,7 @@ class Mixture:
         return Mixture(keys, a, b, kept, {name: known[name] for name in others})
 
     @cached_property
-    def _between(self) -> Statistics:
+    def _reweighted_a(self) -> Statistics:
         """A new slice has no rows in A to reweight, so its own stand in, which makes it all mix."""
         a, b = self._a, self._b
         factors, is_new = divide(b.weights, a.weights)[a.slices], a.weights[b.slices] == 0
@@ -110,7 +110,7 @@ class Mixture:
         metric, a = self._a.total.metric(name), self._a.total[name]
         if metric.is_total or math.isnan(self._b.total[name]):
             return math.nan
-        return _unless_rounding(metric.evaluate(self._between)[0] - a, a)
+        return _unless_rounding(metric.evaluate(self._reweighted_a)[0] - a, a)
 
     def effects(self, name: str) -> SliceEffects:
         """Each slice's part, by how hard its rows pull on the metric halfway from A to B.

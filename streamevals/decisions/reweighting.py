@@ -22,18 +22,19 @@ from streamevals.statistics.label_counts import LabelCounts
 from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.values import as_value, divide
 
-_NUDGE = 1e-6
+_NUDGE, _NUDGE_OF_STEPS = 1e-6, 0.01  # a quantile must be moved past many rows to show its slope
 _STRETCHES = 64
 _CELLS_AT_ONCE = 2**18
 
 
 def weights_of(table: Table) -> Array:
-    """Each group's weight. A statistic may leave some rows out, so the heaviest one tells."""
+    """Of each group's labelled rows. A statistic may leave some out, so the heaviest one tells."""
     weights = [np.zeros(0)]
     for block in table.blocks:
         heaviest = np.zeros(len(block))
-        for statistic in block.statistics.values():
-            heaviest = np.maximum(heaviest, _weight(statistic))
+        for name, statistic in block.statistics.items():
+            if not name.startswith("arrived_"):  # those are of all predictions
+                heaviest = np.maximum(heaviest, _weight(statistic))
         weights.append(heaviest)
     return np.concatenate(weights)
 
@@ -76,14 +77,14 @@ def pulls(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Tab
     """
     (name, histogram), *others = whole.statistics.items()
     if others or not isinstance(histogram, Histogram):
-        return _by_nudging(metric, whole, constants, table)
+        return _by_finite_difference(metric, whole, constants, table)
     # To merge a whole histogram with each of many groups is slow, so their rows are looked up.
     if metric.formula is roc_auc:
         gains = _gains_in_auc(statistics_of(whole, constants))
     elif len(table) > 2 * _STRETCHES:
         gains = _gains_by_stretch(metric, name, histogram, constants)
     else:
-        return _by_nudging(metric, whole, constants, table)
+        return _by_finite_difference(metric, whole, constants, table)
     cuts = histogram.cuts
 
     def summed(block: Block) -> Any:
@@ -94,12 +95,14 @@ def pulls(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Tab
     return np.asarray(divide(np.hstack(parallel_map(summed, table.blocks)), weights_of(table)))
 
 
-def _by_nudging(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Table) -> Array:
-    weights = weights_of(table)
+def _by_finite_difference(
+    metric: Metric, whole: Block, constants: Mapping[str, Any], table: Table
+) -> Array:
+    weights, nudge = weights_of(table), _NUDGE_OF_STEPS if metric.is_stepwise else _NUDGE
 
     def nudged(groups: Array) -> Array:
         size, some = len(groups), table.between(groups[0], groups[-1] + 1)
-        some = scaled(some, _NUDGE / np.where(weights[groups] > 0, weights[groups], 1))
+        some = scaled(some, nudge / np.where(weights[groups] > 0, weights[groups], 1))
         both = Block.concat([whole, some])
         order = np.append(np.zeros(size, np.intp), np.arange(size) + 1)
         pairs = Block(both.n[order], {k: s.take(order) for k, s in both.statistics.items()})
@@ -110,7 +113,7 @@ def _by_nudging(metric: Metric, whole: Block, constants: Mapping[str, Any], tabl
     batches = np.split(np.arange(len(table)), range(at_once, len(table), at_once))
     before = metric.evaluate(statistics_of(whole, constants))[0]
     moves = np.concatenate(parallel_map(nudged, batches)) - before
-    return np.asarray(moves * (1 + _NUDGE) / _NUDGE)
+    return np.asarray(moves * (1 + nudge) / nudge)
 
 
 @np.errstate(all="ignore")
@@ -133,5 +136,7 @@ def _gains_by_stretch(
     for is_own in np.eye(histogram.layers):
         layer = replace(tally, offsets=offsets, weights=tally.weights * is_own[:, None])
         stretches = Table(GroupKeys(n), (Block(n, {name: replace(histogram, tally=layer)}),))
-        gains.append(_by_nudging(metric, whole, constants, stretches).repeat(np.diff(offsets)))
+        gains.append(
+            _by_finite_difference(metric, whole, constants, stretches).repeat(np.diff(offsets))
+        )
     return np.array(gains)

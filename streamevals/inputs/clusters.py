@@ -25,7 +25,10 @@ _ZERO, _MINUS = ord("0"), ord("-")
 def as_buckets(cluster: Any, rows: int) -> Array:
     """Each row's bucket. The rows that have no id are one cluster."""
     if cluster is None:
-        raise InputError("Clustered needs each row's cluster, such as its user. Pass cluster=.")
+        raise InputError(
+            "Clustered needs each row's cluster, such as its user. Pass cluster=, or for a single "
+            'row that has none, cluster="".'
+        )
     column = as_column(cluster, "cluster", rows)
     if not isinstance(column, Coded) and column.dtype.kind in "iu":
         return _buckets(numbers_of_integers(column))

@@ -15,13 +15,13 @@ _LIGHT_TAILS, _CAUTION, _MOST_STRETCH = 3.3, 3.0, 3.0
 
 
 class Spread(NamedTuple):
-    """Of the values in a histogram. Each `doubt` is the variance of an estimate."""
+    """Of the values in a histogram."""
 
     variance: Value
     kurtosis: Value
     rows: Value  # as many unweighted ones as they are worth; NaN under 2
-    doubt_of_mean: Value
-    relative_doubt_of_variance: Value
+    variance_of_mean: Value
+    relative_variance_of_variance: Value
 
 
 def _spread_of(histogram: Histogram) -> Spread:
@@ -85,7 +85,7 @@ def of_rmse(rmse: Value, squared_errors: Mean) -> Ends | None:
 
 def of_bias(bias: Value, error_spread: Spread) -> Ends:
     """Student's."""
-    error = np.sqrt(error_spread.doubt_of_mean)
+    error = np.sqrt(error_spread.variance_of_mean)
     margin = reach(error_spread.rows - 1) * error
     return bias - margin, bias + margin, error
 
@@ -114,10 +114,10 @@ def _of_explained(
     covariance = (predicted.variance - of_target - errors.variance) / 2
     shared = np.minimum(divide(np.square(covariance), errors.variance * of_target), 1)
     mse = errors.variance + bias * bias
-    of_rest = np.maximum(predicted.relative_doubt_of_variance, 2 / rows)
+    of_rest = np.maximum(predicted.relative_variance_of_variance, 2 / rows)
     error = np.sqrt(
-        errors.relative_doubt_of_variance * np.square(divide(errors.variance, mse) - shared)
-        + 4 * np.square(divide(bias, mse)) * errors.doubt_of_mean
+        errors.relative_variance_of_variance * np.square(divide(errors.variance, mse) - shared)
+        + 4 * np.square(divide(bias, mse)) * errors.variance_of_mean
         + 4 * shared * (1 - shared) / rows
         + of_rest * np.square(1 - shared)
     )

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.decisions.difference import from_limit, p_value, unpaired
+from streamevals.decisions.enough import shortage
 from streamevals.decisions.judgement import Verdict, certain_span
 from streamevals.decisions.rules import Rule
 from streamevals.formatting import number
@@ -74,6 +75,9 @@ def against_rule(rule: Rule, window: Report, drops: Mapping[str, float]) -> Find
         found = found._replace(text=f"{name} is undefined, since {window.reason(name)}")
         has_gone_silent = name.removeprefix(estimates.PREFIX) == "precision" and rule.is_floor
         return found._replace(verdict=Verdict.FAILS, chance=None) if has_gone_silent else found
+    if verdict is Verdict.HOLDS and (lack := shortage(window, name)):
+        text = f"{name} is {number(value)}, but takes {lack} to judge"
+        return found._replace(verdict=Verdict.CANNOT_TELL, text=text, is_doubtful=True)
     if verdict is Verdict.HOLDS:
         return found
     if verdict is Verdict.CANNOT_TELL:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.config import unlike
 from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import restore
@@ -117,6 +118,11 @@ class Run:
                 f"Both hold rows of {names or 'the same log'}, which would count twice. "
                 "Leave one out, or pass --allow-repeats if the logs only look alike."
             )
+        for flag in ("cluster", "by") if self.flags and other.flags else ():
+            one, another = ((run.flags or {}).get(flag) for run in (self, other))
+            # Other bands would overlap, and other clusters would be split between buckets.
+            if one and another and one != another and (flag != "by" or ":" in f"{one}{another}"):
+                raise unlike(f"--{flag}", one, another)
         mine, theirs = self.snapshot(), other.snapshot()
         formats = sorted({*self.slice_formats, *other.slice_formats})
         if len(formats) > 1:

@@ -132,3 +132,23 @@ def test_no_row_takes_the_default_while_the_labels_are_broken(cli, name):
     assert [cli.json(f"{line} 2d")["rows"]["used"] for _ in range(2)] == [0, 0]
     broken.unlink(), clicks.to_csv("labels/mended.csv")
     assert cli.metrics(f"{line} 2d")["prevalence"] == approx(rows.y[:599].mean())
+
+
+def test_labels_that_lag_in_one_slice_are_mix_and_are_remarked_on(cli):
+    def save(name, hard_labels, more=""):
+        is_right = np.append(np.arange(1000) % 10 < 9, np.arange(1000) % 10 < 6)
+        y = np.arange(2000) // 10 % 2
+        rows = pd.DataFrame({"p": np.where(is_right, y, 1 - y) * 0.8 + 0.1, "u": np.arange(2000)})
+        rows = rows.assign(y=np.where(rows.u < 1000 + hard_labels, y, np.nan), c=rows.u >= 1000)
+        rows.to_csv(f"{name}.csv")
+        cli.json(f"replay {name}.csv --label y --score p --by c --save {name}.state {more}")
+
+    save("a", 1000), save("b", 100, "--threshold 0.4")
+    found = cli.json("compare a.state b.state --by c --metric accuracy")
+    accuracy = found["metrics"]["accuracy"]
+    assert (accuracy["mix"], accuracy["within"]) == approx((accuracy["difference"], 0))
+    assert (
+        "0.5 for A, and 0.4 for B" in found["remarks"][0] and "55% of B's" in found["remarks"][-1]
+    )
+    save("c", 900, "--cluster u"), save("d", 800, "--cluster p")
+    assert "--cluster is 'u' in one" in cli.refusal("merge c.state d.state")

@@ -159,3 +159,18 @@ def test_refusals():
     ]:
         with pytest.raises(se.InputError, match=message):
             se.compare(*sides, by=by)
+
+
+@pytest.mark.parametrize("slices", [3, 200])
+def test_a_quantile_is_blamed_on_the_slice_whose_errors_grew(slices):
+    rng, sides = np.random.default_rng(0), []
+    for growth in (1, 6):
+        shop, y = rng.integers(0, slices, 20_000), rng.normal(size=20_000)
+        groups = se.Grouped(se.Clustered(se.RegressionMetrics()), by="shop")
+        errors = rng.normal(size=20_000) * np.where(shop == 2, growth, 1)
+        groups.update(y, y + errors, by={"shop": shop}, cluster=rng.integers(0, 999, 20_000))
+        sides.append(groups)
+    found = se.compare(*sides, by="shop", metric="p90_absolute_error")
+    first = found.explanation.slices[0]
+    assert first.key == {"shop": "2"}
+    assert 0 < first.explains < 3 * abs(found["p90_absolute_error"].difference) + 0.05

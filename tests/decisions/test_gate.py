@@ -135,3 +135,12 @@ def test_a_window_neither_hides_a_stale_slice_nor_follows_a_misdated_row():
     recent = hourly(a=[1], gone=[30], odd=[-1000]).result(by="shop", last="3h")
     assert [report.key["shop"] for report in recent] == ["a"]
     assert "shop=gone has no row after" in se.check(recent, "f1 > 0.5", max_age="3h").problems[0]
+
+
+def test_a_ratio_is_not_passed_on_one_negative_row():
+    groups = se.Grouped(se.BinaryMetrics(), by="g")
+    groups.update([0, 0, 1] * 40, [0.9, 0.1, 0.9] * 40, by={"g": "base"})
+    groups.update([0] + [1] * 40, [0.1] + [0.9] * 40, by={"g": "few"})
+    gate = se.check(groups, "fpr_ratio <= 1.25", relative_to={"g": "base"})
+    assert not gate and "(g=few)" in str(gate)
+    assert se.check(groups, "recall_ratio >= 0.8", relative_to={"g": "base"})

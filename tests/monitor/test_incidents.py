@@ -358,3 +358,10 @@ def test_a_rule_has_its_statistic_kept(make_monitor, hour, deliver, flags, rule)
     deliver(rows.assign(ys=ys, ps=ps), as_json=True)
     assert firing(monitor := make_monitor(time="t", alert=[rule], **flags)) == [(rule,)]
     assert Views(monitor, 1).page() and Views(monitor, 1).metrics()
+
+
+def test_a_precision_of_one_row_is_not_ok(make_monitor, hour, deliver):
+    rows = hour(1).sort_values("y").assign(p=[0.1] * 999 + [0.9])
+    deliver(rows, hour(0))
+    state, reason, _ = look(make_monitor(time="t", alert=["precision >= 0.9"]))
+    assert state == "unknown" and "30 rows predicted positive" in reason
