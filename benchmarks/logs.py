@@ -96,11 +96,11 @@ def contest(work: str, log: Path, flags: Sequence[str] = (), peer: str = PEER) -
     return replace(row, note=f"{our_memory:,.0f} MB beside {their_memory:,.0f} MB")
 
 
-def with_clusters(work: str, log: Path, column: str, flags: Sequence[str] = ()) -> Row:
-    replay = [sys.executable, "-m", "streamevals", "replay", str(log), *flags]
+def cost_of(flag: str, value: str, work: str, log: Path) -> Row:
+    replay = [sys.executable, "-m", "streamevals", "replay", str(log)]
     replay += ["--label", "y", "--score", "p", "--format", "json"]
-    plain = {"without --cluster": lambda: run_process(replay)}
-    return race(work, lambda: run_process([*replay, "--cluster", column]), plain, repeats=3)
+    plain = {f"without {flag}": lambda: run_process(replay)}
+    return race(work, lambda: run_process([*replay, flag, value]), plain, repeats=3)
 
 
 def run() -> Iterator[Row]:
@@ -118,7 +118,10 @@ def run() -> Iterator[Row]:
             yield contest(work, folder / "slices.parquet", flags, "polars group_by")
         for kind, column in (("integer", "user"), ("text", "name")):
             work = f"replay --cluster, 10M rows of 1M {kind} ids"
-            yield with_clusters(work, folder / "slices.parquet", column)
+            yield cost_of("--cluster", column, work, folder / "slices.parquet")
+        for kind, name in (("Parquet", "log.parquet"), ("CSV", "log.csv")):
+            work = f"replay --filter that keeps 90%, 10M rows of {kind}"
+            yield cost_of("--filter", "p > 0.1", work, folder / name)
         for kind in ("integer", "text"):
             flags = ["--labels", str(folder / f"{kind}-labels.parquet"), "--id", "id"]
             work = f"replay --labels, 10M x 10M {kind} ids"

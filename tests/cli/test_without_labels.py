@@ -151,4 +151,4 @@ def test_labels_that_lag_in_one_slice_are_mix_and_are_remarked_on(cli):
         "0.5 for A, and 0.4 for B" in found["remarks"][0] and "55% of B's" in found["remarks"][-1]
     )
     save("c", 900, "--cluster u"), save("d", 800, "--cluster p")
-    assert "--cluster is 'u' in one" in cli.refusal("merge c.state d.state")
+    assert "--cluster is 'u' in one" in cli.refusal("merge c.state d.state --allow-repeats")
