@@ -164,7 +164,8 @@ def growth():
 REFUSALS = {
     "classes": "se.ConfusionMatrix().update(ids, ids)",
     "groups": "se.Grouped(se.R2(), by='user').update(ids, ids, by={'user': ids})",
-    "waiting rows": "se.LabelJoiner(se.R2(), max_ids=10**5).add_labels(ids[:10**6], ids[:10**6])",
+    "waiting rows": "se.LabelJoiner(se.R2(), max_ids=10**5, evict=False)"
+    ".add_labels(ids[:10**6], ids[:10**6])",
 }
 
 

@@ -53,7 +53,7 @@ def as_slice_columns(names: Sequence[str], by: Any, rows: int) -> list[Coded]:
         elif set(map(type, values)) == {str}:
             texts = list(values)
         else:
-            texts = [v if type(v) is str else as_text(v, argument) for v in values]
+            texts = [str(v) if type(v) in (str, int) else as_text(v, argument) for v in values]
         columns.append(Coded(texts, codes))
     return columns
 
