@@ -87,7 +87,7 @@ class Grouped(Keyed[Reports], Generic[Inner], saved=True):
         Gives the pane that is held, which is a later one if this one has been folded.
         """
 
-        def holding(contents: TableContents) -> TableContents:
+        def with_hold(contents: TableContents) -> TableContents:
             contents, held = contents.flushed(), pane
             if contents.retention is None:
                 return contents
@@ -99,7 +99,7 @@ class Grouped(Keyed[Reports], Generic[Inner], saved=True):
                 table = combined([table], retention, {}, contents.config.blank)
             return replace(contents, table=table, retention=retention)
 
-        retention: Retention | None = self._change(holding).retention
+        retention: Retention | None = self._change(with_hold).retention
         return retention.held if retention else None
 
     def report(self) -> Reports:

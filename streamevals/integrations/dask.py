@@ -20,7 +20,7 @@ def evaluate(frame: Any, fold: Fold) -> Accumulator[Any]:
         partial(_fold_partition, fold),
         aggregate=partial(_merge_states, fold),
         split_every=FAN_IN,
-        meta=_holding(b"").iloc[:0],
+        meta=_with_state(b"").iloc[:0],
     )
     return fold.total(states.compute()["state"])
 
@@ -67,14 +67,14 @@ def client_at(address: str, most_workers: int) -> Iterator[Any]:
 
 
 def _fold_partition(fold: Fold, partition: Any) -> Any:
-    return _holding(fold.state_of([partition]))
+    return _with_state(fold.state_of([partition]))
 
 
 def _merge_states(fold: Fold, states: Any) -> Any:
-    return _holding(fold.merge(states["state"]))
+    return _with_state(fold.merge(states["state"]))
 
 
-def _holding(state: bytes) -> Any:
+def _with_state(state: bytes) -> Any:
     import pandas as pd
 
     return pd.DataFrame({"state": [state]})

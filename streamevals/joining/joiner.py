@@ -36,7 +36,7 @@ from streamevals.inputs.times import as_seconds, plain_seconds
 from streamevals.joining.feeding import FED, arguments_for, feed
 from streamevals.joining.ids import hashes_of, read_ids
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION, Ledger
-from streamevals.joining.matching import Matching, match
+from streamevals.joining.matching import Matches, match
 from streamevals.joining.outcomes import Outcomes
 from streamevals.joining.pages import ledger_of, pages_of
 from streamevals.joining.pane_keeping import PaneHolder
@@ -305,7 +305,7 @@ class LabelJoiner(Saveable, saved=True):
         """Nothing changes until the accumulators have taken their rows."""
         self._ledger, batch["id"] = self._ledger.for_ids(batch["id"])
         batch["hash"] = hashes_of(batch["id"])
-        found, spelled = self._matching(side, batch), spelled or self._spelled
+        found, spelled = self._matches(side, batch), spelled or self._spelled
         ledger, start, partners = self._ledger, self._ledger.size, found.rows.take(found.matched)
 
         def part(indexes: Array, *names: str) -> dict[str, Array]:
@@ -357,7 +357,7 @@ class LabelJoiner(Saveable, saved=True):
         self._commit(write, outcomes, self.closed, add)
         self._tidy(len(batch["id"]))
 
-    def _matching(self, side: int, batch: Mapping[str, Array]) -> Matching:
+    def _matches(self, side: int, batch: Mapping[str, Array]) -> Matches:
         """Against a ledger with room for the new ids."""
         found = match(self._ledger, side, batch)
         if self._ledger.size + len(found.new) <= self._ledger.capacity:

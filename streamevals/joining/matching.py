@@ -12,7 +12,7 @@ _COMPARED = {"prediction": ("prediction", "slice", "weight"), "label": ("label",
 
 
 @dataclass(frozen=True)
-class Matching:
+class Matches:
     """Indexes into the batch, by what becomes of those rows; and counts of the rest."""
 
     rows: Array  # for all the batch, its id's row in the ledger or -1
@@ -24,7 +24,7 @@ class Matching:
     repeated: int
 
 
-def match(ledger: Ledger, side: int, batch: Mapping[str, Array]) -> Matching:
+def match(ledger: Ledger, side: int, batch: Mapping[str, Array]) -> Matches:
     """`batch` has the ledger's columns for one side."""
     rows, leaders = ledger.find(batch["id"], batch["hash"]), _leaders(batch)
     has = ledger.take("has", rows) * (rows >= 0)
@@ -48,7 +48,7 @@ def match(ledger: Ledger, side: int, batch: Mapping[str, Array]) -> Matching:
             is_superseded = np.less(*given_and_standing("label_time"))
         for name in _COMPARED["label" if side == LABEL else "prediction"]:
             differs |= np.not_equal(*given_and_standing(name))
-    return Matching(
+    return Matches(
         rows,
         new=(stands & (rows < 0)).nonzero()[0],
         matched=(stands & (rows >= 0) & ~is_taken).nonzero()[0],
