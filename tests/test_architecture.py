@@ -62,11 +62,11 @@ def test_imports_point_one_way():
     "code, allowed",
     [
         ("import streamevals", {"numpy"}),
-        ("import streamevals.cli.show, streamevals.cli.merge", {"numpy", "typer"}),
+        ("import streamevals.cli.show, streamevals.cli.merge", {"numpy", "click"}),
     ],
 )
 def test_start_up_is_light(code, allowed):
-    heavy = {"numpy", "typer", "duckdb", "pyarrow", "pandas", "scipy", "rich", "jinja2", "plotly"}
+    heavy = {"numpy", "click", "duckdb", "pyarrow", "pandas", "scipy", "rich", "jinja2", "plotly"}
     probe = f"import sys; {code}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert heavy & set(loaded) == allowed

@@ -5,13 +5,12 @@ import gc
 import signal
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 import streamevals
 from streamevals.cli.command import Command
-from streamevals.cli.flag_groups import with_flag_groups
 from streamevals.errors import StreamevalsError
 from streamevals.formatting import printable, without_secrets
 
@@ -19,37 +18,29 @@ COMMANDS = ["replay", "show", "merge", "check", "threshold", "compare", "monitor
 _BAD_INPUT, _INTERRUPTED, _TERMINATED = 2, 130, 143
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"streamevals {streamevals.__version__}")
-        raise typer.Exit
+_HELP = """Model metrics from prediction logs, in small states that merge across shards.
+
+Start with `streamevals inspect LOG`, which suggests a command for your log.
+"""
 
 
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
-    ] = False,
-) -> None:
-    """Model metrics from prediction logs, in small states that merge across shards.
-
-    Start with `streamevals inspect LOG`, which suggests a command for your log.
-    """
-
-
-def build_app(arguments: list[str]) -> typer.Typer:
-    app = typer.Typer(
-        no_args_is_help=True,
-        add_completion=False,
-        pretty_exceptions_enable=False,
-        rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    )
-    app.callback()(_root)
+def _run(arguments: list[str]) -> None:
+    """Not by Click's `main`, which would turn an interrupt into the status of a failed gate."""
     # Loading only the command that is asked for halves the start-up.
-    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        command = getattr(import_module(f"{__name__}.{name}"), name)
-        app.command(name, cls=Command)(with_flag_groups(command))
-    return app
+    names = [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS
+    commands = [Command(getattr(import_module(f"{__name__}.{name}"), name)) for name in names]
+    root = click.Group(commands=commands, help=_HELP)
+    click.version_option(streamevals.__version__, message="%(prog)s %(version)s")(root)
+    settings: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    try:
+        with root.make_context("streamevals", list(arguments), **settings) as context:
+            root.invoke(context)
+            context.exit()
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.exceptions.Exit as done:
+        sys.exit(done.exit_code)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -59,7 +50,7 @@ def main(arguments: list[str] | None = None) -> None:
     # An orderly exit, which removes temporary copies of the logs.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(_TERMINATED))
     try:
-        build_app(arguments)(arguments, prog_name="streamevals")
+        _run(arguments)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except StreamevalsError as error:

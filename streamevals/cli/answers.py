@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import Annotated, Any
 
-import typer
-
-from streamevals.cli.flags import Window
+from streamevals.cli.flags import Window, flag
 from streamevals.cli.output import emit
 from streamevals.render.table import Table, rendered
 from streamevals.replay.overviews import overview_of
@@ -22,7 +20,7 @@ class Format(StrEnum):
     json = "json"
 
 
-AnswerFormat = Annotated[Format, typer.Option(help="JSON is for programs.")]
+AnswerFormat = Annotated[Format, flag("table|json", "JSON is for programs.")]
 
 
 def answer(format: Format, blocks: Sequence[str | Table], fields: dict[str, Any]) -> None:

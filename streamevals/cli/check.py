@@ -1,11 +1,19 @@
 """`streamevals check`."""
 
+import sys
 from typing import Annotated
 
-import typer
-
 from streamevals.cli.answers import FAILED, AnswerFormat, Format, answer
-from streamevals.cli.flags import Reference, RelativeTo, State, Text, Window, base_slice, flag
+from streamevals.cli.flags import (
+    Reference,
+    RelativeTo,
+    State,
+    Text,
+    Window,
+    argument,
+    base_slice,
+    flag,
+)
 from streamevals.decisions import gate
 from streamevals.replay.overviews import overview_of, reference_at
 from streamevals.replay.run import Run
@@ -13,9 +21,7 @@ from streamevals.replay.run import Run
 
 def check(
     state: State,
-    rules: Annotated[
-        list[str], typer.Argument(metavar="RULE...", help='Each in quotes: "roc_auc >= 0.9".')
-    ],
+    rules: Annotated[list[str], argument("RULE...", 'Each in quotes: "roc_auc >= 0.9".')],
     window: Window,
     by: Annotated[list[str] | None, flag("COL", "Check each slice of it. Repeatable.")] = None,
     every: Annotated[Text, flag("1d", "Check each pane of this width.")] = None,
@@ -24,7 +30,7 @@ def check(
     ] = None,
     max_age: Annotated[Text, flag("1d", "Fail if the newest pane ended longer ago.")] = None,
     max_skipped: Annotated[
-        float, typer.Option(metavar="SHARE", help="Of rows with no valid prediction.")
+        float, flag("SHARE", "Of rows with no valid prediction.")
     ] = gate.MAX_SKIPPED,
     reference: Reference = None,
     relative_to: RelativeTo = None,
@@ -71,4 +77,4 @@ def check(
     )
     answer(format, found.blocks(), {"rows": overview.rows.to_dict(), **found.to_dict()})
     if not found:
-        raise typer.Exit(FAILED)
+        sys.exit(FAILED)

@@ -1,19 +1,38 @@
-"""What every command does with its flags: it takes each once, and defaults from --config."""
+"""A function as a command. It takes each flag once, and defaults from --config.
 
-import tomllib
+Commands share flags: a parameter whose type is a dataclass stands for all its fields.
+"""
+
 from collections import Counter
+from collections.abc import Callable
+from dataclasses import is_dataclass
+from enum import EnumType
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, Literal, Union, get_args, get_origin
 
-from typer.core import TyperCommand
+import click
 
 from streamevals.errors import InputError, suggest
 
+_CONFIG_HELP = "Take flags from this TOML file, unless they are given here."
 
-class Command(TyperCommand):
+
+class Command(click.Command):
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._function = function
+        flags = [_flag_of(parameter) for parameter in _flattened(function)]
+        flags.append(click.Option(["--config"], metavar="FILE", help=_CONFIG_HELP))
+        super().__init__(function.__name__, params=flags, help=function.__doc__)
+
+    def invoke(self, ctx: click.Context) -> None:
+        values = {k: (list(v) or None) if type(v) is tuple else v for k, v in ctx.params.items()}
+        ctx.invoke(_called, self._function, values)
+
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         values, _, given = self.make_parser(ctx).parse_args(list(args))
-        for option, times in Counter(given).items():  # Typer would drop the first of two
+        for option, times in Counter(given).items():  # Click would drop the first of two
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
                 hint = " with commas" if "," in (option.metavar or "") else ""
                 raise InputError(f"{option.opts[0]} is given {times} times. Give it once{hint}.")
@@ -22,6 +41,8 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
     def _defaults_in(self, path: Path) -> dict[str, Any]:
+        import tomllib
+
         try:
             table = tomllib.loads(path.read_text("utf-8-sig"))
         except ValueError as error:
@@ -37,20 +58,59 @@ class Command(TyperCommand):
         return defaults
 
 
+def _flattened(function: Callable[..., Any]) -> list[Parameter]:
+    return [
+        flat
+        for one in signature(function).parameters.values()
+        for flat in (_flattened(one.annotation) if _is_group(one) else [one])
+    ]
+
+
+def _called(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+    return function(
+        **{
+            name: _called(one.annotation, values) if _is_group(one) else values[name]
+            for name, one in signature(function).parameters.items()
+        }
+    )
+
+
+def _is_group(parameter: Parameter) -> bool:
+    return is_dataclass(parameter.annotation)
+
+
+def _flag_of(parameter: Parameter) -> Any:
+    kind, make = get_args(parameter.annotation)
+    if get_origin(kind) in (Union, UnionType):  # with None
+        kind = get_args(kind)[0]
+    if is_list := get_origin(kind) is list:
+        kind = str
+    elif get_origin(kind) is Literal or isinstance(kind, EnumType):
+        kind = click.Choice(get_args(kind) or kind)
+    settings = {"type": make.keywords.get("type", kind)}
+    if parameter.default is parameter.empty:
+        settings["required"] = True
+    else:
+        settings |= {"default": parameter.default, "show_default": True}
+    if make.func is click.Argument:
+        return make([parameter.name], nargs=-1 if is_list else 1, **settings)
+    return make([f"--{parameter.name.replace('_', '-')}"], multiple=is_list, **settings)
+
+
 def _key_of(parameter: Any) -> str:
     if parameter.param_type_name == "option":
         return str(parameter.opts[0].removeprefix("--"))
     return "logs" if parameter.metavar.startswith("LOG") else str(parameter.name)
 
 
-def _as_typed(parameter: Any, value: Any, place: str) -> Any:
+def _as_typed(parameter: Any, value: Any, where: str) -> Any:
     """As it would come from the command line, which has only text."""
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, dict | list) for item in items):
-        raise InputError(f"{place} must be a value, or a list of values.")
+        raise InputError(f"{where} must be a value, or a list of values.")
     texts = [str(item).lower() if isinstance(item, bool) else str(item) for item in items]
     if parameter.multiple or parameter.nargs == -1:
         return texts
     if len(texts) != 1 and "," not in (parameter.metavar or ""):
-        raise InputError(f"{place} takes one value, and has {len(texts)}.")
+        raise InputError(f"{where} takes one value, and has {len(texts)}.")
     return ",".join(texts)

@@ -2,6 +2,7 @@
 
 import filecmp
 import pickle
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -9,10 +10,8 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Literal
 
-import typer
-
 from streamevals.cli.answers import FAILED, AnswerFormat, Format, answer
-from streamevals.cli.flags import Reading, Text, Window, flag, slices_in
+from streamevals.cli.flags import Reading, Text, Window, argument, flag, slices_in
 from streamevals.cli.jobs import job_of
 from streamevals.cli.opening import data_at, progress
 from streamevals.cli.source_flags import Connecting
@@ -35,7 +34,7 @@ _NAME_TWO = "Name two models' columns: --score A --score B, or --pred A --pred B
 def compare(
     inputs: Annotated[
         list[str],
-        typer.Argument(metavar="LOG... | STATE [STATE]", help="Logs, or files from --save."),
+        argument("LOG... | STATE [STATE]", "Logs, or files from --save."),
     ],
     *,
     score: Annotated[list[str] | None, flag("COL", "A's score, and again for B's.")] = None,
@@ -43,8 +42,8 @@ def compare(
         list[str] | None, flag("COL", "A's class or number, and again for B's.")
     ] = None,
     metric: Annotated[Text, flag("NAME", "The metric that decides; by default the first.")] = None,
-    a: Annotated[list[str] | None, flag("COL=VALUE", "A's slice of a state.", "--a")] = None,
-    b: Annotated[list[str] | None, flag("COL=VALUE", "B's slice of a state.", "--b")] = None,
+    a: Annotated[list[str] | None, flag("COL=VALUE", "A's slice of a state.")] = None,
+    b: Annotated[list[str] | None, flag("COL=VALUE", "B's slice of a state.")] = None,
     against: Annotated[
         Literal["previous"] | None, flag("previous", "A is the period before that of --last.")
     ] = None,
@@ -97,7 +96,7 @@ def compare(
         blocks, fields = [str(rows), *blocks], {"rows": rows.to_dict(), **fields}
     answer(format, blocks, fields)
     if fail_if is not None and found.fails_if(fail_if):
-        raise typer.Exit(FAILED)
+        sys.exit(FAILED)
 
 
 def _of_logs(

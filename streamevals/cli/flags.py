@@ -1,41 +1,42 @@
 """The flags that several commands take."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Any
 
-import typer
+import click
 
 from streamevals.errors import InputError
 from streamevals.tables.spelling import slice_value
 
 
-def flag(metavar: str, help: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+def flag(metavar: str, help: str, **settings: Any) -> partial[click.Option]:
+    """For `Annotated`. The parameter gives it its name, type and default; see command.py."""
+    return partial(click.Option, metavar=metavar, help=help, **settings)
 
 
-def switch(name: str, help: str) -> Any:
-    return typer.Option(name, help=help)
+def switch(help: str) -> partial[click.Option]:
+    return partial(click.Option, is_flag=True, help=help)
+
+
+def argument(metavar: str, help: str) -> partial[click.Argument]:
+    return partial(click.Argument, metavar=metavar, help=help)
 
 
 Logs = Annotated[
     list[str],
-    typer.Argument(metavar="LOG...", help="Files, globs, folders, tables, URLs, or -."),
+    argument("LOG...", "Files, globs, folders, tables, URLs, or -."),
 ]
-State = Annotated[str, typer.Argument(metavar="STATE", help="A file or URL written by --save.")]
+State = Annotated[str, argument("STATE", "A file or URL written by --save.")]
 Save = Annotated[str | None, flag("STATE", "Write the mergeable state to this file or URL.")]
-Overwrite = Annotated[
-    bool, switch("--overwrite", "Let --save replace a state that was built up by resuming.")
-]
+Overwrite = Annotated[bool, switch("Let --save replace a state that was built up by resuming.")]
 AllowRepeats = Annotated[
-    bool, switch("--allow-repeats", "Count as new the files that seem to repeat or replace rows.")
+    bool, switch("Count as new the files that seem to repeat or replace rows.")
 ]
 Reference = Annotated[
     str | None, flag("STATE", "Give drift from this state, and metrics estimated from its labels.")
 ]
 Text = str | None
-Config = Annotated[
-    Text, flag("FILE", "Take flags from this TOML file, unless they are given here.")
-]
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,7 @@ class Reading:
     encoding: Annotated[Text, flag("NAME", "The text encoding, if not UTF-8.")] = None
     time_format: Annotated[Text, flag("FORMAT", "How times are written: %d/%m/%Y %H:%M.")] = None
     timezone: Annotated[Text, flag("ZONE", "Of days, and of times that have none.")] = None
-    skip_invalid: Annotated[
-        bool, switch("--skip-invalid", "Skip and count the rows that cannot be read.")
-    ] = False
+    skip_invalid: Annotated[bool, switch("Skip and count the rows that cannot be read.")] = False
     max_bins: Annotated[int | None, flag("N", "Histogram bins: more are more exact.")] = None
 
 

@@ -4,9 +4,8 @@ import shlex
 import shutil
 from typing import Annotated
 
-import typer
-
-from streamevals.cli.flags import Logs
+from streamevals.cli.flags import Logs, flag
+from streamevals.cli.output import emit
 from streamevals.cli.source_flags import Connecting
 from streamevals.formatting import printable, without_secrets
 from streamevals.logs.spec import check_encoding
@@ -15,9 +14,7 @@ from streamevals.logs.spec import check_encoding
 def inspect(
     logs: Logs,
     connecting: Connecting,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Of text logs, if it is not UTF-8.")
-    ] = None,
+    encoding: Annotated[str | None, flag("NAME", "Of text logs, if it is not UTF-8.")] = None,
 ) -> None:
     """List a log's columns and paths with sample values, and suggest a replay command.
 
@@ -34,11 +31,11 @@ def inspect(
     widest = max(len(path) for path, _, _ in rows)
     room = max(shutil.get_terminal_size().columns - widest - 20, 25)
     for path, kind, values in rows:
-        typer.echo(f"{path:{widest}}  {kind:13}  {values[:room]}{'...' * (len(values) > room)}")
+        emit(f"{path:{widest}}  {kind:13}  {values[:room]}{'...' * (len(values) > room)}")
 
     flags = connecting.repeated() + suggest_flags(findings)
     flags += ["--encoding", encoding] if encoding else []
-    typer.echo("\nGoing by the names, try this (and fill in any word in capitals):\n")
-    typer.echo(
+    emit("\nGoing by the names, try this (and fill in any word in capitals):\n")
+    emit(
         f"  {printable(shlex.join(['streamevals', 'replay', *map(without_secrets, logs), *flags]))}"
     )

@@ -4,9 +4,9 @@ import glob
 from pathlib import Path
 from typing import Annotated
 
-import typer
+import click
 
-from streamevals.cli.flags import Overwrite, Save, switch
+from streamevals.cli.flags import Overwrite, Save, argument, flag, switch
 from streamevals.cli.output import Output
 from streamevals.errors import InputError, MergeError, StateError
 from streamevals.logs.finding import objects_matching
@@ -20,16 +20,14 @@ from streamevals.stores import store_path
 def merge(
     states: Annotated[
         list[str],
-        typer.Argument(metavar="STATE...", help="Files, objects, globs, or monitors' /state URLs."),
+        argument("STATE...", "Files, objects, globs, or monitors' /state URLs."),
     ],
     output: Output,
     save: Save = None,
     overwrite: Overwrite = False,
-    allow_repeats: Annotated[
-        bool, switch("--allow-repeats", "Merge states that seem to hold the same log.")
-    ] = False,
+    allow_repeats: Annotated[bool, switch("Merge states that seem to hold the same log.")] = False,
     timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.001, max=86_400, help="For each URL.")
+        float, flag("SECONDS", "For each URL.", type=click.FloatRange(0.001, 86_400))
     ] = 30,
 ) -> None:
     """Merge saved states into the metrics of all their rows.

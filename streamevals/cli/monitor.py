@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
+import click
 
-from streamevals.cli.flags import AllowRepeats, Grouping, Predictions, Reading, Text, flag
+from streamevals.cli.flags import AllowRepeats, Grouping, Predictions, Reading, Text, argument, flag
 from streamevals.cli.jobs import job_of, waiting_of
 from streamevals.cli.source_flags import Connecting
 from streamevals.columns import MAX_IDS
@@ -54,19 +54,16 @@ class Alerting:
     label_silence: Annotated[
         Text, flag("1d", "Alert after so long with no label; --wait, or 7d.")
     ] = None
-    max_invalid: Annotated[
-        float, flag("SHARE", "Alert when more of the rows are unusable; 0.05.")
-    ] = 0.05
+    max_invalid: Annotated[float, flag("SHARE", "Alert when more of the rows are unusable.")] = 0.05
     webhook: Annotated[
-        Text,
-        typer.Option(metavar="URL", envvar="STREAMEVALS_WEBHOOK", help="Post each alert here."),
+        Text, flag("URL", "Post each alert here.", envvar="STREAMEVALS_WEBHOOK", show_envvar=True)
     ] = None
 
 
 def monitor(
     logs: Annotated[
         list[str],
-        typer.Argument(metavar="LOG...", help="Files, folders or quoted globs, now or to come."),
+        argument("LOG...", "Files, folders or quoted globs, now or to come."),
     ],
     following: Following,
     predictions: Predictions,
@@ -74,9 +71,9 @@ def monitor(
     grouping: Grouping,
     alerting: Alerting,
     connecting: Connecting,
-    interval: Annotated[float, typer.Option(metavar="SECONDS", help="Between polls.")] = 5,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="To listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 for any.")] = 9464,
+    interval: Annotated[float, flag("SECONDS", "Between polls.")] = 5,
+    host: Annotated[str, flag("ADDRESS", "To listen on.")] = "127.0.0.1",
+    port: Annotated[int, flag("N", "0 for any.", type=click.IntRange(0, 65535))] = 9464,
 ) -> None:
     """Follow logs as they grow, serve their metrics, and alert on real drops.
 

@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import typer
+import click
 
 from streamevals.cli.flags import Text, flag
 from streamevals.errors import InputError
@@ -28,8 +28,9 @@ class Format(StrEnum):
 
 @dataclass(frozen=True)
 class Output:
-    context: typer.Context
-    format: Annotated[Format, typer.Option(help="JSON and CSV hold everything.")] = Format.table
+    format: Annotated[Format, flag("table|json|csv", "JSON and CSV hold everything.")] = (
+        Format.table
+    )
     metrics: Annotated[
         Text, flag("NAME,...", "The metrics to show; a replay keeps what they need.")
     ] = None
@@ -37,9 +38,9 @@ class Output:
     mean_of: Annotated[
         list[str] | None, flag("METRIC", "Its mean over the groups, as in a grouped AUC.")
     ] = None
-    limit: Annotated[
-        int, typer.Option(metavar="N", min=0, help="Groups in the table; 0 for all.")
-    ] = ROWS_SHOWN
+    limit: Annotated[int, flag("N", "Groups in the table; 0 for all.", type=click.IntRange(0))] = (
+        ROWS_SHOWN
+    )
     html: Annotated[Path | None, flag("FILE", "Also write a page of charts to this file.")] = None
 
     def __post_init__(self) -> None:
@@ -47,7 +48,7 @@ class Output:
             from streamevals.render.page import check_destination
 
             check_destination(self.html)
-            state = self.context.params.get("save")
+            state = click.get_current_context().params.get("save")
             if state and os.path.realpath(state) == os.path.realpath(self.html):
                 raise InputError(f"--html and --save both name {state}. Give each its own file.")
 

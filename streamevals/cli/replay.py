@@ -45,7 +45,7 @@ def replay(
     reference: Reference = None,
     save: Save = None,
     overwrite: Overwrite = False,
-    resume: Annotated[bool, switch("--resume", "Add only what --save has not counted.")] = False,
+    resume: Annotated[bool, switch("Add only what --save has not counted.")] = False,
     wait: Annotated[
         Text, flag("30d", "How long a row waits for its label; by default for good.")
     ] = None,
