@@ -5,8 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
-
 from streamevals.accumulators.config import MetricConfig
 from streamevals.groups.block import Block
 from streamevals.groups.keys import GroupKeys, Retention
@@ -14,6 +12,7 @@ from streamevals.groups.regroup import GROUP_CELLS, KeyedRows, pooled
 from streamevals.groups.table import Table, combined
 from streamevals.inputs.slices import MAX_GROUPS
 from streamevals.parallel import parallel_map
+from streamevals.statistics.sorting import narrow
 from streamevals.tasks.batch import Batch, joined, rows_per_chunk
 
 Refusal = Callable[[GroupKeys], None]  # raises, given the groups that would be too many
@@ -62,7 +61,10 @@ class TableContents(Contents):
     ) -> "TableContents":
         if not batches:
             return self
-        item: Any = None if keys is None else KeyedRows(batches, *keys.distinct())
+        item: Any = None
+        if keys is not None:
+            distinct, ids = keys.distinct()
+            item = KeyedRows(batches, distinct, narrow(ids, len(distinct)))
         rows = len(batches[0].truth) if len(batches) == 1 else sum(map(len, batches))
         groups = 0 if item is None else len(item.keys)
         room = self._room_for_groups(config, groups) if groups else config.waiting_rows
@@ -70,7 +72,7 @@ class TableContents(Contents):
         share = (rows + _SMALL_BATCH_COST + key_cost) / room
         if self.fullness + share < 1:  # they will wait, and the caller may change its arrays
             batches = [batches[0].copy()] if len(batches) == 1 else list(map(Batch.copy, batches))
-            item = item and KeyedRows(batches, item.keys, item.ids.astype(np.int32))
+            item = item and KeyedRows(batches, item.keys, item.ids.copy())
         return self._with(config, item or batches, rows, share, groups, refuse)
 
     def _room_for_groups(self, config: MetricConfig, groups: int) -> int:

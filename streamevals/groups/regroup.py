@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from streamevals.columns import Array
 from streamevals.groups.block import Block, shared_statistics
 from streamevals.groups.keys import GroupKeys
 from streamevals.parallel import parallel_map
-from streamevals.statistics.grouping import scattered
+from streamevals.statistics.grouping import Runs, scattered
+from streamevals.statistics.sorting import LONG_RUN, narrow, order_of_codes
 from streamevals.tasks.batch import Batch, concatenated, rows_per_chunk
 from streamevals.tasks.task import Recipe
 
@@ -64,11 +65,12 @@ def regroup(
     A block's group that joins -1 is left out. The groups are cut into ranges that fit the cache,
     and each range becomes a block. A block that nothing joins is kept as it is.
     """
-    chunks = _in_chunks(rows)
+    chunks = _in_chunks(rows, size)
     chunk_rows = rows_per_chunk(like.width)
-    bounds = _range_bounds(size, sources, chunks, like.most_cells, chunk_rows // _BLOCKS_A_CHUNK)
+    block_cells = chunk_rows // _BLOCKS_A_CHUNK
+    bounds = _range_bounds(size, sources, chunks, like.most_cells, block_cells)
     sizes = np.diff(bounds).tolist()
-    range_of = np.arange(len(sizes), dtype=np.uint32).repeat(sizes)
+    range_of = narrow(np.arange(len(sizes)), len(sizes)).repeat(sizes)
 
     parts: list[list[_Part]] = [[] for _ in sizes]
     for block, targets in sources:
@@ -81,20 +83,29 @@ def regroup(
 
     blocks = _merge_ranges(parts, sizes, _CHUNKS_A_STEP * chunk_rows)
     names = shared_statistics(blocks) if blocks else ()
-    return tuple(block.only(names) for block in blocks)
+    # Formulas pay for each block, so those of the groups that were summarized alone are joined.
+    unchanged = {id(block) for block, _ in sources}
+    costs = (
+        block_cells + 1
+        if id(block) in unchanged
+        else int(block.cells.sum()) + GROUP_CELLS * len(block)
+        for block in blocks
+    )
+    bundles = list(_bundles(blocks, costs, block_cells, fewest=1))
+    return tuple(block.only(names) for block in parallel_map(Block.concat, bundles))
 
 
 _Rows = tuple[Batch, Array]  # with each row's group
 
 
-def _in_chunks(rows: Sequence[tuple[KeyedRows, Array]]) -> list[_Rows]:
+def _in_chunks(rows: Sequence[tuple[KeyedRows, Array]], size: int) -> list[_Rows]:
     pieces = []
     for (batches, _, ids), targets in rows:
         is_same = len(targets) == targets[-1] + 1 and (targets[1:] > targets[:-1]).all()
         start = 0
         for batch in batches:
             own = ids[start : start + len(batch)]
-            pieces.append((batch, own if is_same else targets.astype(np.int32).take(own)))
+            pieces.append((batch, own if is_same else narrow(targets, size).take(own)))
             start += len(batch)
     return [_join_rows(bundle) for bundle in _bundled_rows(pieces, 1)]
 
@@ -112,7 +123,7 @@ def _join_rows(pieces: Sequence[_Rows]) -> _Rows:
     if len(pieces) == 1:
         return pieces[0]
     batches, ids = zip(*pieces, strict=True)
-    return concatenated(batches), np.concatenate(ids, dtype=np.intp)
+    return concatenated(batches), np.concatenate(ids)
 
 
 def _bundles(
@@ -173,8 +184,12 @@ def _summarized(
 
     def summarize(job: tuple[int, list[_Rows]]) -> tuple[int, Block]:
         index, (batch, ids) = job[0], _join_rows(job[1])
-        by = scattered(ids - bounds[index], int(bounds[index + 1] - bounds[index]))
-        return index, Block.of(batch, by, recipes)
+        first, stop = bounds[index : index + 2].tolist()
+        ids, size = ids - ids.dtype.type(first), stop - first
+        if size == 1 or len(ids) < LONG_RUN * size:
+            return index, Block.of(batch, scattered(ids, size), recipes)
+        order, offsets = order_of_codes(ids, size)
+        return index, Block.of(batch.take(order), Runs(offsets), recipes)
 
     jobs = [
         (i, bundle) for i, own in by_range.items() for bundle in _bundled_rows(own, _CHUNKS_A_STEP)
@@ -187,15 +202,8 @@ def _by_range(range_of: Array, chunk: _Rows) -> list[tuple[int, _Rows]]:
     last = int(range_of[-1])
     if not last:
         return [(0, chunk)]
-    index_bits = len(ids).bit_length()
-    # Each row's index below its range, in 32 bits if they fit, which sort twice as fast as 64.
-    kind: Any = np.uint32 if index_bits + (last + 1).bit_length() <= 32 else np.uint64
-    packed = range_of.take(ids).astype(kind, copy=False) << index_bits
-    packed |= np.arange(len(ids), dtype=kind)
-    packed.sort()
-    starts = packed.searchsorted(np.arange(last + 2, dtype=kind) << index_bits).tolist()
-    order = (packed & ((1 << index_bits) - 1)).astype(np.intp)
-    batch, ids = batch.take(order), ids.astype(np.int32, copy=False).take(order)
+    order, offsets = order_of_codes(range_of.take(ids), last + 1)
+    batch, ids, starts = batch.take(order), ids.take(order), offsets.tolist()
     stretches = (slice(*starts[index : index + 2]) for index in range(last + 1))
     return [(i, (batch[own], ids[own])) for i, own in enumerate(stretches) if own.stop > own.start]
 

@@ -6,6 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -46,49 +47,45 @@ def to_json(overview: Overview) -> str:
 def _json_lines(overview: Overview, groups: Reports) -> Iterator[str]:
     """What `Report.to_dict` gives for each group."""
     found = groups.columns(groups.metrics, "values", "reasons", "bounds", "intervals")
-
-    def of(aspect: str) -> dict[str, Array]:
-        return {name: column for (name, own), column in found.items() if own == aspect}
-
-    values, counts = np.array([*of("values").values()]).T, groups.n.tolist()
+    counts = groups.n.tolist()
     reasons: list[dict[str, str]] = [{} for _ in counts]
-    for name, column in of("reasons").items():
-        metric = groups.blank.metric(name)
+    for name, metric in groups.blank.metrics.items():
         for group in np.isnan(found[name, "values"]).nonzero()[0].tolist():
-            reasons[group][name] = reason_for(column[group], metric, counts[group])
-    numbers = (
-        orjson.dumps(
-            {
-                "n": n,
-                "metrics": dict(zip(groups.blank, row, strict=True)),
-                "reasons": why,
-                "bounds": bounds,
-                "intervals": intervals,
-            }
-        ).decode()[1:-1]
-        for n, row, why, bounds, intervals in zip(
-            counts,
-            values.tolist(),
-            reasons,
-            _pairs(of("bounds"), len(groups)),
-            _pairs(of("intervals"), len(groups)),
-            strict=True,
-        )
+            reasons[group][name] = reason_for(found[name, "reasons"][group], metric, counts[group])
+    objects = (
+        _objects({name: one for (name, own), one in found.items() if own == aspect}, len(groups))
+        for aspect in ("values", "bounds", "intervals")
     )
     starts = groups.starts.map(lambda start: _encode(start and timestamp(start))).tolist()
-    rows = groups.slices, starts, numbers, _extras(overview, groups)
-    for key, start, own, extra in zip(*rows, strict=True):
-        yield f'\n  {{"key": {_encode(key)}, "start": {start}, {own}{extra}}}'
+    rows = zip(groups.slices, starts, counts, reasons, _extras(overview, groups), strict=True)
+    for (key, start, n, why, extra), values, bounds, intervals in zip(rows, *objects, strict=True):
+        yield (
+            f'\n  {{"key": {_encode(key)}, "start": {start}, "n":{n},"metrics":{values},'
+            f'"reasons":{orjson.dumps(why).decode()},"bounds":{bounds},"intervals":{intervals}'
+            f"{extra}}}"
+        )
 
 
-def _pairs(columns: dict[str, Array], groups: int) -> list[dict[str, list[float]]]:
-    """For each group, the low and high ends by name, of the metrics that have them."""
-    ends = np.array([column[:2] for column in columns.values()]).reshape(-1, 2, groups)
-    found = [dict(zip(columns, row, strict=True)) for row in ends.transpose(2, 0, 1).tolist()]
-    for name, lacking in zip(columns, np.isnan(ends[:, 0]), strict=True):
-        for group in lacking.nonzero()[0].tolist():
-            del found[group][name]
-    return found
+def _objects(columns: dict[str, Array], groups: int) -> list[str]:
+    """For each group, a JSON object of each name's number, or of its two ends if it has them.
+
+    The numbers are spelled all at once and put in a template, which is twice as fast as dicts.
+    """
+    if not columns:
+        return ["{}"] * groups
+    names = [_encode(name).replace("%", "%%") for name in columns]
+    has_ends = next(iter(columns.values())).ndim == 2
+    table = np.vstack([column[:2] if has_ends else column for column in columns.values()]).T
+    is_lacking = np.isnan(table[:, ::2]) if has_ends else np.zeros((groups, len(names)), bool)
+
+    @cache
+    def template(lacking: bytes) -> str:
+        shown = [name for name, is_left_out in zip(names, lacking, strict=True) if not is_left_out]
+        return "{" + ",".join(f"{name}:{'[%s,%s]' if has_ends else '%s'}" for name in shown) + "}"
+
+    numbers = table[~is_lacking.repeat(1 + has_ends, axis=1)]
+    whole = "\n".join([template(lacking.tobytes()) for lacking in is_lacking])
+    return (whole % tuple(_spelled(numbers).split(",")[: len(numbers)])).split("\n")
 
 
 def _extras(overview: Overview, groups: Reports) -> list[str]:
@@ -174,8 +171,14 @@ def to_csv(overview: Overview) -> str:
 
 
 def _cells(numbers: Array) -> Sequence[str]:
-    """Each with all its digits; NaN is an empty cell."""
-    return orjson.dumps(numbers.tolist()).decode()[1:-1].replace("null", "").split(",")
+    """NaN is an empty cell."""
+    return _spelled(numbers).replace("null", "").split(",")
+
+
+def _spelled(numbers: Array) -> str:
+    """With all their digits, and commas between them."""
+    spelled = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
+    return spelled.decode()[1:-1]
 
 
 def _inert(text: str | None) -> str | None:

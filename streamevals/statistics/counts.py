@@ -30,11 +30,13 @@ class BinaryCounts(Fields):
     @classmethod
     def of(cls, values: tuple[Array, Array], weight: Array | None, by: Grouping, **_: Any) -> Self:
         truth, predicted = values
-        if by.size == 1:  # a pass for each cell is several times as fast as binning the rows
+        if by.has_long_runs:  # a pass for each cell is several times as fast as binning the rows
             tp = truth & predicted
-            masks = ~(truth | predicted), predicted ^ tp, truth ^ tp, tp
             if weight is None:
-                return cls(*[*map(by.count, masks)] * 2)
+                hits, positive, flagged = map(by.count, (tp, truth, predicted))
+                rest = by.lengths - positive - flagged + hits
+                return cls(*[rest, flagged - hits, positive - hits, hits] * 2)
+            masks = ~(truth | predicted), predicted ^ tp, truth ^ tp, tp
             squared = weight * weight
             each = (mask.view(np.uint8).astype(np.float64) for mask in masks)
             pairs = [(by.dot(own, weight), by.dot(own, squared)) for own in each]

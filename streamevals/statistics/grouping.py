@@ -11,6 +11,7 @@ import numpy as np
 from streamevals.caching import cached_property
 from streamevals.columns import Array
 from streamevals.statistics.reductions import dot, greatest, total
+from streamevals.statistics.sorting import LONG_RUN
 from streamevals.statistics.values import Value, scale_to_one
 
 
@@ -18,6 +19,7 @@ class Grouping(ABC):
     size: int  # the number of groups
     ids: Array  # each element's group
     lengths: Value  # each group's number of elements
+    has_long_runs = False  # whether each group's elements lie together, and are many
 
     @abstractmethod
     def sum(self, values: Array) -> Value: ...
@@ -75,17 +77,24 @@ class Runs(Grouping):
         self.offsets, self.size = offsets, len(offsets) - 1
         self.lengths = offsets[1:] - offsets[:-1]
 
+    @property
+    def has_long_runs(self) -> bool:  # type: ignore[override]
+        return bool(self.offsets[-1] >= LONG_RUN * self.size)
+
     @cached_property
     def ids(self) -> Array:  # type: ignore[override]
         return np.arange(self.size).repeat(self.lengths)
 
-    def _reduce(self, operation: np.ufunc, values: Array) -> Array:
+    def _reduce(self, operation: np.ufunc, values: Array, kind: type = np.float64) -> Array:
         found, used = np.zeros(self.size), self.lengths.nonzero()[0]
-        found[used] = operation.reduceat(values, self.offsets.take(used), dtype=np.float64)
+        found[used] = operation.reduceat(values, self.offsets.take(used), dtype=kind)
         return found
 
     def sum(self, values: Array) -> Value:
         return self._reduce(np.add, values)
+
+    def count(self, flags: Array) -> Value:
+        return self._reduce(np.add, flags.view(np.uint8), np.uint32)
 
     def max(self, values: Array) -> Value:
         return np.maximum(self._reduce(np.maximum, values), 0)
@@ -104,13 +113,19 @@ class Runs(Grouping):
         """For each element, the sum of its weight and of the later ones in its group."""
         if weights.dtype.kind != "f":
             return self._from_here(weights).astype(np.float64)
-        # One running sum covers all the groups, so each is scaled to about 1, and the leading
-        # digits, whose sums are exact, go apart from the rest.
+        # One running sum covers all the groups. It is of integers, which round nothing and may
+        # wrap around: each weight's leading digits as a share of its group, and then the next.
         scale = self.broadcast(scale_to_one(self.sum(weights)))
         scaled = weights * scale
-        leading = (scaled + 2.0**24) - 2.0**24
-        sums: Array = self._from_here(leading) + self._from_here(scaled - leading)
-        return sums / scale  # type: ignore[no-any-return]
+        scaled *= 2.0**62
+        leading = scaled.astype(np.int64)
+        scaled -= leading
+        scaled *= 2.0**30
+        sums = self._from_here(scaled.astype(np.int64)) * 2.0**-30
+        sums += self._from_here(leading)
+        sums *= 2.0**-62
+        sums /= scale
+        return sums
 
     def _from_here(self, weights: Array) -> Array:
         sums = _to_the_end(weights)
@@ -122,6 +137,7 @@ class Whole(Runs):
     """All the elements in one group."""
 
     size = 1
+    has_long_runs = True
 
     def __init__(self, length: int) -> None:
         self.lengths = length

@@ -6,6 +6,20 @@ from streamevals.columns import Array
 from streamevals.statistics.reductions import extremes
 
 _SHORT = 512
+LONG_RUN = 64  # groups of so many elements are sorted faster one by one than all together
+
+
+def narrow(codes: Array, choices: int) -> Array:
+    """In the fewest bytes that hold any of so many."""
+    return codes.astype(np.min_scalar_type(choices - 1), copy=False)
+
+
+def order_of_codes(codes: Array, choices: int) -> tuple[Array, Array]:
+    """The stable order by code, and the offsets of each code's elements in it."""
+    codes = narrow(codes, choices)
+    order = codes.argsort(kind="stable")  # a radix sort, up to two bytes
+    starts = codes.searchsorted(np.arange(choices, dtype=codes.dtype), sorter=order)
+    return order, np.append(starts, len(codes))
 
 
 def sort_order(groups: Array | None, keys: Array, last: Array | None = None) -> tuple[Array, Array]:

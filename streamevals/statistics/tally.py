@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,17 +38,16 @@ class Tally:
                 keys[::step],
                 *(c if c is None else c[::step] for c in (upper, weight)),
             )
-        elif weight is not None or by.size > 1 or span > 2**63:
+        elif weight is not None or span > 2**63 or not by.has_long_runs:
             order, keys = sort_order(by.ids if by.size > 1 else None, keys)
             upper, weight = (None if c is None else c.take(order) for c in (upper, weight))
         elif upper is None:
-            keys = np.sort(keys)
+            keys = _sort_runs(keys.copy(), by)
         else:  # the layer fits beside the key, so no order is needed
             packed = (keys - low).view(np.uint64)
             packed <<= 1
             packed |= upper
-            packed.sort()
-            upper = (packed.astype(np.uint8) & 1).view(bool)
+            upper = (_sort_runs(packed, by).astype(np.uint8) & 1).view(bool)
             packed >>= 1
             keys = packed.view(np.int64)
             keys += low
@@ -206,6 +206,13 @@ class Tally:
         )
 
 
+def _sort_runs(values: Array, by: Grouping) -> Array:
+    """In place, each group's apart."""
+    for start, stop in pairwise(offsets_of(by.lengths).tolist()):
+        values[start:stop].sort()
+    return values
+
+
 def _direction(keys: Array) -> int:
     """1 or -1 for keys that already rise or fall, as logs sorted by score do; else 0."""
     for step, is_next in ((1, np.greater_equal), (-1, np.less_equal)):
@@ -231,8 +238,9 @@ def _sum_runs(layers: Array, bounds: Array) -> Array:
     if layers.dtype.kind == "f":
         run = np.arange(len(bounds) - 1).repeat(bounds[1:] - bounds[:-1])
         return np.array([np.bincount(run, layer, len(bounds) - 1) for layer in layers], np.float64)
-    reached = np.zeros((len(layers), layers.shape[1] + 1), np.int64)
-    reached[:, 1:] = layers
-    at_bounds = np.add.accumulate(reached, axis=1, out=reached).take(bounds, axis=1)
-    sums: Array = at_bounds[:, 1:] - at_bounds[:, :-1]
-    return sums
+    reached, sums = np.zeros(layers.shape[1] + 1, np.int64), []
+    for layer in layers:  # along an axis of a matrix, NumPy would hold the GIL
+        layer.cumsum(out=reached[1:], dtype=np.int64)
+        at_bounds = reached.take(bounds)
+        sums.append(at_bounds[1:] - at_bounds[:-1])
+    return np.array(sums)
