@@ -20,6 +20,7 @@ _SMALL_BATCH_COST = 32  # in rows: what a waiting batch takes, however few it ha
 _KEY_COST = 6  # likewise, for each slice value of its groups
 _MOST_WAITING_NUMBERS = 2**24
 _CHUNKS_OF_WAITING_CELLS = 4
+_ROWS_A_CELL = 8  # which take about three times its memory
 
 
 class Contents(ABC):
@@ -76,8 +77,8 @@ class TableContents(Contents):
         return self._with(config, item or batches, rows, share, groups, refuse)
 
     def _room_for_groups(self, config: MetricConfig, groups: int) -> int:
-        """Rows wait for as long as they take about the memory that their statistics would."""
-        full = 2 * max(groups, len(self.table)) * (config.blank.most_cells + GROUP_CELLS)
+        """Rows wait until they far outnumber the cells that they must be merged with."""
+        full = _ROWS_A_CELL * max(groups, len(self.table)) * (config.blank.most_cells + GROUP_CELLS)
         most = max(_MOST_WAITING_NUMBERS // config.task.width, self.table.cells)
         return max(config.waiting_rows, min(full, most))
 

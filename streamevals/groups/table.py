@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -55,6 +56,13 @@ class Table:
 
     def map(self, convert: Callable[[Block], Block]) -> "Table":
         return Table(self.keys, tuple(map(convert, self.blocks)))
+
+    def in_blocks_of(self, room: int, copies: Array) -> "Table":
+        """The same groups, in blocks of which so many copies of each group fill the room."""
+        cells = [np.zeros(0, np.int64), *(block.cells * block.width for block in self.blocks)]
+        costs = (np.concatenate(cells) + GROUP_CELLS) * copies
+        starts = np.flatnonzero(np.diff((costs.cumsum() - costs) // room, prepend=-1))
+        return Table(self.keys, tuple(starmap(self.between, pairwise([*starts, len(self)]))))
 
     def between(self, start: int, stop: int) -> Block:
         """Those of its groups, as one block."""

@@ -17,6 +17,7 @@ from streamevals.results.jackknife import BUCKETS_OF_CLUSTERS, interval_of
 
 Aspect = Literal["values", "reasons", "bounds", "intervals"]
 Wanted = Sequence[tuple[Metric, Aspect]]
+_LEFT_OUT_CELLS = 2**18
 _ROWS = {"bounds": 2, "intervals": 3}
 
 
@@ -61,7 +62,9 @@ class Evaluation:
         self._owners: Array | None = None  # for each of the source's buckets, its group
         if table.keys.buckets is not None:
             keys = table.keys.without_buckets()
-            self.table, self._owners = table.rolled_up(keys), keys.distinct()[1]
+            merged, self._owners = table.rolled_up(keys), keys.distinct()[1]
+            # An interval takes a copy of the group for each bucket that it leaves out.
+            self.table = merged.in_blocks_of(_LEFT_OUT_CELLS, np.bincount(self._owners))
         reference = constants.get("reference")  # which is not the same for every slice
         baselines = reference.for_groups(by, self.table.keys) if reference else None
         self.blocks = []

@@ -69,7 +69,8 @@ def _binned(cells: Tally, max_bins: int, split_top: int) -> list[Tally]:
     keys, size = cells.keys, len(cells.keys)
     parting = parting_bits(keys)
     level = max(1, 0 if cells.levels is None else int(cells.levels.max()))
-    if size > max_bins:
+    # After a merge the level usually stands, and a partition of so many ties would be slow.
+    if size > max_bins and (level == 1 or np.count_nonzero(parting >= 2 << level) >= max_bins):
         level = max(level, int(np.partition(parting, -max_bins)[-max_bins]).bit_length() - 1)
     bounds = np.concatenate([[True], parting >= 2 << level, [True]]).nonzero()[0]
     bins = cells.runs_summed(bounds)
