@@ -171,13 +171,15 @@ def _summing_to_one(findings: Sequence[Finding]) -> list[str]:
     """The paths of columns that stand side by side and hold a probability for each class."""
     scores = [finding for finding in findings if finding.kind == "probability"]
     for start, first in enumerate(scores):
-        total = np.zeros(len(first.column))
+        total, misses = np.zeros(len(first.column)), {}
         for end, finding in enumerate(scores[start:], start + 1):
             if len(finding.column) != len(total) or total.min() > 1:
                 break
             total += parse_numbers(finding.column, decimal_comma=True).values
             if end > start + 1 and np.median(abs(total - 1)) < _ROUNDING:
-                return [each.path for each in scores[start:end]]
+                misses[end] = np.median(abs(total - 1))
+        if misses:  # the others come close without a last class that is seldom likely
+            return [each.path for each in scores[start : min(misses, key=misses.__getitem__)]]
     return []
 
 

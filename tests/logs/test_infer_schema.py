@@ -27,6 +27,7 @@ from streamevals.logs.infer_schema import infer_schema, suggest_flags
             "--label y --probs pa,pb,pc --classes CLASSES_IN_THAT_ORDER",
         ),
         ("y,p0,p1,p2\n2,0.1,0.4,0.5\n", "--label y --probs p0,p1,p2 --classes 0,1,2"),
+        ("y,a,b,c,d\nd,0.1,0.4,0.499,0.001\n", "--label y --probs a,b,c,d --classes a,b,c,d"),
         ("y,confidence,pred\na,0.5,a\nb,0.5,a\nc,0.5,c\n", "--label y --pred pred"),
         ([{"y": "a", "probs": {"a": 0.5, "b": 0.25, "c": 0.25}}], "--label y --probs probs"),
         ([{"y": 1, "out": {"classes": [1, 0], "scores": [0.75, 0.25]}}], "--label y --score out"),
