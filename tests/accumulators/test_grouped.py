@@ -11,7 +11,7 @@ from sklearn import metrics as sk
 
 import streamevals as se
 from streamevals.accumulators import contents, keyed
-from tests.catalogue import KINDS, START, assert_close, feed, flat
+from tests.catalogue import ALL_KINDS, KINDS, START, assert_close, feed, flat
 
 DAY = 86_400
 
@@ -209,6 +209,24 @@ def test_each_of_many_groups_equals_its_rows_alone(name, weighted, monkeypatch):
     assert len(reports) == len(set(shop)) > 500
     for report in [*reports[:4], *reports[4::25]]:
         alone = kind.fed(rows, shop == int(report.key["shop"])).result()
+        assert_close(flat(report.of_group({}, None)), flat(alone))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize(
+    "name",
+    ["binary", "binary classes", "crowded", "multiclass", "multilabel", "ranking", "regression"],
+)
+def test_large_groups_that_share_a_block_equal_their_rows_alone(name, weighted):
+    kind, rng = ALL_KINDS[name], np.random.default_rng(0)
+    rows, shop = kind.sample(0, 3000), rng.choice(5, 3000, p=[0.5, 0.3, 0.1, 0.098, 0.002])
+    rows |= {"weight": rng.random(3000)} if weighted else {}
+    grouped = se.Grouped(kind.make(), "shop")
+    for part in (shop == 2, shop != 2):  # so the second brings none for a group in the middle
+        reports = feed(grouped, rows | {"shop": shop}, part).result()
+    assert len(reports) == 5
+    for number, report in enumerate(reports):
+        alone = kind.fed(rows, shop == number).result()
         assert_close(flat(report.of_group({}, None)), flat(alone))
 
 

@@ -1,7 +1,10 @@
+import math
+
 import numpy as np
 import pytest
 
-from streamevals.statistics.sorting import sort_order
+from streamevals.statistics.grouping import Runs
+from streamevals.statistics.sorting import order_of_codes, sort_order
 
 KEYS = {
     "spread": lambda rng, n: rng.integers(-(2**63) + 1, 2**63, n),
@@ -20,3 +23,19 @@ def test_the_order_is_lexsorts(shape, groups, n):
     order, ordered = sort_order(ids, keys, last)
     assert (order == np.lexsort([last, keys, ids])).all() and (ordered == keys[order]).all()
     assert (sort_order(None, keys)[0] == keys.argsort(kind="stable")).all()
+
+
+@pytest.mark.parametrize("choices", [1, 2, 256, 257, 65_536, 65_537])
+def test_the_order_of_codes_is_stable_and_has_their_offsets(choices):
+    codes = np.append(np.random.default_rng(0).integers(choices, size=3000), choices - 1)
+    order, offsets = order_of_codes(codes, choices)
+    assert (order == codes.argsort(kind="stable")).all()
+    assert (np.diff(offsets) == np.bincount(codes, minlength=choices)).all()
+
+
+def test_sums_from_here_are_precise_in_groups_of_any_scale():
+    rng = np.random.default_rng(0)
+    groups = [10.0 ** rng.uniform(-9, 0, 200) * scale for scale in (1e200, 1, 0, 1e-200, 1e9)]
+    exact = [math.fsum(group[start:]) for group in groups for start in range(200)]
+    found = Runs(np.arange(6) * 200).sum_from_here(np.concatenate(groups))
+    np.testing.assert_allclose(found, exact, rtol=1e-14)
