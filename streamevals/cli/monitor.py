@@ -16,7 +16,7 @@ from streamevals.columns import MAX_IDS
 from streamevals.decisions.rules import Rule
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
-from streamevals.joining.joiner import MEMORY
+from streamevals.joining.forgetting import MEMORY
 from streamevals.replay.guard import saved_run, writing_state
 from streamevals.replay.job import Waiting
 from streamevals.replay.run import Run

@@ -3,23 +3,38 @@
 Integers match as their digits would, in a third of the time and half the memory.
 """
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from streamevals.columns import Array, Coded
-from streamevals.inputs.arrays import Column
+from streamevals.inputs.arrays import Column, flat
 from streamevals.inputs.slices import as_ids
-from streamevals.joining.values import as_objects
 
 _ODD, _HASH_MASK = 0x9E3779B97F4A7C15, 2**32 - 1
 
 
-def read_ids(column: Column) -> Array:
+def as_objects(values: Sequence[Any]) -> Array:
+    """One for each row, though it be a tuple or a list."""
+    return np.fromiter(values, object, len(values))
+
+
+def read_ids(column: Column, argument: str = "ids") -> Array:
+    column = flat(column, argument)
     if isinstance(column, Coded):
         return as_objects(as_ids(column))
     if column.dtype.kind in "iu" and np.can_cast(column.dtype, np.int64):
         return column.astype(np.int64, copy=False)
     is_text = column.dtype.hasobject and set(map(type, column.tolist())) == {str}
     return column if is_text else as_objects(as_ids(column))
+
+
+def plain_id(id: Any, has_text: bool) -> str | int | None:
+    """One id, or None unless that is plainly what it is."""
+    if has_text:
+        return str(id) if type(id) in (str, int) else None
+    return id if type(id) is int and -(2**63) <= id < 2**63 else None
 
 
 def as_text(ids: Array) -> Array:

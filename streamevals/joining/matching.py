@@ -18,7 +18,7 @@ class Matches:
     rows: Array  # for all the batch, its id's row in the ledger or -1
     new: Array  # with an id that was not known
     matched: Array  # whose partner was waiting
-    corrected: Array  # labels that take the place of an earlier one
+    corrected: Array  # labels that replace an earlier one
     conflicting: Array
     superseded: int  # labels with an earlier label time than another, here or in the ledger
     repeated: int

@@ -4,23 +4,99 @@ A column of them holds floats, or else objects: classes, or for each row a list 
 columns) or a mapping of scores.
 """
 
-from collections.abc import Sequence
+import time as clock
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from streamevals.accumulators.accumulator import Accumulator
 from streamevals.columns import Array, Coded
-from streamevals.inputs.arrays import Column, as_array, flat
+from streamevals.errors import InputError
+from streamevals.inputs.arrays import (
+    Column,
+    as_array,
+    as_column,
+    as_predictions,
+    check_aligned,
+    flat,
+    is_scalar,
+)
 from streamevals.inputs.categories import as_class, as_coded
+from streamevals.inputs.clusters import as_stand_ins
+from streamevals.inputs.numbers import as_weights
+from streamevals.inputs.slices import as_slice_columns, zipped
+from streamevals.inputs.times import as_seconds
+from streamevals.joining.ids import as_objects, read_ids
+from streamevals.joining.ledger import LABEL, PREDICTION
 from streamevals.tasks.multiclass import MulticlassTask
 from streamevals.tasks.task import Task
 from streamevals.tasks.vectors import absent_score, as_vectors
 
 
-def as_objects(values: Sequence[Any]) -> Array:
-    """One for each row, though it be a tuple or a list."""
-    return np.fromiter(values, object, len(values))
+class Arrivals(NamedTuple):
+    """A checked batch of one side, in the ledger's columns."""
+
+    side: int
+    columns: dict[str, Array]
+    task: Task  # which has learned from it
+    spelled: bool  # whether its classes came from files
+
+
+def read_predictions(
+    task: Task,
+    accumulator: Accumulator[Any],
+    ids: Any,
+    y_pred: Any,
+    weight: Any,
+    by: Any,
+    time: Any,
+    cluster: Any,
+) -> Arrivals | None:
+    """None if there are no rows."""
+    if cluster is not None and not accumulator.is_clustered:
+        raise InputError("cluster needs a Clustered, such as Clustered(BinaryMetrics()).")
+    check_aligned(ids, y_pred, weight, by, time, cluster)
+    id_column = as_array(ids, "ids")
+    ids, column = read_ids(id_column), as_predictions(y_pred, is_scalar(id_column), task.columns)
+    if not (rows := _count_rows(ids, column, "y_pred")):
+        return None
+    task, predictions = _plain_predictions(task, column)
+    batch = {"id": ids, "prediction": predictions, "time": accumulator.timeline.read(time, rows)}
+    keys = as_slice_columns(accumulator.by, by, rows)
+    if accumulator.is_clustered:  # a row's cluster waits with it as its last slice value
+        keys.append(as_stand_ins(cluster, rows))
+    if keys:
+        slices = zipped(keys, rows)
+        batch["slice"] = as_objects(slices.values).take(slices.codes)
+    weights = as_weights(None if weight is None else as_column(weight, "weight", rows))
+    if weights is not None:
+        batch["weight"] = weights
+    return Arrivals(PREDICTION, batch, task, is_spelled(column))
+
+
+def read_labels(
+    task: Task, zone: str | None, ids: Any, y_true: Any, time: Any, label_time: Any
+) -> Arrivals | None:
+    """None if there are no rows."""
+    check_aligned(ids, y_true, time, label_time)
+    ids, column = read_ids(as_array(ids, "ids")), flat(as_array(y_true, "y_true"), "y_true")
+    if not (rows := _count_rows(ids, column, "y_true")):
+        return None
+    task, labels = plain_labels(task, column)
+    arrival = as_seconds(clock.time() if time is None else time, rows, zone)
+    batch = {"id": ids, "label": labels, "label_arrival": arrival}
+    if label_time is not None:
+        batch["label_time"] = as_seconds(label_time, rows, zone)
+    return Arrivals(LABEL, batch, task, is_spelled(column))
+
+
+def _count_rows(ids: Array, values: Column, argument: str) -> int:
+    if len(ids) != len(values):
+        raise InputError(f"There are {len(ids):,} ids and {len(values):,} rows of {argument}.")
+    return len(ids)
+
+
+def is_spelled(column: Column) -> bool:
+    return isinstance(column, Coded) and column.spelled
 
 
 def are_numbers(task: Task) -> dict[str, bool]:
@@ -32,7 +108,7 @@ def plain_labels(task: Task, column: Column) -> tuple[Task, Array]:
     return task, read if are_numbers(task)["label"] else _classes(column)
 
 
-def plain_predictions(task: Task, column: Column) -> tuple[Task, Array]:
+def _plain_predictions(task: Task, column: Column) -> tuple[Task, Array]:
     task, read = task.read_predictions(column)
     if task.predicts_classes:
         return task, _classes(flat(column, "y_pred"))

@@ -10,9 +10,9 @@ import numpy as np
 
 from streamevals.inputs.times import Instants
 from streamevals.joining.buckets import as_integers_if_exact
+from streamevals.joining.ids import as_objects
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.rules import Role
-from streamevals.joining.values import as_objects
 from streamevals.logs import Rows
 from streamevals.replay.job import Waiting
 from streamevals.replay.run import Run

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 import threading
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -104,6 +105,49 @@ def test_an_interrupted_join_can_be_repeated():
         assert joiner.counts == whole.counts
         assert_same(joiner.accumulator, whole.accumulator)
     assert line > 5
+
+
+JOINER_CALLS = {
+    "one prediction": lambda joiner: joiner.add_predictions(9, 0.5),
+    "one label": lambda joiner: joiner.add_labels(1, 1),
+    "predictions": lambda joiner: joiner.add_predictions([7, 8, 2], [0.1, 0.2, 0.3]),
+    "labels": lambda joiner: joiner.add_labels(["1", "2", "x"], [1, 0, 0]),
+    "expire": lambda joiner: joiner.expire("2100-01-01"),
+    "reset": lambda joiner: joiner.reset(),
+}
+
+
+def half_joined():
+    joiner = se.LabelJoiner(se.R2(), "1d")
+    joiner.add_predictions(range(6), [1] * 6)
+    joiner.add_labels([0, 7], [1, 0])
+    joiner.add_labels(5, 1, label_time="2024-03-01")
+    joiner.to_bytes()  # whose pages it keeps
+    return joiner
+
+
+def held_by(joiner):
+    return joiner.outcomes, joiner.accumulator.n, joiner.predictions.n
+
+
+@pytest.mark.parametrize("call", JOINER_CALLS.values(), ids=JOINER_CALLS)
+@pytest.mark.parametrize("then_exits", [False, True])
+def test_a_signal_handler_can_save_a_joiner_during_its_change(call, then_exits):
+    def save():
+        saved.append(joiner.to_bytes())
+        if then_exits:
+            raise KeyboardInterrupt
+
+    before, after = half_joined(), half_joined()
+    call(after)
+    for line in count():
+        joiner, saved = half_joined(), []
+        if not at_line(line, save, partial(call, joiner)):
+            break
+        assert held_by(se.from_bytes(saved[0])) in (held_by(before), held_by(after))
+        assert held_by(joiner) == held_by(se.from_bytes(saved[0]) if then_exits else after)
+        assert held_by(se.from_bytes(joiner.to_bytes())) == held_by(joiner)
+    assert line > 20
 
 
 @pytest.mark.parametrize("name", SOME)

@@ -1,21 +1,61 @@
-"""A ledger in a saved state: in pages, so that a save pays only for the rows that have changed."""
+"""A join in a saved state. Its ledger is in pages, so a save pays only for what has changed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from streamevals.accumulators.saving import restore
+from streamevals.accumulators.traffic import with_gaps
 from streamevals.columns import Array, Coded
+from streamevals.inputs.arrays import as_array, as_predictions
 from streamevals.inputs.categories import as_coded
-from streamevals.joining.ids import hashes_of
+from streamevals.inputs.numbers import as_weights
+from streamevals.inputs.slices import is_slice
+from streamevals.inputs.times import as_seconds
+from streamevals.joining.feeding import feed
+from streamevals.joining.ids import as_objects, hashes_of
+from streamevals.joining.in_memory import Join
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PAGE_BITS, PREDICTION, Ledger
-from streamevals.joining.values import as_objects
+from streamevals.joining.outcomes import Outcomes
+from streamevals.joining.values import are_numbers, plain_labels
 from streamevals.state.sections import Section
 
 _PAGE_IDS = 1 << PAGE_BITS
 
 
-def pages_of(ledger: Ledger) -> list[Section]:
+def state_of(join: Join) -> dict[str, Any]:
+    return {
+        "of": join.closed.to_state(),
+        "predictions": join.predictions.to_state(),
+        "learned": join.task.to_state(),
+        "spelled": join.spelled,
+        **join.outcomes.to_state(),
+        "pages": _pages_of(join.ledger),
+    }
+
+
+def restore_into(join: Join, state: Mapping[str, Any]) -> None:
+    """The join is a new one, of the saved accumulator and options."""
+    join.task = join.closed.blank().config.task.restore(state["learned"])
+    join.spelled = bool(state["spelled"])
+    join.ledger = _ledger_of(state["pages"], join)
+    join.outcomes = Outcomes.from_state(state, join.ledger.census())
+    if "predictions" in state:
+        predictions = restore(state["predictions"])
+        join.predictions.blank().merge(predictions.blank())  # which refuses other groups or options
+    else:  # of a release that counted only labelled rows
+        predictions, waiting = join.predictions, np.flatnonzero(join.ledger["has"] == PREDICTION)
+        if len(waiting):
+            rows = join.columns_to_feed(waiting)
+            rows.pop("label", None)
+            feed(predictions, rows, join.spelled)
+        if join.outcomes.predictions.expired:
+            predictions = with_gaps(predictions)
+    join.count_predictions_in(predictions)
+
+
+def _pages_of(ledger: Ledger) -> list[Section]:
     for start in range(0, ledger.size, _PAGE_IDS):
         if start >> PAGE_BITS not in ledger.saved_pages:
             rows = start + ledger["has"][start : start + _PAGE_IDS].nonzero()[0]
@@ -56,30 +96,42 @@ def _saved_values(values: Array, is_there: Array) -> Any:
     return listed
 
 
-def ledger_of(
-    pages: list[Section], are_numbers: Mapping[str, bool], check: Callable[[dict[str, Array]], None]
-) -> Ledger:
-    """`are_numbers` tells it of "prediction" and "label". `check` raises on impossible rows."""
+def _ledger_of(pages: list[Section], join: Join) -> Ledger:
     ledger = Ledger()
     for page in pages:
-        columns = _opened(page.open(), are_numbers)
+        columns = _opened(page.open(), are_numbers(join.task))
         ledger, ids = ledger.for_ids(columns["id"])
         columns["id"], columns["hash"] = ids, (hashes := hashes_of(ids))
         if len(set(ids.tolist())) < len(ids) or (ledger.find(ids, hashes) >= 0).any():
             raise ValueError("an id is there twice")
-        check(columns)
+        _check(columns, join)
         if ledger.size + 2 * _PAGE_IDS > ledger.capacity:
             ledger = ledger.with_room(max(ledger.size, 2 * _PAGE_IDS))
-        # A page that is mostly full keeps its place and its bytes. The gap counts as forgotten.
-        keeps_place = len(ids) > _PAGE_IDS // 2
-        start = ledger.size + -ledger.size % _PAGE_IDS * keeps_place
+        # A page that is mostly full stays a page, with its bytes. The gap counts as forgotten.
+        stays_whole = len(ids) > _PAGE_IDS // 2
+        start = ledger.size + -ledger.size % _PAGE_IDS * stays_whole
         ledger.append(start, columns)
-        if keeps_place:
+        if stays_whole:
             ledger.saved_pages[start >> PAGE_BITS] = page
     return ledger
 
 
-def _opened(page: dict[str, Any], are_numbers: Mapping[str, bool]) -> dict[str, Array]:
+def _check(page: Mapping[str, Array], join: Join) -> None:
+    """Raises on impossible rows."""
+    is_predicted, is_labelled = ((page["has"] & side) > 0 for side in (PREDICTION, LABEL))
+    as_seconds(page["time"], len(is_predicted))
+    as_weights(page.get("weight"))
+    if "label" in page:
+        plain_labels(join.task, as_array(page["label"][is_labelled], "y_true"))
+    if "prediction" in page:
+        join.task.read_predictions(as_predictions(page["prediction"][is_predicted], False, None))
+        slices = set(page["slice"][is_predicted]) if "slice" in page else [()]
+        names = [*join.closed.by, *["cluster"] * join.closed.is_clustered]
+        if not all(is_slice(values, names) for values in slices):
+            raise ValueError("a waiting prediction is impossible")
+
+
+def _opened(page: dict[str, Any], is_numeric: Mapping[str, bool]) -> dict[str, Array]:
     ids, times = page["ids"], page["times"].astype(np.float64)
     if isinstance(ids, list) and set(map(type, ids)) == {str}:
         ids = as_objects(ids)
@@ -88,7 +140,7 @@ def _opened(page: dict[str, Any], are_numbers: Mapping[str, bool]) -> dict[str, 
     columns = {"id": ids, "time": times}
     columns["has"] = has = np.zeros(len(ids), np.uint8)
     for name, side in (("prediction", PREDICTION), ("label", LABEL)):
-        values, is_there = _opened_values(page[f"{name}s"], are_numbers[name])
+        values, is_there = _opened_values(page[f"{name}s"], is_numeric[name])
         has[is_there] |= side
         if is_there.any():
             columns[name] = values
@@ -109,9 +161,9 @@ def _opened(page: dict[str, Any], are_numbers: Mapping[str, bool]) -> dict[str, 
     return columns
 
 
-def _opened_values(saved: Any, are_numbers: bool) -> tuple[Array, Array]:
+def _opened_values(saved: Any, is_numeric: bool) -> tuple[Array, Array]:
     """The values, and where there is one."""
-    if are_numbers:
+    if is_numeric:
         numbers = np.array(saved, np.float64)
         return numbers, ~np.isnan(numbers)
     if isinstance(saved, np.ndarray):
