@@ -18,7 +18,7 @@ from streamevals.errors import InputError
 from streamevals.formatting import slice_text
 from streamevals.integrations.workers import Worker, worker_for
 from streamevals.joining.joiner import LabelJoiner
-from streamevals.joining.outcomes import Side
+from streamevals.joining.outcomes import OutcomeCounts
 from streamevals.joining.rules import account_of_join
 from streamevals.logs import Reason
 from streamevals.metrics import Metric as Declared
@@ -145,7 +145,7 @@ class Collector:
         windows = {"rolling" if isinstance(self._accumulator, Rolling) else "all": [report]}
         return _by_metric(report.metrics, windows, SliceLabels(()), self._prefix)
 
-    def _join_counters(self, predictions: Side, labels: Side) -> Iterator[Metric]:
+    def _join_counters(self, predictions: OutcomeCounts, labels: OutcomeCounts) -> Iterator[Metric]:
         account = account_of_join(predictions, labels)
         account.read, account.labels_read = sum(predictions), sum(labels)
         return row_counters(account.row_counts(), True, self._prefix)

@@ -28,7 +28,7 @@ from streamevals.accumulators.saving import restore
 from streamevals.accumulators.traffic import Traffic, predictions_of
 from streamevals.errors import InputError, MergeError, StateError
 from streamevals.joining.joiner import LabelJoiner
-from streamevals.joining.outcomes import Outcomes, Side
+from streamevals.joining.outcomes import OutcomeCounts, Outcomes
 from streamevals.state.envelope import VERSION, damage_as_state_error, pack, unpack
 from streamevals.state.files import FilePath, read_state, remove_scratch_files, write_atomically
 
@@ -49,8 +49,8 @@ class Snapshot:
 
     accumulator: Accumulator[Any]
     arrived: Accumulator[Any] | None = None  # all the predictions of a joiner
-    predictions: Side = Side()  # noqa: RUF009
-    labels: Side = Side()  # noqa: RUF009
+    predictions: OutcomeCounts = OutcomeCounts()  # noqa: RUF009
+    labels: OutcomeCounts = OutcomeCounts()  # noqa: RUF009
 
     @staticmethod
     def of(watched: Watched) -> "Snapshot":
@@ -59,7 +59,7 @@ class Snapshot:
                 rows, (arrived,) = watched.accumulator.copy(), watched.traffic().arrived
                 return Snapshot(rows, arrived, *watched.outcomes[:2])
         rows = watched.copy()
-        return Snapshot(rows, predictions=Side(matched=rows.n))
+        return Snapshot(rows, predictions=OutcomeCounts(matched=rows.n))
 
     def traffic(self) -> Traffic:
         if self.arrived is None:
@@ -107,7 +107,7 @@ class Snapshot:
         tree = unpack(read_state(path))
         with damage_as_state_error():
             arrived = tree["arrived"] and restore(tree["arrived"])
-            sides = (Side(*map(int, counts)) for counts in tree["counts"])
+            sides = (OutcomeCounts(*map(int, counts)) for counts in tree["counts"])
             return Snapshot(restore(tree["accumulator"]), arrived, *sides), list(tree["folded"])
 
 
@@ -281,7 +281,7 @@ class Worker:
             if buffer is not self._buffer:
                 self._buffer, self._rows_before_reset = buffer, self._rows_saved
             self._rows_saved = self._rows_before_reset + snapshot.accumulator.n
-            snapshot = replace(snapshot, predictions=Side(matched=self._rows_saved))
+            snapshot = replace(snapshot, predictions=OutcomeCounts(matched=self._rows_saved))
         snapshot.save(path)
         self._saved_version = version
 

@@ -2,7 +2,7 @@
 
 import time as clock
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -51,8 +51,10 @@ class Join:
         """As the holder takes them."""
         return self.predictions, self.closed
 
-    def columns_to_feed(self, rows: Array) -> dict[str, Array]:
-        return {name: self.ledger.take(name, rows) for name in FED if name in self.ledger.columns}
+    def columns_to_feed(self, rows: Array, but: Container[str] = ()) -> dict[str, Array]:
+        names = (name for name in FED if name in self.ledger.columns and name not in but)
+        is_timed = self.closed.timeline.every is not None
+        return {name: self.ledger.take(name, rows) for name in names if is_timed or name != "time"}
 
     def commit(self, write: Step, outcomes: Outcomes) -> None:
         """If `write` is cut short, `completed` runs it again, so that must do no harm."""
@@ -178,7 +180,8 @@ class Join:
         if is_open.all():
             self.commit(write, outcomes)
         else:
-            final = self.columns_to_feed(partners[~is_open]) | part(found.matched[~is_open], *FED)
+            final = part(found.matched[~is_open], *FED)
+            final |= self.columns_to_feed(partners[~is_open], but=final)
             add = partial(feed, self.closed, final, spelled)
             self._feed_and_commit(self.closed, add, write, outcomes)
 

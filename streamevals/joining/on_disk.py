@@ -15,8 +15,8 @@ from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import FURTHEST_AHEAD
-from streamevals.joining import outcomes
 from streamevals.joining.buckets import Buckets, concat_ids
+from streamevals.joining.outcomes import OutcomeCounts
 from streamevals.joining.rules import Role, account_of_join, conflict_error, is_latest
 from streamevals.logs.account import Account
 from streamevals.logs.fields import Side
@@ -122,9 +122,9 @@ def _join(
 
 def _first_rows(
     side: Buckets, records: Array, codes: Array, ids: Column, role: Role, spec: LogSpec
-) -> tuple[Array, outcomes.Side]:
+) -> tuple[Array, OutcomeCounts]:
     """For each id its first row, or -1; and how many later rows are repeats or conflicts."""
-    counts = outcomes.Side()
+    counts = OutcomeCounts()
     first = np.full(len(ids), len(codes))
     np.minimum.at(first, codes, np.arange(len(codes)))
     later = np.flatnonzero(first[codes] != np.arange(len(codes)))
@@ -137,5 +137,5 @@ def _first_rows(
             a, b = side.unpack(records[[first[codes[row]], row]])[role].tolist()
             values = f"{a!r} and {b!r}" if a != b else "in different slices or with other weights"
             raise conflict_error(str(ids[codes[row]]), role, bool(spec.label_time), f", {values}")
-        counts = outcomes.Side(conflicting=int(differ.sum()), repeated=int((~differ).sum()))
+        counts = OutcomeCounts(conflicting=int(differ.sum()), repeated=int((~differ).sum()))
     return np.where(first < len(codes), first, -1), counts

@@ -1,15 +1,12 @@
 """What has become of each row that a join was given."""
 
 from collections.abc import Mapping, Sequence
-from operator import add
 from typing import Any, NamedTuple
 
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION
 
-_NO_CHANGE = (0,) * 8
 
-
-class Side(NamedTuple):
+class OutcomeCounts(NamedTuple):
     """Each prediction, or each label, is in one of these."""
 
     matched: int = 0
@@ -21,9 +18,28 @@ class Side(NamedTuple):
     defaulted: int = 0
     superseded: int = 0
 
-    def plus(self, *changes: int) -> "Side":
-        """In the order of the fields."""
-        return tuple.__new__(Side, map(add, self, changes + _NO_CHANGE))
+    def plus(
+        self,
+        matched: int = 0,
+        waiting: int = 0,
+        expired: int = 0,
+        repeated: int = 0,
+        conflicting: int = 0,
+        held: int = 0,
+        defaulted: int = 0,
+        superseded: int = 0,
+    ) -> "OutcomeCounts":
+        sums = (
+            self.matched + matched,
+            self.waiting + waiting,
+            self.expired + expired,
+            self.repeated + repeated,
+            self.conflicting + conflicting,
+            self.held + held,
+            self.defaulted + defaulted,
+            self.superseded + superseded,
+        )
+        return tuple.__new__(OutcomeCounts, sums)  # twice as fast as the constructor
 
     def in_brief(self) -> dict[str, int]:
         return {
@@ -36,8 +52,8 @@ class Side(NamedTuple):
 
 
 class Outcomes(NamedTuple):
-    predictions: Side = Side()
-    labels: Side = Side()
+    predictions: OutcomeCounts = OutcomeCounts()
+    labels: OutcomeCounts = OutcomeCounts()
     # Of the expired rows, those that went for want of room.
     evicted_predictions: int = 0
     evicted_labels: int = 0
@@ -74,13 +90,17 @@ class Outcomes(NamedTuple):
         superseded: int = 0,
     ) -> "Outcomes":
         """With more rows of one side."""
-        own, other = self[:2] if side == PREDICTION else (self.labels, self.predictions)
+        own, other, evicted_predictions, evicted_labels, ids, open = self
+        if side == LABEL:
+            own, other = other, own
         counted, held = (0, matched) if are_held else (matched, 0)
         own = own.plus(counted, new, 0, repeated, conflicting, held, 0, superseded)
         if matched:
-            other = other.plus(counted, -matched, 0, 0, 0, held)
-        sides = (own, other) if side == PREDICTION else (other, own)
-        return tuple.__new__(Outcomes, (*sides, *self[2:4], self.ids + new, self.open + opened))
+            other = other.plus(counted, -matched, held=held)
+        if side == LABEL:
+            own, other = other, own
+        fields = own, other, evicted_predictions, evicted_labels, ids + new, open + opened
+        return tuple.__new__(Outcomes, fields)
 
     # The next two take how many rows go, by what those have.
 
@@ -117,7 +137,7 @@ class Outcomes(NamedTuple):
     @staticmethod
     def from_state(state: Mapping[str, Any], rows: Sequence[int]) -> "Outcomes":
         """`rows` are those of the ledger, by what they have."""
-        predictions, labels = (Side(*map(int, saved)) for saved in state["counts"])
+        predictions, labels = (OutcomeCounts(*map(int, saved)) for saved in state["counts"])
         of_labels = int(state.get("evicted_labels", 0))
         evicted = int(state["evicted"]) - of_labels, of_labels
         return Outcomes(predictions, labels, *evicted, sum(rows[1:]), rows[JOINED | OPEN])

@@ -11,13 +11,13 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
-from streamevals.joining.outcomes import Side
+from streamevals.joining.outcomes import OutcomeCounts
 from streamevals.logs.account import Account, Reason
 
 Role = Literal["prediction", "label"]
 
 
-def account_of_join(predictions: Side, labels: Side) -> Account:
+def account_of_join(predictions: OutcomeCounts, labels: OutcomeCounts) -> Account:
     """It has none `read`. Every reason that a join can give is there, though it be at 0."""
     skipped = {
         Reason.NO_LABEL_YET: predictions.waiting,

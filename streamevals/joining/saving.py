@@ -47,9 +47,7 @@ def restore_into(join: Join, state: Mapping[str, Any]) -> None:
     else:  # of a release that counted only labelled rows
         predictions, waiting = join.predictions, np.flatnonzero(join.ledger["has"] == PREDICTION)
         if len(waiting):
-            rows = join.columns_to_feed(waiting)
-            rows.pop("label", None)
-            feed(predictions, rows, join.spelled)
+            feed(predictions, join.columns_to_feed(waiting, but=["label"]), join.spelled)
         if join.outcomes.predictions.expired:
             predictions = with_gaps(predictions)
     join.count_predictions_in(predictions)

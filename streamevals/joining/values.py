@@ -8,6 +8,8 @@ import time as clock
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
@@ -82,7 +84,7 @@ def read_labels(
     if not (rows := _count_rows(ids, column, "y_true")):
         return None
     task, labels = plain_labels(task, column)
-    arrival = as_seconds(clock.time() if time is None else time, rows, zone)
+    arrival = np.full(rows, clock.time()) if time is None else as_seconds(time, rows, zone)
     batch = {"id": ids, "label": labels, "label_arrival": arrival}
     if label_time is not None:
         batch["label_time"] = as_seconds(label_time, rows, zone)
