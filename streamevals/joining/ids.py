@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from streamevals.columns import Array, Coded
-from streamevals.inputs.arrays import Column, flat
+from streamevals.inputs.arrays import as_array, flat, is_scalar
 from streamevals.inputs.slices import as_ids
 
 _ODD, _HASH_MASK = 0x9E3779B97F4A7C15, 2**32 - 1
@@ -20,14 +20,23 @@ def as_objects(values: Sequence[Any]) -> Array:
     return np.fromiter(values, object, len(values))
 
 
-def read_ids(column: Column, argument: str = "ids") -> Array:
-    column = flat(column, argument)
-    if isinstance(column, Coded):
-        return as_objects(as_ids(column))
-    if column.dtype.kind in "iu" and np.can_cast(column.dtype, np.int64):
-        return column.astype(np.int64, copy=False)
-    is_text = column.dtype.hasobject and set(map(type, column.tolist())) == {str}
-    return column if is_text else as_objects(as_ids(column))
+def read_ids(data: Any, argument: str = "ids") -> Array:
+    """One id that is not in a list has no axis."""
+    if type(data) is list and _are_text(data):
+        return as_objects(data)
+    given = as_array(data, argument)
+    ids = flat(given, argument)
+    if isinstance(ids, Coded):
+        return as_objects(as_ids(ids))
+    if ids.dtype.kind in "iu" and np.can_cast(ids.dtype, np.int64):
+        ids = ids.astype(np.int64, copy=False)
+    elif not (ids.dtype.hasobject and _are_text(ids.tolist())):
+        ids = as_objects(as_ids(ids))
+    return ids.reshape(()) if is_scalar(given) else ids
+
+
+def _are_text(ids: list[Any]) -> bool:
+    return set(map(type, ids)) == {str}
 
 
 def plain_id(id: Any, has_text: bool) -> str | int | None:

@@ -15,7 +15,7 @@ from streamevals.accumulators.saving import Saveable, restore
 from streamevals.accumulators.traffic import Traffic, with_gaps
 from streamevals.columns import MAX_IDS
 from streamevals.errors import InputError
-from streamevals.inputs.arrays import as_array, as_column
+from streamevals.inputs.arrays import as_column
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import as_seconds, plain_seconds
 from streamevals.joining import forgetting, saving, values
@@ -147,7 +147,7 @@ class LabelJoiner(Saveable, saved=True):
         """Whether another prediction with this id would be a repeat or a conflict."""
         with self._lock:
             join = self._join.completed()
-            join.ledger, ids = join.ledger.for_ids(read_ids(as_array(id, "id"), "id"))
+            join.ledger, ids = join.ledger.for_ids(read_ids(id, "id").reshape(-1))
             row, _ = join.ledger.find_one(ids.item())
             return row >= 0 and bool(join.ledger["has"][row] & PREDICTION)
 

@@ -20,7 +20,6 @@ from streamevals.inputs.arrays import (
     as_predictions,
     check_aligned,
     flat,
-    is_scalar,
 )
 from streamevals.inputs.categories import as_class, as_coded
 from streamevals.inputs.clusters import as_stand_ins
@@ -57,12 +56,13 @@ def read_predictions(
     if cluster is not None and not accumulator.is_clustered:
         raise InputError("cluster needs a Clustered, such as Clustered(BinaryMetrics()).")
     check_aligned(ids, y_pred, weight, by, time, cluster)
-    id_column = as_array(ids, "ids")
-    ids, column = read_ids(id_column), as_predictions(y_pred, is_scalar(id_column), task.columns)
+    ids = read_ids(ids)
+    ids, column = ids.reshape(-1), as_predictions(y_pred, ids.ndim == 0, task.columns)
     if not (rows := _count_rows(ids, column, "y_pred")):
         return None
     task, predictions = _plain_predictions(task, column)
-    batch = {"id": ids, "prediction": predictions, "time": accumulator.timeline.read(time, rows)}
+    seconds = np.full(rows, clock.time()) if time is None else accumulator.timeline.read(time, rows)
+    batch = {"id": ids, "prediction": predictions, "time": seconds}
     keys = as_slice_columns(accumulator.by, by, rows)
     if accumulator.is_clustered:  # a row's cluster waits with it as its last slice value
         keys.append(as_stand_ins(cluster, rows))
@@ -80,7 +80,7 @@ def read_labels(
 ) -> Arrivals | None:
     """None if there are no rows."""
     check_aligned(ids, y_true, time, label_time)
-    ids, column = read_ids(as_array(ids, "ids")), flat(as_array(y_true, "y_true"), "y_true")
+    ids, column = read_ids(ids).reshape(-1), flat(as_array(y_true, "y_true"), "y_true")
     if not (rows := _count_rows(ids, column, "y_true")):
         return None
     task, labels = plain_labels(task, column)
