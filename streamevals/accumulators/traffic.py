@@ -61,16 +61,16 @@ def predictions_of(accumulator: Accumulator[Any]) -> Accumulator[Any]:
 
 
 def with_gaps(predictions: Accumulator[Any]) -> Accumulator[Any]:
-    """With each of its groups so far marked as lacking some of its predictions."""
+    """A copy that knows each of its groups so far to lack some predictions."""
     if isinstance(predictions, Rolling):
         return predictions
 
-    def marked(block: Block) -> Block:
+    def with_gap(block: Block) -> Block:
         return Block(block.n, {**block.statistics, "gaps": Total(as_value(block.n * np.nan))})
 
     contents = predictions.flushed()
     return predictions.with_contents(
-        contents.with_state(contents.config, contents.table.map(marked))
+        contents.with_state(contents.config, contents.table.map(with_gap))
     )
 
 

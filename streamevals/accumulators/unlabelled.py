@@ -28,7 +28,7 @@ class Unlabelled(Plain[Report]):
 
 
 class Distribution(Unlabelled, saved=True):
-    """The mean, spread and quantiles of any numbers: scores, latencies, costs or marks.
+    """The mean, spread and quantiles of any numbers: scores, latencies, costs or ratings.
 
     `better` says which way is good, for a comparison.
 

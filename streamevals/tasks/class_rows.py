@@ -1,16 +1,20 @@
 """Rows with a score for each class, and what can be told of each without keeping its scores."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamevals.caching import cached_property
 from streamevals.columns import Array, Label
-from streamevals.inputs.score_grid import is_by_column
+from streamevals.inputs.arrays import shape_of
+from streamevals.inputs.bad_row import BadRow
+from streamevals.inputs.score_grid import ScoreGrid, is_by_column
 from streamevals.statistics import losses
 from streamevals.statistics.reductions import count_in_rows
 from streamevals.statistics.values import Value
-from streamevals.tasks.rows import Rows
+from streamevals.tasks.rows import Measures, Rows, end_to_end, measure_all
+from streamevals.tasks.vectors import are_plainly_probabilities, as_vectors
 
 _LEAST_EXACT_CHANCE = 1e-300
 _SMALL_BUFFER = 256
@@ -81,9 +85,9 @@ class ClassRows:
         if not is_by_column(scores) or classes > 255:
             return scores.argmax(axis=1)
         # argmax would first transpose them.
-        marks = (self.highest == scores.T).view(np.uint8)
-        marks *= np.arange(classes, 0, -1, dtype=np.uint8)[:, None]
-        return classes - marks.max(axis=0)
+        ranks = (self.highest == scores.T).view(np.uint8)
+        ranks *= np.arange(classes, 0, -1, dtype=np.uint8)[:, None]
+        return classes - ranks.max(axis=0)
 
     @property
     def is_hit(self) -> Value:
@@ -133,3 +137,31 @@ def class_names(classes: tuple[Label, ...], codes: Array) -> Array:
         return codes
     is_mixed = isinstance(classes[0], str) != isinstance(classes[-1], str)
     return np.array(classes, object if is_mixed else None).take(codes)
+
+
+def is_float_matrix(scores: Any) -> bool:
+    is_matrix = len(shape_of(scores)) == 2 and scores.shape[1] > 0
+    return is_matrix and scores.dtype in (np.float32, np.float64)
+
+
+def measure_in_blocks(
+    scores: Array | ScoreGrid,
+    score_type: str,
+    rows_of: Callable[[slice, Array], ClassRows],
+    measures: Measures,
+) -> dict[str, Array]:
+    """`rows_of` takes which rows a block has, and their scores. None is kept or widened."""
+    grid, parts = scores if isinstance(scores, ScoreGrid) else ScoreGrid.of(scores), []
+    for span, block in grid.blocks():
+        rows = rows_of(span, block)
+        if score_type == "logit":
+            is_plain = rows.are_plainly_logits(ClassRows.loss_of_logits in measures.values())
+        else:
+            is_plain = are_plainly_probabilities(block, rows.highest)
+        if not is_plain:  # the full test names the row, if one is bad
+            try:
+                as_vectors(block, score_type)
+            except BadRow as bad:
+                raise BadRow(bad.argument, span.start + bad.row, bad.problem) from None
+        parts.append(measure_all(measures, rows))
+    return end_to_end(parts)

@@ -1,4 +1,4 @@
-"""Multiclass classification: a probability for each class, or a predicted class."""
+"""Multiclass rows as batches: each has a score for every class, or a predicted class."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
@@ -8,65 +8,44 @@ from typing import Any
 import numpy as np
 
 from streamevals.caching import cached_property
-from streamevals.columns import MAX_CLASSES, Array, Coded, Label, class_order, saved_classes
-from streamevals.errors import InputError, MergeError
+from streamevals.columns import MAX_CLASSES, Array, Coded, Label, class_order
+from streamevals.errors import InputError
 from streamevals.inputs.arrays import Column, Columns, as_array, dense, flat, shape_of
-from streamevals.inputs.bad_row import shown
-from streamevals.inputs.categories import are_codes, as_coded, new_classes, recoded, refusal
-from streamevals.inputs.class_names import spelled
+from streamevals.inputs.categories import are_codes
 from streamevals.inputs.score_grid import ScoreGrid
 from streamevals.inputs.shapes import by_class_axis, by_position, without_ignored, without_labels
-from streamevals.inputs.tokens import IF_PADDING, are_indexes, as_tokens
 from streamevals.statistics import losses
-from streamevals.statistics.calibration import Calibration
-from streamevals.statistics.counts import Counts
-from streamevals.statistics.histogram import ClassHistograms
-from streamevals.statistics.moments import Mean, Moments
-from streamevals.tasks import class_scores
+from streamevals.tasks import class_recipes
 from streamevals.tasks.batch import Batch
-from streamevals.tasks.class_rows import ClassRows, PredictedRows, class_names
-from streamevals.tasks.rows import Measures, measure_all
-from streamevals.tasks.streaming import is_float_matrix, measure_in_blocks
-from streamevals.tasks.task import MeasuresOf, Recipe, Task
-from streamevals.tasks.vectors import (
-    Vectors,
-    absent_score,
-    as_vectors,
-    is_plain_distribution,
+from streamevals.tasks.class_learning import ClassLearningTask
+from streamevals.tasks.class_recipes import LOSSES, OF_ALL_SCORES
+from streamevals.tasks.class_rows import (
+    ClassRows,
+    PredictedRows,
+    class_names,
+    is_float_matrix,
+    measure_in_blocks,
 )
+from streamevals.tasks.rows import Measures, measure_all
+from streamevals.tasks.task import MeasuresOf, Recipe, Task
+from streamevals.tasks.vectors import Vectors, absent_score, as_vectors, is_plain_distribution
 
-_OF_ALL_SCORES = frozenset({"class_scores", "squared_misses", "calibration"})
 _STREAMED_NUMBERS = 2**21  # a thread's share at a time, where no score is kept
-_LOSSES, _PREDICTED = "log_losses", "predicted class"
-_MOST_TOKENS = 2**31
+_PREDICTED = "predicted class"
 
 
 @dataclass(frozen=True)
-class MulticlassTask(Task):
+class MulticlassTask(ClassLearningTask):
     name = "multiclass"
     score_type: str = "probability"
-    columns: tuple[Label, ...] | None = None  # named, or 0 to k-1 once a matrix has come
-    classes: tuple[Label, ...] = ()  # sorted: the columns, or else those met so far
-    spelled: bool = False  # read from files, where numbers and text may both be classes
     class_axis: int | None = None
-    ignore_index: int | None = None
     keeps_scores: bool = True  # or else a batch holds only the predicted classes
-    takes_tokens: bool = False  # whether its metrics allow more classes than the limit
-    tokens: int | None = None  # the columns of such a matrix. Nothing is then kept for each class.
 
     @staticmethod
     def of(score_type: str, columns: Iterable[Label] | None, **options: Any) -> "MulticlassTask":
         named = None if columns is None else tuple(columns)
         classes = tuple(sorted(named or (), key=class_order))
-        return MulticlassTask(score_type, named, classes, **options)
-
-    @cached_property
-    def codes(self) -> dict[Label, int]:
-        return {label: code for code, label in enumerate(self.classes)}
-
-    @cached_property
-    def _are_classes_codes(self) -> bool:
-        return self.classes == tuple(range(len(self.classes)))
+        return MulticlassTask(score_type, columns=named, classes=classes, **options)
 
     def columns_of(self, y_true: Any, y_pred: Any, weight: Any) -> Columns:
         if self.class_axis not in (None, 1, -1) and shape_of(as_array(y_true, "y_true")) != (0,):
@@ -120,9 +99,9 @@ class MulticlassTask(Task):
         """The batch keeps no score."""
         truth = self._codes_of(labels)
 
-        def rows_of(place: slice, block: Array) -> ClassRows:
+        def rows_of(span: slice, block: Array) -> ClassRows:
             ordered = self._in_class_order(Vectors(block, None))
-            return ClassRows(truth[place], ordered, None, self.classes, self.columns)
+            return ClassRows(truth[span], ordered, None, self.classes, self.columns)
 
         if not self.tokens:
             measures = {**measures, _PREDICTED: attrgetter("likeliest")}
@@ -130,60 +109,6 @@ class MulticlassTask(Task):
         if self.tokens:
             return Batch.of_measured(len(truth), weight, measured)
         return Batch(truth, measured.pop(_PREDICTED), weight, self.classes, measured)
-
-    def read_labels(
-        self, column: Column, argument: str = "y_true"
-    ) -> tuple["MulticlassTask", Coded]:
-        if not isinstance(column, Coded) and column.ndim > 1:
-            column = column.reshape(-1)
-        if self.tokens:
-            return self, as_tokens(column, argument, self.tokens, self.ignore_index)
-        if self._are_classes_codes and self.columns and are_indexes(column, len(self.classes)):
-            return self, Coded(self.classes, np.asarray(column))
-        coded = as_coded(column, argument)
-        task = replace(self, spelled=True) if coded.spelled and not self.spelled else self
-        new = new_classes(coded, self.codes, argument)
-        if argument == "y_true" and self.ignore_index is not None:
-            new = [(label, code) for label, code in new if label != self.ignore_index]
-        if not new:
-            return task, coded
-        classes = set(self.classes)
-        # Tables and logs give classes by what they spell, and `update` takes text as it is.
-        apart = classes.difference(coded.values) if coded.spelled != self.spelled else ()
-        twins = {spelled(label): label for label in apart}
-        for label, code in new:
-            problem = None if label in classes else task._objection(label, classes)
-            if twins and not problem and spelled(label) in twins:
-                problem = (
-                    f"is another spelling of the class {twins[spelled(label)]!r}. Give `update` "
-                    "the classes as `evaluate` and logs read them, or name them in classes=."
-                )
-            if problem:
-                raise refusal(coded, code, argument, problem)
-            classes.add(label)
-        return replace(task, classes=tuple(sorted(classes, key=class_order))), coded
-
-    def _objection(self, label: Label, classes: Collection[Label]) -> str | None:
-        if self.columns is not None:
-            return (
-                f"is not among the classes {shown(list(self.columns))}. "
-                "Name them all, in the order of y_pred's columns, with classes=. "
-                f"{IF_PADDING}"
-            )
-        if isinstance(label, float):
-            return (
-                "is a fraction, not a class. For scores use BinaryMetrics, for numbers "
-                "RegressionMetrics; if it is a class, name it in MulticlassMetrics(classes=...)."
-            )
-        if len(classes) >= MAX_CLASSES:
-            return (
-                f"is past the limit of {MAX_CLASSES:,} classes. Is this a column of ids? For "
-                'tokens, use MulticlassMetrics with ignore_index= and metrics=["accuracy"].'
-            )
-        other = next(iter(classes), label)
-        if isinstance(other, str) != isinstance(label, str) and not self.spelled:
-            return f"stands beside the class {other!r}. Make all classes text, or all numbers."
-        return None
 
     def read_predictions(self, column: Column) -> tuple["MulticlassTask", Coded | Vectors]:
         if self._has_positions(column):
@@ -206,46 +131,14 @@ class MulticlassTask(Task):
         task, names = self.read_labels(vectors.names, "the classes of y_pred")
         return task, Vectors(vectors.scores, names)
 
-    def decided_by(self, predictions: Column) -> Task:
-        shape = shape_of(predictions)
-        has_tokens = self.takes_tokens and len(shape) == 2 and shape[1] > MAX_CLASSES
-        return self._for_matrix(shape[1]) if has_tokens else self
-
-    def _for_matrix(self, width: int) -> "MulticlassTask":
-        if known := self.tokens or len(self.columns or ()):
-            if width != known:
-                raise InputError(
-                    f"y_pred has {width} columns for {known} classes. Pass a column for each class."
-                )
-            return self
-        if width > MAX_CLASSES and not self.takes_tokens:
-            raise InputError(
-                f"y_pred has {width:,} columns; the limit is {MAX_CLASSES:,} classes for metrics "
-                "that keep something for each. Name only others, as in MulticlassMetrics(metrics="
-                '["log_loss", "perplexity", "accuracy", "top_k_accuracy@5"]).'
-            )
-        if not all(type(label) is int and 0 <= label < width for label in self.classes):
-            raise InputError(
-                f"The classes so far are {shown(list(self.classes))}, so which of them each of "
-                f"y_pred's {width} columns is for is unknown. Pass classes=."
-            )
-        if width > MAX_CLASSES:
-            return replace(self, classes=(), tokens=width)
-        return replace(self, columns=tuple(range(width)), classes=tuple(range(width)))
-
-    def _codes_of(self, labels: Coded) -> Array:
-        if self.tokens or labels.values is self.classes:
-            return labels.codes
-        return recoded(labels, self.codes)
-
     def _in_class_order(self, vectors: Vectors) -> Array:
         scores, names = vectors
         if names is None and (self.tokens or self.columns == self.classes):
             return scores
         absent = absent_score(self.score_type)
         ordered = np.full((len(scores), len(self.classes)), absent)
-        places = [self.codes[name] for name in (names.values if names else self.columns or ())]
-        ordered[:, places] = scores
+        indexes = [self.codes[name] for name in (names.values if names else self.columns or ())]
+        ordered[:, indexes] = scores
         return ordered
 
     def batch(
@@ -280,10 +173,6 @@ class MulticlassTask(Task):
         of_scores = {"label": (), "probability": ("rivals",), "logit": ("rivals", "margin")}
         return super().row_fields.union(of_scores[self.score_type], ["is_hit"] * bool(self.tokens))
 
-    @cached_property
-    def plain_labels(self) -> dict[Label, int]:
-        return {label: code for label, code in self.codes.items() if label != self.ignore_index}
-
     def admit_vector(self, prediction: Any) -> dict[Label, float] | None:
         if self.score_type == "logit":
             return None
@@ -310,38 +199,15 @@ class MulticlassTask(Task):
         return self.codes[label], [float(prediction.get(name, 0)) for name in self.classes]
 
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
-        if self.score_type == "label":
-            return {} if self.tokens else {"counts": Recipe(Counts, lambda *columns: columns)}
-        log_losses = Recipe(Mean if intervals else Moments, class_scores.log_loss)
-        if self.score_type == "logit":
-            log_losses = replace(log_losses, on_arrival=(_LOSSES, ClassRows.loss_of_logits))
-        elif self._keeps_only_classes:
-            log_losses = replace(log_losses, on_arrival=(_LOSSES, ClassRows.loss_of_probabilities))
+        if self.predicts_classes:
+            return {} if self.tokens else class_recipes.of_classes()
+        log_losses = class_recipes.log_losses(self.score_type, self._keeps_only_classes, intervals)
         if self.tokens:
-            return {_LOSSES: log_losses}
-        bins = {"max_bins": max_bins}
-        return {
-            "counts": Recipe(Counts, lambda truth, scores: (truth, class_scores.likeliest(scores))),
-            "labels": Recipe(Counts, lambda truth, _: (truth, truth)),
-            "class_scores": Recipe(ClassHistograms, lambda *columns: columns, bins),
-            _LOSSES: log_losses,
-            "squared_misses": Recipe(Mean, class_scores.squared_miss),
-            "calibration": Recipe(Calibration, class_scores.confidence),
-        }
+            return {LOSSES: log_losses}
+        return class_recipes.of_scores(log_losses, max_bins)
 
     def keeping(self, statistics: Collection[str]) -> Task:
-        return replace(self, keeps_scores=not _OF_ALL_SCORES.isdisjoint(statistics))
-
-    def with_many_classes(self) -> Task:
-        if not self.predicts_classes:
-            return replace(self, takes_tokens=True)
-        # Predicted classes never show how many there are, but those with padding are numbered.
-        are_tokens = self.ignore_index is not None and self.columns is None
-        return self.past_class_limit if are_tokens else self
-
-    @property
-    def past_class_limit(self) -> Task:
-        return replace(self, tokens=_MOST_TOKENS)
+        return replace(self, keeps_scores=not OF_ALL_SCORES.isdisjoint(statistics))
 
     def constants(self) -> dict[str, Any]:
         scale = 1.0 if len(self.classes) > 2 else 0.5
@@ -365,35 +231,6 @@ class MulticlassTask(Task):
             return super().chunk_rows(width)
         return min(max(_STREAMED_NUMBERS // width, 1), super().chunk_rows(1))
 
-    def merge(self, other: Task) -> Task:
-        if not isinstance(other, MulticlassTask) or (other.columns and not self.columns):
-            return other.merge(self)
-        if self.tokens or other.tokens:
-            mine, theirs = (task.tokens or len(task.classes) for task in (self, other))
-            if mine and theirs and mine != theirs:
-                raise MergeError(f"One has {mine:,} classes and the other {theirs:,}.")
-            return self if self.tokens else other
-        if other.columns is not None and other.classes != self.classes:
-            these, those = shown(list(self.classes)), shown(list(other.classes))
-            raise MergeError(f"One has the classes {these} and the other {those}.")
-        try:
-            return self._with_classes(other.classes, other.spelled)
-        except InputError as error:
-            raise MergeError(f"The classes differ: {getattr(error, 'problem', error)}") from None
-
-    def _with_classes(self, classes: tuple[Label, ...], are_spelled: bool) -> Task:
-        column = Coded(classes, np.arange(len(classes)), are_spelled)
-        return self.read_labels(column, "classes")[0]
-
-    def to_state(self) -> dict[str, Any]:
-        return {
-            "task": self.name,
-            "classes": list(self.classes),
-            "closed": self.columns is not None,
-            "spelled": self.spelled,
-            **({"tokens": self.tokens} if self.tokens else {}),
-        }
-
     def restore_batch(self, saved: Batch) -> Batch:
         if self.tokens:
             return Batch.of_measured(len(saved), saved.weight, {})
@@ -405,15 +242,6 @@ class MulticlassTask(Task):
             score_type, range(len(saved.classes)), keeps_scores=self.keeps_scores
         )
         # An earlier release kept no losses beside the probabilities.
-        measures = {} if score_type == "label" else {_LOSSES: ClassRows.loss_of_probabilities}
+        measures = {} if score_type == "label" else {LOSSES: ClassRows.loss_of_probabilities}
         columns = Columns(saved.truth, saved.prediction, saved.weight)
         return replace(numbered.read(columns, lambda _: measures)[1], classes=saved.classes)
-
-    def restore(self, state: dict[str, Any]) -> Task:
-        if tokens := state.get("tokens"):
-            if type(tokens) is not int or not MAX_CLASSES < tokens <= _MOST_TOKENS:
-                raise ValueError("its number of classes is impossible")
-            return self._for_matrix(tokens)
-        classes = saved_classes(state["classes"])
-        task = self._for_matrix(len(classes)) if state["closed"] else self
-        return task._with_classes(classes, bool(state["spelled"]))
