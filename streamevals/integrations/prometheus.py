@@ -16,9 +16,8 @@ from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.traffic import Traffic
 from streamevals.errors import InputError
 from streamevals.formatting import slice_text
-from streamevals.integrations.workers import Worker, worker_for
+from streamevals.integrations.workers import Totals, Watched, Worker, accumulator_of, worker_for
 from streamevals.joining.joiner import LabelJoiner
-from streamevals.joining.outcomes import OutcomeCounts
 from streamevals.joining.rules import account_of_join
 from streamevals.logs import Reason
 from streamevals.metrics import Metric as Declared
@@ -61,22 +60,25 @@ class Collector:
 
     def __init__(
         self,
-        accumulator: Accumulator[Any] | LabelJoiner,
+        accumulator: Watched,
         *,
         reference: Accumulator[Any] | None = None,
         prefix: str = PREFIX,
         max_series: int = MAX_SERIES,
         folder: FilePath | Literal[False] | None = None,
     ) -> None:
-        self._joiner = accumulator if isinstance(accumulator, LabelJoiner) else None
-        watched = self._joiner.closed if self._joiner else accumulator
-        self._accumulator: Any = options.accumulator(watched, "Collector")
+        self._watched, self._is_joined = accumulator, isinstance(accumulator, LabelJoiner)
+        inner = options.accumulator(accumulator_of(accumulator), "Collector")
+        self._is_rolling, self._has_labels = (
+            isinstance(inner, Rolling),
+            inner.config.task.has_labels,
+        )
         if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", prefix):
             raise InputError(f"prefix is {prefix!r}. Use letters, digits and underscores.")
         self._prefix, self._reference = prefix, None
         if reference is not None:
             self._reference = Traffic.of(options.accumulator(reference, "reference"))
-            self._traffic().blank_report(self._reference)  # which refuses one that does not fit
+            Totals.of(accumulator).traffic().blank_report(self._reference)  # refuses a misfit
         self._max_series = options.whole_number(max_series, "max_series", range(1, 10**9))
         if folder is None:
             folder = os.environ.get("PROMETHEUS_MULTIPROC_DIR", "")
@@ -84,71 +86,43 @@ class Collector:
             raise InputError(f"folder is {folder!r}. Pass a path, or False to share nothing.")
         self._is_one_of_many = bool(folder)
         self._worker: Worker | None = None
-        if folder and not isinstance(self._accumulator, Rolling):
+        if folder and not self._is_rolling:
             self._worker = worker_for(accumulator, folder, prefix)
-
-    def _traffic(self) -> Traffic:
-        if self._joiner and isinstance(self._accumulator, Rolling):
-            return Traffic.of(self._joiner.predictions)
-        if self._joiner:
-            return self._joiner.traffic()
-        return Traffic.of(self._accumulator)
 
     def collect(self) -> Iterator[Metric]:
         if self._worker:
-            yield from self._of_all_workers(self._worker)
+            totals, left_out = self._worker.merged()
+            yield from self._families(totals)
+            meaning = "Workers' states that are damaged, unsaved or of other options. See the log."
+            yield GaugeMetricFamily(f"{self._prefix}_states_omitted", meaning, left_out)
             return
-        for family in self._of_this_process():
+        for family in self._families(Totals.of(self._watched)):
             if self._is_one_of_many:
                 pid = {"worker_pid": str(os.getpid())}
                 family.samples = [one._replace(labels=one.labels | pid) for one in family.samples]
             yield family
 
-    def _of_this_process(self) -> Iterator[Metric]:
-        accumulator = self._accumulator
-        if self._joiner and isinstance(accumulator, Rolling):  # its two windows hold other rows
-            yield from self._gauges(self._joiner.report())
+    def _families(self, totals: Totals) -> Iterator[Metric]:
+        if self._is_joined and self._is_rolling:  # its two windows hold other rows
+            yield from self._gauges(totals.accumulator.report())
             if self._reference:
                 of_drift = f"{self._prefix}_score_", f"{self._prefix}_estimated_"
-                drift = self._gauges(self._traffic().report(self._reference))
+                drift = self._gauges(totals.traffic().report(self._reference))
                 yield from (one for one in drift if one.name.startswith(of_drift))
-        elif self._is_plain:
-            yield from self._gauges(accumulator.report())
+        elif self._is_joined or self._reference or not self._has_labels:
+            yield from self._gauges(totals.traffic().report(self._reference))
         else:
-            yield from self._gauges(self._traffic().report(self._reference))
-        if self._joiner:
-            yield from self._join_counters(*self._joiner.outcomes[:2])
-        elif not isinstance(accumulator, Rolling):  # whose count stops at its size
-            yield from row_counters(RowCounts(n := accumulator.n, n), False, self._prefix)
-
-    def _of_all_workers(self, worker: Worker) -> Iterator[Metric]:
-        total, left_out = worker.merged()
-        if self._is_plain:
-            yield from self._gauges(total.accumulator.report())
-        else:
-            yield from self._gauges(total.traffic().report(self._reference))
-        if self._joiner:
-            yield from self._join_counters(total.predictions, total.labels)
-        else:
-            rows = total.predictions.matched
-            yield from row_counters(RowCounts(rows, rows), False, self._prefix)
-        meaning = "Workers' states that are damaged, unsaved or of other options. See the log."
-        yield GaugeMetricFamily(f"{self._prefix}_states_omitted", meaning, left_out)
-
-    @property
-    def _is_plain(self) -> bool:
-        return not (self._joiner or self._reference) and self._accumulator.config.task.has_labels
+            yield from self._gauges(totals.accumulator.report())
+        if self._is_joined or not self._is_rolling:  # whose own count stops at its size
+            account = account_of_join(totals.predictions, totals.labels)
+            account.read, account.labels_read = sum(totals.predictions), sum(totals.labels)
+            yield from row_counters(account.row_counts(), self._is_joined, self._prefix)
 
     def _gauges(self, report: Report | Reports) -> Iterator[Metric]:
         if isinstance(report, Reports):
             return gauges(report, self._prefix, self._max_series)
-        windows = {"rolling" if isinstance(self._accumulator, Rolling) else "all": [report]}
+        windows = {"rolling" if self._is_rolling else "all": [report]}
         return _by_metric(report.metrics, windows, SliceLabels(()), self._prefix)
-
-    def _join_counters(self, predictions: OutcomeCounts, labels: OutcomeCounts) -> Iterator[Metric]:
-        account = account_of_join(predictions, labels)
-        account.read, account.labels_read = sum(predictions), sum(labels)
-        return row_counters(account.row_counts(), True, self._prefix)
 
 
 class SliceLabels:

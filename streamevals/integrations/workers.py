@@ -24,6 +24,7 @@ from filelock import FileLock
 
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.grouped import Grouped
+from streamevals.accumulators.rolling import Rolling
 from streamevals.accumulators.saving import restore
 from streamevals.accumulators.traffic import Traffic, predictions_of
 from streamevals.errors import InputError, MergeError, StateError
@@ -44,8 +45,8 @@ logger = logging.getLogger("streamevals")
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """What a scrape needs. It holds no id."""
+class Totals:
+    """The rows and the counts of one worker or of several: what a scrape needs, with no id."""
 
     accumulator: Accumulator[Any]
     arrived: Accumulator[Any] | None = None  # all the predictions of a joiner
@@ -53,28 +54,29 @@ class Snapshot:
     labels: OutcomeCounts = OutcomeCounts()  # noqa: RUF009
 
     @staticmethod
-    def of(watched: Watched) -> "Snapshot":
-        if isinstance(watched, LabelJoiner):
-            with watched._lock:  # so that the rows and their counts agree
-                rows, (arrived,) = watched.accumulator.copy(), watched.traffic().arrived
-                return Snapshot(rows, arrived, *watched.outcomes[:2])
-        rows = watched.copy()
-        return Snapshot(rows, predictions=OutcomeCounts(matched=rows.n))
+    def of(watched: Watched) -> "Totals":
+        """A joiner's rows are copied, and an accumulator is taken as it is."""
+        if not isinstance(watched, LabelJoiner):
+            return Totals(watched, predictions=OutcomeCounts(matched=watched.n))
+        with watched._lock:  # so that the rows and their counts agree
+            traffic, outcomes = watched.traffic(), watched.outcomes
+        assert traffic.labelled is not None
+        return Totals(traffic.labelled, traffic.arrived[0], outcomes.predictions, outcomes.labels)
 
     def traffic(self) -> Traffic:
-        if self.arrived is None:
-            return Traffic.of(self.accumulator)
+        if self.arrived is None or isinstance(self.arrived, Rolling):  # with other rows in each
+            return Traffic.of(self.arrived or self.accumulator)
         return Traffic(self.accumulator, [self.arrived])
 
-    def with_rows_of(self, other: "Snapshot") -> "Snapshot":
+    def with_rows_of(self, other: "Totals") -> "Totals":
         arrived = self.arrived + other.arrived if self.arrived and other.arrived else None
         return replace(self, accumulator=self.accumulator + other.accumulator, arrived=arrived)
 
-    def with_counts_of(self, other: "Snapshot") -> "Snapshot":
+    def with_counts_of(self, other: "Totals") -> "Totals":
         predictions = self.predictions.plus(*other.predictions)
         return replace(self, predictions=predictions, labels=self.labels.plus(*other.labels))
 
-    def ended(self) -> "Snapshot":
+    def ended(self) -> "Totals":
         """The rows that waited in a worker have gone with it."""
         predictions, labels = (
             side._replace(waiting=0, held=0, expired=side.expired + side.waiting + side.held)
@@ -82,7 +84,7 @@ class Snapshot:
         )
         return replace(self, predictions=predictions, labels=labels)
 
-    def holding_panes_of(self, others: Sequence["Snapshot"]) -> "Snapshot":
+    def holding_panes_of(self, others: Sequence["Totals"]) -> "Totals":
         """A copy that folds no pane for which one of these still awaits labels."""
         retentions = (other.accumulator.flushed().retention for other in others)
         held = [one.held for one in retentions if one and one.held is not None]
@@ -102,13 +104,13 @@ class Snapshot:
         write_atomically(path, pack(tree))
 
     @staticmethod
-    def load(path: Path) -> tuple["Snapshot", list[str]]:
+    def load(path: Path) -> tuple["Totals", list[str]]:
         """With the names of the workers that were last folded into it."""
         tree = unpack(read_state(path))
         with damage_as_state_error():
             arrived = tree["arrived"] and restore(tree["arrived"])
             sides = (OutcomeCounts(*map(int, counts)) for counts in tree["counts"])
-            return Snapshot(restore(tree["accumulator"]), arrived, *sides), list(tree["folded"])
+            return Totals(restore(tree["accumulator"]), arrived, *sides), list(tree["folded"])
 
 
 class _LifeLock(FileLock):
@@ -121,8 +123,8 @@ class Folder:
 
     def __init__(self, path: Path, prefix: str, watched: Watched) -> None:
         is_joiner = isinstance(watched, LabelJoiner)
-        blank = _accumulator_of(watched).blank()
-        self._blank = Snapshot(blank, predictions_of(blank) if is_joiner else None)
+        blank = accumulator_of(watched).blank()
+        self._blank = Totals(blank, predictions_of(blank) if is_joiner else None)
         self.path, self._prefix = path, f"streamevals.{prefix}"
         self._stem = f"{self._prefix}.{_fingerprint(blank, is_joiner)}"
 
@@ -145,23 +147,23 @@ class Folder:
             lock.acquire()
             return lock
 
-    def merged(self) -> tuple[Snapshot, int]:
+    def merged(self) -> tuple[Totals, int]:
         """The rows of all workers, past and present, and how many files had to be left out."""
         living, left_out = {}, 0
         with self._locked():
             archive, ended = self._fold_ended()
             for name in sorted(set(self._names("state")) - set(ended)):
                 try:
-                    living[name] = Snapshot.load(self.file(name))[0]
+                    living[name] = Totals.load(self.file(name))[0]
                 except StateError as error:
                     _warn_once(f"{self.file(name)} is left out until it is saved again. {error}")
                     self.file(name).unlink()  # which its worker will notice
                     left_out += 1
         total = archive.holding_panes_of(list(living.values()))
-        for name, snapshot in living.items():
-            total = total.with_counts_of(snapshot)
+        for name, totals in living.items():
+            total = total.with_counts_of(totals)
             try:
-                total = total.with_rows_of(snapshot)
+                total = total.with_rows_of(totals)
             except MergeError as error:
                 _warn_once(f"The metrics leave out {self.file(name)}. {error}")
                 left_out += 1
@@ -174,16 +176,16 @@ class Folder:
             _warn_once(f"{path} has other options and is left out. Delete it, or change prefix.")
         return len(unlike) + self.file(_ARCHIVE, "rejected").exists()
 
-    def _fold_ended(self) -> tuple[Snapshot, list[str]]:
+    def _fold_ended(self) -> tuple[Totals, list[str]]:
         """The archive, and the names of the workers that have just joined it. Needs the lock."""
         archive, folded = self._load_ended(_ARCHIVE)
         self._remove(folded)
         ended = [name for name in self._names("lock") if self._has_ended(name)]
         for name in ended:
-            snapshot = self._load_ended(name)[0].ended()
-            archive = archive.with_counts_of(snapshot)
+            totals = self._load_ended(name)[0].ended()
+            archive = archive.with_counts_of(totals)
             try:
-                archive = archive.with_rows_of(snapshot)
+                archive = archive.with_rows_of(totals)
             except MergeError as error:
                 self._reject(name, error)
         if ended:
@@ -195,9 +197,9 @@ class Folder:
                 _warn_once(f"Cannot archive the workers that have ended: {error}")
         return archive, ended
 
-    def _load_ended(self, name: str) -> tuple[Snapshot, list[str]]:
+    def _load_ended(self, name: str) -> tuple[Totals, list[str]]:
         try:
-            return Snapshot.load(self.file(name))
+            return Totals.load(self.file(name))
         except FileNotFoundError:
             pass
         except StateError as error:
@@ -234,7 +236,7 @@ class Worker:
         self._pid, self._name = os.getpid(), os.urandom(8).hex()  # a pid may come again
         self._life_lock: FileLock | None = None
         self._saved_version: object = None
-        self._buffer = _accumulator_of(self.watched)._buffer  # which `reset` replaces
+        self._buffer = accumulator_of(self.watched)._buffer  # which `reset` replaces
         self._rows_saved = self._rows_before_reset = 0
 
     def restart_in_child(self) -> None:
@@ -242,7 +244,7 @@ class Worker:
         self.watched.reset()
         self._begin()
 
-    def merged(self) -> tuple[Snapshot, int]:
+    def merged(self) -> tuple[Totals, int]:
         """Its own rows too are read from the folder, so no later scrape can find fewer."""
         if self._pid != os.getpid():
             raise InputError(
@@ -264,7 +266,7 @@ class Worker:
         return True
 
     def _save(self) -> None:
-        accumulator, path = _accumulator_of(self.watched), self.folder.file(self._name)
+        accumulator, path = accumulator_of(self.watched), self.folder.file(self._name)
         outcomes = self.watched.outcomes if isinstance(self.watched, LabelJoiner) else Outcomes()
         buffer, rows = accumulator._buffer, accumulator.rows_taken
         if self._life_lock is None and not rows and outcomes == Outcomes():
@@ -274,15 +276,15 @@ class Worker:
         version = buffer, rows, outcomes
         if version == self._saved_version and path.exists():
             return
-        snapshot = Snapshot.of(self.watched)
+        totals = Totals.of(accumulator.copy() if self.watched is accumulator else self.watched)
         if accumulator._buffer is not buffer:  # it was reset meanwhile
             return
         if not isinstance(self.watched, LabelJoiner):  # whose counts outlive a reset
             if buffer is not self._buffer:
                 self._buffer, self._rows_before_reset = buffer, self._rows_saved
-            self._rows_saved = self._rows_before_reset + snapshot.accumulator.n
-            snapshot = replace(snapshot, predictions=OutcomeCounts(matched=self._rows_saved))
-        snapshot.save(path)
+            self._rows_saved = self._rows_before_reset + totals.accumulator.n
+            totals = replace(totals, predictions=OutcomeCounts(matched=self._rows_saved))
+        totals.save(path)
         self._saved_version = version
 
 
@@ -368,7 +370,7 @@ def worker_for(watched: Watched, folder: FilePath, prefix: str) -> Worker:
         return worker
 
 
-def _accumulator_of(watched: Watched) -> Accumulator[Any]:
+def accumulator_of(watched: Watched) -> Accumulator[Any]:
     return watched.closed if isinstance(watched, LabelJoiner) else watched
 
 
