@@ -214,7 +214,7 @@ KINDS = {
     ),
     "own mean": Kind(lambda: se.RegressionMetrics(metrics=["mae", shortfall]), numbers),
 }
-# Those whose rows have several values for a label, which a LabelJoiner does not take.
+# Those whose rows have several values for a label.
 VECTOR_KINDS = {
     "outputs": Kind(lambda: se.RegressionMetrics(outputs=2, max_bins=32), outputs),
     "rolling outputs": Kind(

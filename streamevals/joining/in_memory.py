@@ -18,7 +18,7 @@ from streamevals.inputs.slices import plain_slice
 from streamevals.joining.feeding import FED, arguments_for, feed
 from streamevals.joining.ids import hashes_of, plain_id
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION, Ledger
-from streamevals.joining.matching import Matches, match
+from streamevals.joining.matching import Matches, check_lengths, match
 from streamevals.joining.outcomes import Outcomes
 from streamevals.joining.pane_keeping import PaneHolder
 from streamevals.joining.values import Arrivals, are_numbers
@@ -135,6 +135,8 @@ class Join:
         self.ledger, batch["id"] = self.ledger.for_ids(batch["id"])
         batch["hash"] = hashes_of(batch["id"])
         found = self._matches(side, batch)
+        if self.task.has_vectors:
+            check_lengths(self.ledger, side, batch, found)
         ledger, start, partners = self.ledger, self.ledger.size, found.rows.take(found.matched)
 
         def part(indexes: Array, *names: str) -> dict[str, Array]:

@@ -59,14 +59,14 @@ class LabelJoiner(Saveable, saved=True):
         if not options.accumulator(accumulator, "LabelJoiner").config.task.has_labels:
             raise InputError(f"{accumulator.config.kind} takes no labels, so it needs no joiner.")
         self._join = join = Join(accumulator)
-        if join.task.has_vectors:
-            raise InputError("A joiner takes one label a row. Join rows of lists before `update`.")
         self.wait = None if wait is None else Duration.parse(wait, "wait")
         self.max_ids = options.whole_number(max_ids, "max_ids", range(1, 10**9 + 1))
         self.evict = bool(evict)
         if default_label is not None:
             if self.wait is None:
                 raise InputError("default_label needs wait: how long a label may take to come.")
+            if join.task.has_vectors:
+                raise InputError("default_label is one value, and these labels are lists.")
             column = as_column(default_label, "default_label", 1)
             join.task, labels = values.plain_labels(join.task, column)
             join.default_label, join.spelled = labels.item(), values.is_spelled(column)

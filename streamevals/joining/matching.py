@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamevals.columns import Array
+from streamevals.errors import InputError
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, Ledger
 
 _COMPARED = {"prediction": ("prediction", "slice", "weight"), "label": ("label",)}
@@ -57,6 +58,19 @@ def match(ledger: Ledger, side: int, batch: Mapping[str, Array]) -> Matches:
         superseded=int(corrects.sum() + is_superseded.sum()),
         repeated=int((~differs & ~is_superseded).sum()),
     )
+
+
+def check_lengths(ledger: Ledger, side: int, batch: Mapping[str, Array], found: Matches) -> None:
+    """Of rows of lists. A pair that is kept open would otherwise fail only when it is read."""
+    own, other = ("label", "prediction") if side == LABEL else ("prediction", "label")
+    indexes = np.append(found.matched, found.corrected)
+    partners = ledger.take(other, found.rows[indexes])
+    for id, given, partner in zip(batch["id"][indexes], batch[own][indexes], partners, strict=True):
+        if partner is not None and len(given) != len(partner):
+            raise InputError(
+                f"The id {str(id)!r} has {len(given):,} values in its {own} and {len(partner):,} "
+                f"in its {other}. Pass a score for each relevance."
+            )
 
 
 def _leaders(batch: Mapping[str, Array]) -> Array:

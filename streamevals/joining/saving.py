@@ -8,7 +8,6 @@ import numpy as np
 from streamevals.accumulators.saving import restore
 from streamevals.accumulators.traffic import with_gaps
 from streamevals.columns import Array, Coded
-from streamevals.inputs.arrays import as_array, as_predictions
 from streamevals.inputs.categories import as_coded
 from streamevals.inputs.numbers import as_weights
 from streamevals.inputs.slices import is_slice
@@ -18,7 +17,7 @@ from streamevals.joining.ids import as_objects, hashes_of
 from streamevals.joining.in_memory import Join
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PAGE_BITS, PREDICTION, Ledger
 from streamevals.joining.outcomes import Outcomes
-from streamevals.joining.values import are_numbers, plain_labels
+from streamevals.joining.values import are_numbers, label_column, plain_labels, prediction_column
 from streamevals.state.sections import Section
 
 _PAGE_IDS = 1 << PAGE_BITS
@@ -120,9 +119,10 @@ def _check(page: Mapping[str, Array], join: Join) -> None:
     as_seconds(page["time"], len(is_predicted))
     as_weights(page.get("weight"))
     if "label" in page:
-        plain_labels(join.task, as_array(page["label"][is_labelled], "y_true"))
+        plain_labels(join.task, label_column(join.task, page["label"][is_labelled]))
     if "prediction" in page:
-        join.task.read_predictions(as_predictions(page["prediction"][is_predicted], False, None))
+        predictions = page["prediction"][is_predicted]
+        join.task.read_predictions(prediction_column(join.task, predictions, False))
         slices = set(page["slice"][is_predicted]) if "slice" in page else [()]
         names = [*join.closed.by, *["cluster"] * join.closed.is_clustered]
         if not all(is_slice(values, names) for values in slices):

@@ -20,12 +20,14 @@ from streamevals.inputs.arrays import (
     as_predictions,
     check_aligned,
     flat,
+    in_order_of,
 )
 from streamevals.inputs.categories import as_class, as_coded
 from streamevals.inputs.clusters import as_stand_ins
 from streamevals.inputs.numbers import as_weights
 from streamevals.inputs.slices import as_slice_columns, zipped
 from streamevals.inputs.times import as_seconds
+from streamevals.inputs.vector_rows import as_vector_rows
 from streamevals.joining.ids import as_objects, read_ids
 from streamevals.joining.ledger import LABEL, PREDICTION
 from streamevals.tasks.multiclass import MulticlassTask
@@ -57,7 +59,7 @@ def read_predictions(
         raise InputError("cluster needs a Clustered, such as Clustered(BinaryMetrics()).")
     check_aligned(ids, y_pred, weight, by, time, cluster)
     ids = read_ids(ids)
-    ids, column = ids.reshape(-1), as_predictions(y_pred, ids.ndim == 0, task.columns)
+    ids, column = ids.reshape(-1), prediction_column(task, y_pred, ids.ndim == 0)
     if not (rows := _count_rows(ids, column, "y_pred")):
         return None
     task, predictions = _plain_predictions(task, column)
@@ -80,7 +82,7 @@ def read_labels(
 ) -> Arrivals | None:
     """None if there are no rows."""
     check_aligned(ids, y_true, time, label_time)
-    ids, column = read_ids(ids).reshape(-1), flat(as_array(y_true, "y_true"), "y_true")
+    ids, column = read_ids(ids).reshape(-1), label_column(task, y_true)
     if not (rows := _count_rows(ids, column, "y_true")):
         return None
     task, labels = plain_labels(task, column)
@@ -89,6 +91,25 @@ def read_labels(
     if label_time is not None:
         batch["label_time"] = as_seconds(label_time, rows, zone)
     return Arrivals(LABEL, batch, task, is_spelled(column))
+
+
+def prediction_column(task: Task, y_pred: Any, is_one_row: bool) -> Column:
+    if task.has_vectors:
+        return _vector_rows(task, y_pred, "y_pred")
+    return as_predictions(y_pred, is_one_row, task.columns)
+
+
+def label_column(task: Task, y_true: Any) -> Column:
+    if task.has_vectors:
+        return _vector_rows(task, y_true, "y_true")
+    return flat(as_array(y_true, "y_true"), "y_true")
+
+
+def _vector_rows(task: Task, data: Any, argument: str) -> Array:
+    rows = as_vector_rows(data, argument)
+    if not rows.ndim:
+        raise InputError(f"{argument} is one value. Pass a list of values for each row.")
+    return in_order_of(task.columns, rows, data) if task.columns else rows
 
 
 def _count_rows(ids: Array, values: Column, argument: str) -> int:
@@ -107,18 +128,22 @@ def are_numbers(task: Task) -> dict[str, bool]:
 
 def plain_labels(task: Task, column: Column) -> tuple[Task, Array]:
     task, read = task.read_labels(column)
+    if task.has_vectors:
+        return task, _lists(read)
     return task, read if are_numbers(task)["label"] else _classes(column)
 
 
 def _plain_predictions(task: Task, column: Column) -> tuple[Task, Array]:
     task, read = task.read_predictions(column)
+    if task.has_vectors:
+        return task, _lists(read)
     if task.predicts_classes:
         return task, _classes(flat(column, "y_pred"))
     vectors = as_vectors(column, task.score_type) if isinstance(task, MulticlassTask) else None
     if vectors is None or not isinstance(task, MulticlassTask):
         return task, read
     if vectors.names is None:
-        return task, as_objects(vectors.scores.tolist())
+        return task, _lists(vectors.scores)
     rows = [{as_class(label): float(score) for label, score in r.items()} for r in column.tolist()]
     if task.columns is None:
         return task, as_objects(rows)
@@ -129,6 +154,11 @@ def _plain_predictions(task: Task, column: Column) -> tuple[Task, Array]:
 def as_spelled(classes: Any) -> Coded:
     """Classes that came from a file, as a column again."""
     return replace(as_coded(as_array(classes, "y_true"), "y_true"), spelled=True)
+
+
+def _lists(rows: Array) -> Array:
+    """Of a matrix, or of a column of arrays."""
+    return as_objects(rows.tolist() if rows.ndim == 2 else [row.tolist() for row in rows])
 
 
 def _classes(column: Column) -> Array:

@@ -185,8 +185,10 @@ class LogSpec:
             raise InputError("--outputs goes with --task regression, and is 2 or more.")
         if not self.has_lists:
             return
-        if self.id or self.preset or self.default_label is not None:
-            raise InputError("Rows of lists need their labels in the same rows, under --label.")
+        if self.preset or self.default_label is not None:
+            raise InputError("Rows of lists take neither --preset nor --default-label.")
+        if self.id and self.task == "ranking":
+            raise InputError("--task ranking needs its labels in the same rows, under --label.")
         if self.task == "multilabel" and (self.score or not (self.probs or self.classes)):
             raise InputError("--task multilabel takes --probs, or --pred with --classes.")
         if self.task == "ranking" and not self.score:

@@ -66,6 +66,33 @@ def test_several_outputs(cli, write):
         assert len(found["per_output"]) == 3
 
 
+@pytest.mark.parametrize("resume", ["", "--save s.state --resume"])
+@pytest.mark.parametrize(
+    ("flags", "metric", "oracle"),
+    [
+        ("--task multilabel --label y --probs p", "roc_auc_macro", sk.roc_auc_score),
+        ("--task multilabel --label tags --probs named", "roc_auc_macro", sk.roc_auc_score),
+        (
+            "--task multilabel --label art,sport,news --probs p --classes sport,art,news",
+            "roc_auc_macro",
+            sk.roc_auc_score,
+        ),
+        ("--task regression --outputs 3 --label y --pred p", "r2", sk.r2_score),
+    ],
+)
+def test_lists_of_labels_in_other_files(cli, write, flags, metric, oracle, resume):
+    rows = ROWS.assign(id=range(300))
+    log = write(rows[["id", "p", "named", "shop"]])
+    labels = rows[["id", "y", "tags", *TAGS]].iloc[[*range(199, -1, -1), 7]]
+    name = write(labels, log.replace("log", "labels"))
+    line = f"replay {log} {flags} --id id --labels {name} --by shop {resume}"
+    found = cli.metrics(line)
+    assert found[metric] == approx(oracle(Y[:200], P[:200]))
+    assert found["labelled_share"] == approx(2 / 3)
+    write(pd.concat([labels, rows[labels.columns][Y.sum(axis=1) == 3][:1].assign(id=0)]), name)
+    assert "'0' has conflicting labels" in cli.refusal(line)
+
+
 def test_ranking_of_lists_that_differ_in_length_resumes_across_a_compaction(cli, write):
     lengths = np.append(np.full(150, 3), RNG.integers(2, 4, 150))
     queries = pd.DataFrame(

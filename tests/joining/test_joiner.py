@@ -1,9 +1,11 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import metrics as sk
 
 import streamevals as se
 from tests.catalogue import KINDS, START, assert_same
@@ -287,3 +289,66 @@ def test_a_reset_gives_no_wrong_labelled_share():
         reset()
         joiner.add_predictions([id(reset)], [0.9]), joiner.add_labels([id(reset)], [1])
         assert joiner.report().to_dict()["metrics"]["labelled_share"] == share
+
+
+P = np.random.default_rng(0).random((60, 3))
+Y = (np.random.default_rng(1).random((60, 3)) < P) * 1
+QUERIES = [(Y[row, : 2 + row % 2].tolist(), P[row, : 2 + row % 2].tolist()) for row in range(60)]
+
+
+@pytest.mark.parametrize(
+    "make, y, p, metric, expected",
+    [
+        (se.MultilabelMetrics, Y, P, "roc_auc_macro", sk.roc_auc_score(Y, P)),
+        (
+            lambda: se.MultilabelMetrics(score_type="label"),
+            Y,
+            P > 0.5,
+            "f1_micro",
+            sk.f1_score(Y, P > 0.5, average="micro"),
+        ),
+        (lambda: se.RegressionMetrics(outputs=3), Y, P, "r2", sk.r2_score(Y, P)),
+        (
+            se.RankingMetrics,
+            *zip(*QUERIES, strict=True),
+            "ndcg@10",
+            np.mean([sk.ndcg_score([y], [p], k=10) for y, p in QUERIES]),
+        ),
+    ],
+)
+def test_rows_of_lists_join_in_any_order_across_restarts(make, y, p, metric, expected):
+    joiner = se.LabelJoiner(make())
+    joiner.add_labels(range(20), y[:20], label_time=START)
+    joiner.add_predictions(range(10, 40), p[10:40])
+    joiner = restarted(joiner)
+    for row in range(60):
+        joiner.add_predictions(row, p[row])
+    joiner.add_labels(range(15, 60), y[15:])
+    joiner = restarted(joiner)
+    assert joiner.counts == dict(matched=60, waiting=0, expired=0, repeated=35, conflicting=0)
+    assert joiner.report()[metric] == pytest.approx(expected)
+    assert joiner.report()["labelled_share"] == 1
+
+
+def test_the_columns_of_frames_pair_up_by_the_named_classes():
+    joiner = se.LabelJoiner(se.MultilabelMetrics(classes=list("cab")))
+    joiner.add_predictions(range(60), pd.DataFrame(P, columns=list("abc")))
+    joiner.add_labels(range(60), pd.DataFrame(Y, columns=list("abc"))[list("bca")])
+    assert joiner.report()["roc_auc_macro"] == pytest.approx(sk.roc_auc_score(Y, P))
+
+
+@pytest.mark.parametrize("id", ["waits", "is open"])
+@pytest.mark.parametrize("label", [[1, 0, 0], [-1, 0], 1, None, [[[1, 0]]]])
+def test_a_list_that_does_not_fit_is_refused_when_it_comes(id, label):
+    joiner = se.LabelJoiner(se.RankingMetrics())
+    joiner.add_predictions(["waits", "is open"], [[0.9, -np.inf], [0.2, 0.1]])
+    joiner.add_labels("is open", [0, 1], label_time=START)
+    saved = joiner.to_bytes()
+    with pytest.raises(se.InputError):
+        joiner.add_labels(id, label, label_time=START + 1)
+    assert joiner.to_bytes() == saved and restarted(joiner).report()["mrr"] == 0.5
+
+
+def test_lists_take_no_default_label():
+    with pytest.raises(se.InputError, match="labels are lists"):
+        se.LabelJoiner(se.MultilabelMetrics(), "1d", default_label=0)

@@ -81,8 +81,8 @@ def test_a_wrong_state_with_a_right_checksum_raises_only_our_errors(name, joined
     saved, by = kind.fed(rows), rows if "shop" in rows else None
     if joined and "y_true" not in rows:
         pytest.skip("its rows have no label")
-    if joined and name not in KINDS:
-        pytest.skip("a joiner takes one label a row")
+    if joined and "cluster" in rows:
+        pytest.skip("its rows need clusters")
     if joined:
         saved = se.LabelJoiner(kind.make())
         saved.add_predictions(range(12), rows["y_pred"], by=by)
