@@ -108,8 +108,8 @@ class Outcomes(NamedTuple):
         alone, held = rows[PREDICTION], rows[JOINED | OPEN] * has_default
         expired, defaulted = (0, alone) if has_default else (alone, 0)
         return Outcomes(
-            self.predictions.plus(held, -alone, expired, 0, 0, -held, defaulted),
-            self.labels.plus(held, -rows[LABEL], rows[LABEL], 0, 0, -held),
+            self.predictions.plus(held, -alone, expired, held=-held, defaulted=defaulted),
+            self.labels.plus(held, -rows[LABEL], rows[LABEL], held=-held),
             self.evicted_predictions,
             self.evicted_labels,
             self.ids - sum(rows),
@@ -119,8 +119,8 @@ class Outcomes(NamedTuple):
     def after_eviction(self, rows: Sequence[int]) -> "Outcomes":
         held = rows[JOINED | OPEN]
         return Outcomes(
-            self.predictions.plus(0, -rows[PREDICTION], rows[PREDICTION] + held, 0, 0, -held),
-            self.labels.plus(0, -rows[LABEL], rows[LABEL] + held, 0, 0, -held),
+            self.predictions.plus(0, -rows[PREDICTION], rows[PREDICTION] + held, held=-held),
+            self.labels.plus(0, -rows[LABEL], rows[LABEL] + held, held=-held),
             self.evicted_predictions + rows[PREDICTION] + held,
             self.evicted_labels + rows[LABEL] + held,
             self.ids - sum(rows),

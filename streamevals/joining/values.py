@@ -1,7 +1,7 @@
 """Labels and predictions checked on arrival, and held as plain values until their partner comes.
 
 A column of them holds floats, or else objects: classes, or for each row a list (by the task's
-columns) or a mapping of scores.
+columns, if it has any) or a mapping of scores.
 """
 
 import time as clock
