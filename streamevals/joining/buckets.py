@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
+from streamevals.inputs.arrays import as_array
 from streamevals.logs.rows import Rows
 from streamevals.logs.threads import ahead
 from streamevals.tables.arrays import Column, cast_all, holds, is_text, nulls, only, take, to_numpy
@@ -81,6 +82,8 @@ class Buckets:
     def _pack(self, rows: Rows) -> Array:
         columns = {k: v for k, v in vars(rows).items() if isinstance(v, np.ndarray | Coded)}
         columns |= {_SLICE + name: column for name, column in (rows.by or {}).items()}
+        # Lists become a matrix. They come apart where a row of another length was skipped.
+        columns = {name: as_array(column, name) for name, column in columns.items()}
         arrays = {k: self._recode(k, v) if isinstance(v, Coded) else v for k, v in columns.items()}
         self._dtype = np.dtype([(name, a.dtype, a.shape[1:]) for name, a in arrays.items()])
         records = np.empty(len(rows), self._dtype)

@@ -93,6 +93,14 @@ def test_lists_of_labels_in_other_files(cli, write, flags, metric, oracle, resum
     assert "'0' has conflicting labels" in cli.refusal(line)
 
 
+def test_a_join_skips_outputs_of_another_length(cli, write):
+    lists = [[1.0, 2.0], [3.0], [5.0, 6.0]]
+    log = write(pd.DataFrame({"id": [1, 2, 3], "p": lists}))
+    labels = write(pd.DataFrame({"id": [3, 2, 1], "y": lists}), log.replace("log", "labels"))
+    flags = "--task regression --outputs 2 --label y --pred p --id id --skip-invalid"
+    assert cli.metrics(f"replay {log} --labels {labels} {flags}")["mae"] == 4
+
+
 def test_ranking_of_lists_that_differ_in_length_resumes_across_a_compaction(cli, write):
     lengths = np.append(np.full(150, 3), RNG.integers(2, 4, 150))
     queries = pd.DataFrame(
