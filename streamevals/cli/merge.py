@@ -8,9 +8,10 @@ import click
 
 from streamevals.cli.flags import Overwrite, Save, argument, flag, switch
 from streamevals.cli.output import Output
-from streamevals.errors import InputError, MergeError, StateError
+from streamevals.errors import InputError, StateError
 from streamevals.logs.finding import objects_matching
 from streamevals.replay.guard import save_over, writing_state
+from streamevals.replay.merging import merge_runs
 from streamevals.replay.overviews import overview_of
 from streamevals.replay.run import Run
 from streamevals.state.envelope import MAX_BYTES
@@ -38,15 +39,9 @@ def merge(
       streamevals merge 'shards/*.state' --save all.state --format json
       streamevals merge http://replica-1:9464/state http://replica-2:9464/state
     """
-    first, *others = [name for argument in states for name in _matches(argument)]
+    names = [name for given in states for name in _matches(given)]
     with writing_state(save):
-        total = _load(first, timeout)
-        for name in others:
-            try:
-                total = total.merged(_load(name, timeout), allow_repeats)
-            except MergeError as error:
-                before = first if name is others[0] else "the states before it"
-                raise MergeError(f"{name} does not merge with {before}. {error}") from error
+        total = merge_runs(((name, _load(name, timeout)) for name in names), allow_repeats)
         output.chosen_metrics(total.blank_report())
         if save is not None:
             save_over(save, total, overwrite)

@@ -49,12 +49,13 @@ def vector_columns(y_true: Any, y_pred: Any, weight: Any, names: Sequence[Label]
     if predictions.ndim not in (1, 2) or labels.shape != predictions.shape:
         remedy = "Pass both as (rows, values), with a prediction for each value of y_true."
         raise bad_shapes(labels, predictions, remedy)
-    if names:
-        labels = in_order_of(names, labels, y_true)
-        predictions = in_order_of(names, predictions, y_pred)
-    elif hasattr(type(y_true), "columns") and hasattr(type(y_pred), "columns"):
+    if hasattr(type(y_true), "columns") and hasattr(type(y_pred), "columns"):
         own, theirs = names_of(y_true), names_of(y_pred)
         if own != theirs and set(own) == set(theirs):
             predictions = predictions[:, [theirs.index(name) for name in own]]
+            y_pred = y_true  # whose names they now have
+    if names:
+        labels = in_order_of(names, labels, y_true)
+        predictions = in_order_of(names, predictions, y_pred)
     weights = None if weight is None else as_column(weight, "weight", len(labels))
     return Columns(labels, predictions, weights)

@@ -29,6 +29,7 @@ def state_of(join: Join) -> dict[str, Any]:
         "predictions": join.predictions.to_state(),
         "learned": join.task.to_state(),
         "spelled": join.spelled,
+        **({"frame_columns": join.frame_columns} if join.frame_columns else {}),
         **join.outcomes.to_state(),
         "pages": _pages_of(join.ledger),
     }
@@ -38,6 +39,7 @@ def restore_into(join: Join, state: Mapping[str, Any]) -> None:
     """The join is a new one, of the saved accumulator and options."""
     join.task = join.closed.blank().config.task.restore(state["learned"])
     join.spelled = bool(state["spelled"])
+    join.frame_columns = list(map(str, state.get("frame_columns", ())))
     join.ledger = _ledger_of(state["pages"], join)
     join.outcomes = Outcomes.from_state(state, join.ledger.census())
     if "predictions" in state:

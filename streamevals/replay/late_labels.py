@@ -10,6 +10,7 @@ import numpy as np
 
 from streamevals.inputs.times import Instants
 from streamevals.joining.buckets import as_integers_if_exact
+from streamevals.joining.forgetting import MEMORY
 from streamevals.joining.ids import as_objects
 from streamevals.joining.joiner import LabelJoiner
 from streamevals.joining.rules import Role
@@ -37,6 +38,7 @@ class LateLabels:
         self.joiner = run.joiner = run.joiner or checked
         self.joiner.wait, self.joiner.evict = checked.wait, True
         self._told, self._told_at = self._let_go(), -float("inf")
+        self._maybe_too_late = 0  # labels, since the last note of them
 
     def batches(self, predictions: Tables, labels: Tables) -> Iterator[tuple[Role, Rows]]:
         """The predictions and then the labels; or in step, if the joiner has too little room."""
@@ -61,8 +63,11 @@ class LateLabels:
     def add(self, rows: Rows) -> None:
         if rows.prediction is None:
             label_time = None if rows.label_time is None else Instants(rows.label_time)
-            now = _instant(self._clock.now())
+            now, before = _instant(self._clock.now()), self.joiner.outcomes
             self.joiner.add_labels(_ids(rows), rows.label, time=now, label_time=label_time)
+            # Once rows are final and forgotten, a correction looks like a label that came early.
+            if label_time is not None and before.predictions.matched > before.ids - before.waiting:
+                self._maybe_too_late += self.joiner.outcomes.labels.waiting - before.labels.waiting
         else:
             time = _instant(self._clock.now()) if rows.time is None else Instants(rows.time)
             self.joiner.add_predictions(
@@ -86,12 +91,23 @@ class LateLabels:
             self.joiner.expire(_instant(self._clock.now()))
         else:
             self.joiner.make_room()
-        if self._let_go() > self._told and clock.time() > self._told_at + _SECONDS_BETWEEN_NOTES:
+        if clock.time() > self._told_at + _SECONDS_BETWEEN_NOTES:
+            self._tell_of_losses()
+
+    def _tell_of_losses(self) -> None:
+        if self._let_go() > self._told:
             note(
                 f"Predictions that had no label within --wait {self.joiner.wait}, and never count: "
                 f"{self._let_go() - self._told:,}. With no --wait, they all wait for their labels."
             )
             self._told, self._told_at = self._let_go(), clock.time()
+        if self._maybe_too_late:
+            note(
+                f"New labels that found no prediction: {self._maybe_too_late:,}. Any that corrects "
+                f"a row older than {self.joiner.wait or MEMORY} does not count. For later "
+                "corrections, replay from the start with a longer --wait."
+            )
+            self._maybe_too_late, self._told_at = 0, clock.time()
 
     def _let_go(self) -> int:
         """The predictions that have waited in vain. The joiner itself tells of evictions."""

@@ -114,9 +114,11 @@ class Run:
         """A new run of both. Rows that wait for a partner stay behind, counted as skipped."""
         if not allow_repeats and (twins := self.cursor.log_in_both(other.cursor)):
             names = " and ".join(dict.fromkeys(filter(None, twins)))
+            is_filtered = len({(run.flags or {}).get("filter") for run in (self, other)}) > 1
+            unless = "no row passes both filters" if is_filtered else "the logs only look alike"
             raise MergeError(
                 f"Both hold rows of {names or 'the same log'}, which would count twice. "
-                "Leave one out, or pass --allow-repeats if the logs only look alike."
+                f"Leave one out, or pass --allow-repeats if {unless}."
             )
         for flag in ("cluster", "by") if self.flags and other.flags else ():
             one, another = ((run.flags or {}).get(flag) for run in (self, other))

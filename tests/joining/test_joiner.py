@@ -2,6 +2,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -330,10 +332,13 @@ def test_rows_of_lists_join_in_any_order_across_restarts(make, y, p, metric, exp
     assert joiner.report()["labelled_share"] == 1
 
 
-def test_the_columns_of_frames_pair_up_by_the_named_classes():
-    joiner = se.LabelJoiner(se.MultilabelMetrics(classes=list("cab")))
-    joiner.add_predictions(range(60), pd.DataFrame(P, columns=list("abc")))
-    joiner.add_labels(range(60), pd.DataFrame(Y, columns=list("abc"))[list("bca")])
+@pytest.mark.parametrize("as_frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("classes", [None, list("cab")])
+def test_the_columns_of_frames_pair_up_by_name(classes, as_frame):
+    joiner = se.LabelJoiner(se.MultilabelMetrics(classes=classes))
+    joiner.add_predictions(range(60), as_frame(dict(zip("abc", P.T, strict=True))))
+    joiner = restarted(joiner)
+    joiner.add_labels(range(60), as_frame(dict(zip("cba", Y.T[::-1], strict=True))))
     assert joiner.report()["roc_auc_macro"] == pytest.approx(sk.roc_auc_score(Y, P))
 
 

@@ -3,6 +3,7 @@
 from itertools import permutations
 
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import special, stats
@@ -424,3 +425,27 @@ def test_a_few_rows_of_counts_are_enough_to_decide():
     assert se.check(clicks(0.6), "roc_auc > 0.7", min_rows=20_000)
     with pytest.raises(se.MergeError, match="weight_type"):
         clicks(0.3) + se.BinaryMetrics()
+
+
+@pytest.mark.parametrize("weights", ["linear", "quadratic"])
+def test_weighted_kappa_takes_words_in_the_order_that_they_are_named(weights):
+    rng, grades = np.random.default_rng(0), ["low", "medium", "high", "extreme"]
+    y, shop = rng.integers(4, size=600), rng.integers(2, size=600)
+    predicted = (y + rng.integers(-1, 2, 600)).clip(0, 3)
+    y, predicted = (np.take(grades, np.where(shop & (c == 1), 0, c)) for c in (y, predicted))
+    grouped = se.Grouped(se.MulticlassMetrics(classes=grades, score_type="label"), "shop")
+    grouped.update(y, predicted, by={"shop": shop})
+    for number, report in enumerate(grouped.result()):
+        own = y[shop == number], predicted[shop == number]
+        expected = sk.cohen_kappa_score(*own, labels=grades, weights=weights)
+        assert report[f"kappa_{weights}"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("classes", [None, list("bac")])
+def test_frames_of_labels_and_scores_pair_up_by_name_in_every_batch(classes):
+    rng = np.random.default_rng(0)
+    scores = pd.DataFrame(rng.random((200, 3)), columns=list("abc"))
+    labels, tags = scores > rng.random((200, 3)), se.MultilabelMetrics(classes=classes)
+    for rows in (slice(100), slice(100, None)):
+        tags.update(labels[rows][list("cba")], scores[rows])
+    assert tags.result()["roc_auc_macro"] == pytest.approx(sk.roc_auc_score(labels, scores))

@@ -185,7 +185,7 @@ def test_labels_of_one_class_get_a_remark_and_a_default_needs_a_wait(cli):
     assert "ids are written alike" in cli.refusal(f"{JOIN} --default-label 0")
 
 
-def test_a_correction_stands_in_every_reader_until_the_wait_is_over(cli):
+def test_a_correction_stands_in_every_reader_until_the_wait_is_over(cli, caplog):
     line = f"{RESUME} --time t --label-time at --wait 30d"
     cli.write("p.csv", "id,p,t\na,0.9,2024-03-01\n")
     cli.write("y.csv", "id,y,at\na,0,2024-03-02\n")
@@ -196,7 +196,9 @@ def test_a_correction_stands_in_every_reader_until_the_wait_is_over(cli):
     cli.append("p.csv", "b,0.1,2024-05-01\n")
     cli.json(line)
     cli.append("y.csv", "a,0,2024-05-01\n")
+    assert "does not count" not in caplog.text
     assert [cli.metrics(line)[cell] for cell in ("tp", "fp")] == [1, 0]
+    assert "a row older than 30d does not count" in caplog.text
 
 
 def test_a_mistyped_year_does_not_end_the_wait_of_other_rows(cli):

@@ -3,6 +3,7 @@ import random
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -96,3 +97,36 @@ def test_a_format_1_state_stays_in_utc_panes(cli, zone):
     for _ in range(2):
         found = cli.json(f"{RESUME} --timezone {zone}")
         assert found["groups"][-1]["start"] == f"{day}T00:00:00Z"
+
+
+def _shards(cli):
+    rng = np.random.default_rng(0)
+    for name in "ab":
+        log = pd.DataFrame(rng.random((200, 3)), columns=["p", "q", "w"])
+        log["y"] = rng.integers(2, size=200)
+        log.to_csv(cli.folder / f"{name}.csv")
+        log.to_parquet(cli.folder / f"{name}.parquet")
+    cli.text("replay a.csv --label y --score p --save a.state")
+
+
+def test_one_log_in_two_formats_does_not_merge_with_itself(cli):
+    _shards(cli)
+    cli.text("replay a.parquet --label y --score p --save again.state")
+    assert "same figures as a.state" in cli.refusal("merge a.state again.state")
+    assert cli.json("merge a.state again.state --allow-repeats")["overall"]["n"] == 400
+
+
+@pytest.mark.parametrize(
+    ("flags", "told"),
+    [
+        ("--score p", None),
+        ("--score q", "with --score p, and b.state with --score q"),
+        ("--score p --weight w", "with no --weight, and b.state with --weight w"),
+        ("--score p --column p=1-p", "with --column p=1-p"),
+    ],
+)
+def test_a_merge_tells_of_other_columns(cli, caplog, flags, told):
+    _shards(cli)
+    cli.text(f"replay b.csv --label y {flags} --save b.state")
+    assert cli.json("merge a.state b.state")["overall"]["n"] == 400
+    assert told in caplog.text if told else not caplog.text
