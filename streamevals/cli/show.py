@@ -5,7 +5,6 @@ from typing import Annotated
 
 from streamevals.cli.flags import Reference, RelativeTo, State, Text, Window, base_slice, flag
 from streamevals.cli.output import Output
-from streamevals.errors import InputError
 from streamevals.replay.overviews import overview_of, reference_at
 from streamevals.replay.run import Run
 
@@ -31,8 +30,6 @@ def show(
       streamevals show today.state --reference last-month.state
       streamevals show s.state --relative-to sex=male --metrics fpr,fnr
     """
-    if relative_to and output.html:
-        raise InputError("The page has no ratios. Leave out --html, or --relative-to.")
     run, usual = Run.load(state), reference_at(reference)
     last, where, base = window.last, window.slices(), base_slice(relative_to)
     output.show(

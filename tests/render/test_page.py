@@ -252,6 +252,33 @@ def test_text_stays_text():
         assert "&lt;b&gt;Zoë" in page
 
 
+def test_ratios_are_given_with_their_intervals_and_their_base():
+    groups, base = shops().result(by="shop"), {"shop": MARKUP}
+    page = render(overview_of(groups, relative_to=base))
+    assert "<b>Zo" not in page and "The base is shop=&lt;/script&gt;&lt;b&gt;Zoë" in page
+    grids = data_of(page)["ratios"]
+    assert set(grids) == {"selection_rate", "fpr", "fnr", "precision"}
+    rows = {name: cells for name, *cells in grids["fpr"]["rows"]}
+    assert set(rows) == set(NAMES[1:])
+    own, of_base = (np.mean(P[(Y == 0) & (k == K)] >= 0.5) for k in (2, 0))
+    assert [cell[0] for cell in rows["plain"]] == pytest.approx([own / of_base, own, of_base], 1e-4)
+    (plain,) = (one for one in se.ratios(groups, base) if one.key["shop"] == "plain")
+    low, high, _ = plain.interval("fpr_ratio")
+    assert f"<small>{low:.4f} to {high:.4f}</small>" in page  # so it needs no script
+
+
+def test_the_page_says_why_a_ratio_is_missing(cli):
+    cli.write("log.csv", LOG)
+    cli.text(f"{REPLAY} --save s")
+    for flags, why in {
+        "": "fpr_ratio is undefined where the fpr of shop=a is not above 0.",
+        "--metrics mcc": "No ratio is given of a total, or of what may be negative: mcc.",
+        "--where shop=a": "There is no group to set against shop=a.",
+    }.items():
+        cli.text(f"show s --relative-to shop=a --html page.html {flags}")
+        assert why in (cli.folder / "page.html").read_text(encoding="utf-8")
+
+
 def test_a_name_without_utf8_is_spelled_out(tmp_path):
     filled(se.ConfusionMatrix(), ["a\udcff"], ["b"]).to_html(tmp_path / "page.html")
     assert "a\\udcff" in (tmp_path / "page.html").read_text(encoding="utf-8")
@@ -426,6 +453,24 @@ def test_a_reader_finds_the_worst_slice_on_screen_on_paper_and_in_mail(tab, tmp_
     mail = tab.context.browser.new_page(java_script_enabled=False)
     mail.goto(path.as_uri())
     assert slice_names(mail)[:15] == opening and mail.is_hidden("#trend")
+
+
+@pytest.mark.heavy
+def test_ratios_fit_a_phone_and_paper_and_can_be_sorted(tab, tmp_path):
+    path, groups = tmp_path / "page.html", shops().result()
+    path.write_text(render(overview_of(groups, relative_to={"shop": "plain"})), encoding="utf-8")
+    overflow = """Math.max(...[...document.querySelectorAll("#ratios .scroll")].map(
+        (holder) => holder.scrollWidth - holder.clientWidth))"""
+    tab.set_viewport_size({"width": 375, "height": 800})
+    tab.goto(path.as_uri())
+    assert tab.evaluate(overflow) == 0
+    tab.click("#fpr-ratio-grid th >> text=Ratio")
+    others = [one for one in se.ratios(groups, {"shop": "plain"}) if not one.is_base]
+    shown = tab.locator("#fpr-ratio-grid td:nth-child(2) span").all_text_contents()
+    assert shown == sorted((f"{one['fpr_ratio']:.4f}" for one in others), reverse=True)
+    tab.set_viewport_size({"width": 800, "height": 800})
+    tab.emulate_media(media="print")
+    assert tab.evaluate(overflow) == 0 and tab.problems == []
 
 
 @pytest.mark.heavy

@@ -26,6 +26,7 @@ from streamevals.render.page.destination import write_page
 from streamevals.render.page.grids import OPENING_ROWS, STILL_ROWS, WORSE_NOTE
 from streamevals.render.page.live import Live
 from streamevals.render.page.newest import newest_figures
+from streamevals.render.page.ratios import ratio_section
 from streamevals.render.subject import Subject
 from streamevals.results.overview import Overview
 from streamevals.results.report import Report
@@ -50,6 +51,7 @@ def render(
     grids, panes = groups.group_grids(overview, views, charted), views.get("panes")
     subject = subject or Subject()
     outputs = classes.output_names(report, subject)
+    ratios = ratio_section(overview.ratios, metrics) if overview.ratios else None
     data = {
         "scores": curves.score_charts(report),
         "calibration": curves.calibration_chart(report),
@@ -57,6 +59,7 @@ def render(
         "predictions": distributions.prediction_chart(report),
         "predicted": distributions.predicted_class_grid(report),
         "groups": grids,
+        "ratios": {card.name: card.grid for card in ratios.cards} if ratios else {},
         "leading": charted,
         "classes": classes.class_grid(report),
         "outputs": classes.output_grid(report, outputs, leading),
@@ -81,6 +84,7 @@ def render(
         sources=about.sources(subject, report),
         made=summary.utc(datetime.now(UTC)),
         readings=readings,
+        ratios=ratios,
         newest=newest_figures(panes, tiled, live.open_pane) if live and panes else [],
         entries=partial(incidents.entries, charted=charted if panes else (), width=width),
         noun=periods.noun(width) if width else None,

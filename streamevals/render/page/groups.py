@@ -32,11 +32,15 @@ def group_grids(
     return {name: _grid(view, numbers) for name, view in views.items()}
 
 
+def key_headings(groups: Reports) -> list[str]:
+    return [f"Start ({groups.timezone})"] * bool(groups.every) + list(groups.by)
+
+
 def _grid(groups: Reports, numbers: list[Column]) -> Grid:
     """A table too long to show whole opens on the newest panes, or on the largest slices."""
     every, metrics = groups.every, [column["name"] for column in numbers]
     groups.columns([name for name in metrics if name != "n"], "values", "intervals")
-    names = [f"Start ({groups.timezone})"] * bool(every) + list(groups.by)
+    names = key_headings(groups)
     is_long, sort = len(groups) > grids.OPENING_ROWS, None
     if groups.sorted_by:  # only "n" can be missing, and the first count stands for it
         column = metrics.index(groups.sorted_by) if groups.sorted_by in metrics else 0

@@ -143,6 +143,7 @@ function drawErrors() {
 function draw() {
   drawGroups();
   const grids = { class: data.classes, output: data.outputs, predicted: data.predicted };
+  for (const [metric, grid] of Object.entries(data.ratios)) grids[`${metric}-ratio`] = grid;
   for (const [name, grid] of Object.entries(grids)) {
     if (grid) drawGrid(byId(`${name}-grid`), grid, { sortChoice: `${name}-sort` });
   }
