@@ -1,7 +1,7 @@
 """A model's labelled rows beside all its predictions, and beside a reference."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -21,12 +21,20 @@ from streamevals.groups.keys import GroupKeys, Retention
 from streamevals.groups.table import Table, combined, side_by_side
 from streamevals.metrics import METRICS, estimates
 from streamevals.metrics.declaration import Statistics
+from streamevals.metrics.lookup import metric_from
 from streamevals.metrics.reference import Baseline, Baselines
-from streamevals.results.report import Report
+from streamevals.results.report import Report, scope_of
 from streamevals.results.reports import Reports
 from streamevals.statistics.moments import Total
 from streamevals.statistics.values import as_value
-from streamevals.tasks.predictions import DISTRIBUTIONS, PredictionsTask, ValuesTask, as_arrived
+from streamevals.tasks.predictions import (
+    DISTRIBUTIONS,
+    SELECTIONS,
+    PredictionsTask,
+    ValuesTask,
+    as_arrived,
+    recovered_selections,
+)
 from streamevals.tasks.task import Task
 
 _ROUNDING = 1e-12  # a regression's prediction is recovered as truth + error
@@ -147,7 +155,12 @@ class Traffic:
             one_group = GroupKeys(np.zeros(1))
             constants = constants | {"baselines": constants["reference"].for_groups((), one_group)}
         metrics |= {name: METRICS[name] for name in names}
-        return Report(metrics, Statistics({**blank, **constants}), 0)
+        statistics = Statistics({**blank, **constants})
+        scope = replace(scope_of(statistics), custom=config.custom)
+        for name in config.metrics.keys() & metrics.keys():
+            if (found := metric_from(name, scope)) and not found.needs_labels:
+                metrics[name] = found  # of all predictions, in place of the labelled ones
+        return Report(metrics, statistics, 0)
 
     @cached_property
     def _retention(self) -> Retention | None:
@@ -156,11 +169,17 @@ class Traffic:
 
     @cached_property
     def _with_distributions(self) -> Table:
-        return self._table(leave_out=())
+        return self._table(leave_out=self._unread)
 
     @cached_property
     def _without_distributions(self) -> Table:
-        return self._table(leave_out=DISTRIBUTIONS)
+        return self._table(leave_out=[*self._unread, *DISTRIBUTIONS])
+
+    @property
+    def _unread(self) -> list[str]:
+        """Where every prediction has a label, the labelled rows tell how many are positive."""
+        is_counted_apart = any(SELECTIONS in one.config.recipes for one in self.arrived)
+        return [] if is_counted_apart else [SELECTIONS]
 
     @cached_property
     def _fullest(self) -> Accumulator[Any]:
@@ -170,7 +189,7 @@ class Traffic:
     @cached_property
     def _blank(self) -> Block:
         config = self._fullest.config
-        return self._blank_labelled.beside(_arrived(config.task, (), config.blank))
+        return self._blank_labelled.beside(_arrived(config.task, self._unread, config.blank))
 
     @property
     def _blank_labelled(self) -> Block:
@@ -252,6 +271,8 @@ def _arrived(task: Task, leave_out: Collection[str], block: Block) -> Block:
     """Its groups' predictions. They add nothing to `n`, which is of labelled rows."""
     statistics: dict[str, Any] = as_arrived(task, block.statistics, block.n)
     statistics["arrived_rows"] = Total(as_value(block.n + statistics["gaps"].total))
+    if SELECTIONS not in statistics and SELECTIONS not in leave_out:
+        statistics[SELECTIONS] = recovered_selections(task, statistics, block.n)
     return Block(
         0 * block.n, {name: one for name, one in statistics.items() if name not in leave_out}
     )

@@ -212,8 +212,8 @@ def compared_metrics(a: Report, b: Report, first: str | None, *, paired: bool) -
 
     Any metric can decide on the same rows. On different rows it takes one with an interval.
     """
-    shared = {name: m for name, m in a.metrics.items() if name in b and m.needs_labels}
-    chosen = [name for name, m in shared.items() if m.rank or not m.is_default]
+    shared = {k: m for k, m in a.metrics.items() if k in b and (m.needs_labels or m.interval)}
+    chosen = [k for k, m in shared.items() if m.rank or not (m.is_default and m.needs_labels)]
     if first is not None:
         if missing := [report for report in (a, b) if report.find(first) is None]:
             raise InputError(f"Cannot decide by {first!r} here. {missing[0].why_not(first)}")

@@ -106,9 +106,10 @@ class Mixture:
         return float(1 / (np.square(weights / weights.sum()) / rows).sum())
 
     def mix(self, name: str) -> float:
-        """NaN for a total, which follows the number of rows and not their shares."""
+        """NaN for a total or a metric of all predictions: neither follows these rows' shares."""
         metric, a = self._a.total.metric(name), self._a.total[name]
-        if metric.is_total or math.isnan(self._b.total[name]):
+        is_of_labelled = metric.needs_labels and self._b.total.metric(name).needs_labels
+        if metric.is_total or not is_of_labelled or math.isnan(self._b.total[name]):
             return math.nan
         return _unless_rounding(metric.evaluate(self._reweighted_a)[0] - a, a)
 

@@ -8,10 +8,13 @@ import math
 import numpy as np
 
 from streamevals.columns import Array, Label
+from streamevals.metrics import binary
 from streamevals.metrics.classification import AnyCounts
 from streamevals.metrics.declaration import PREDICTIONS, derived, metric
+from streamevals.metrics.intervals import Ends, of_rate
 from streamevals.metrics.reference import Baseline, Baselines, cell_weights, predicted_classes
 from streamevals.metrics.undefined import require
+from streamevals.statistics.counts import BinaryCounts
 from streamevals.statistics.histogram import ClassHistograms, Histogram
 from streamevals.statistics.keys import keys_of
 from streamevals.statistics.moments import Moments, Total
@@ -20,6 +23,7 @@ from streamevals.statistics.values import Value, as_value
 
 Edges = tuple[Array, Array]  # the least and the greatest value of each cell
 NO_PREDICTIONS = "there are no predictions"
+_UNCOUNTED = "the state did not count how many of all its predictions are positive; replay them"
 _LEAST_SHARE = 1e-4
 
 
@@ -52,6 +56,20 @@ def mean_score(arrived_mean: Moments, gaps: Total) -> Value:
     _require_no_gaps(gaps)
     require(arrived_mean.weight, NO_PREDICTIONS)
     return arrived_mean.mean
+
+
+def _selection_interval(value: Value, arrived_selections: BinaryCounts) -> Ends:
+    return of_rate("tp fp", "tn fn")(value, arrived_selections)
+
+
+@metric(PREDICTIONS, better=None, interval=_selection_interval)
+def selection_rate(arrived_selections: BinaryCounts, gaps: Total) -> Value:
+    """Share of all predictions, labelled or not, that are positive."""
+    _require_no_gaps(gaps)
+    weight = sum(arrived_selections.fields[:4])
+    require(weight == weight, _UNCOUNTED)
+    require(weight, NO_PREDICTIONS)
+    return binary.selection_rate(arrived_selections)
 
 
 @derived

@@ -13,6 +13,7 @@ from streamevals.metrics.custom import CustomMetric
 from streamevals.metrics.declaration import (
     DECLARATIONS,
     METRICS,
+    PREDICTIONS,
     Metric,
     Reading,
     arguments_of,
@@ -149,7 +150,10 @@ def declared(name: str) -> Metric:
 def metric_from(name: str, scope: Scope) -> Metric | None:
     """The metric of this name, if it can be read there."""
     found = _custom_from(name, scope)
-    for candidate in () if found else _candidates(name, scope.task):
+    candidates = [] if found else _candidates(name, scope.task)
+    if candidates:  # one that can do without labels does, since labelled rows are a biased part
+        candidates = [*_candidates(name, *PREDICTIONS), *candidates]
+    for candidate in candidates:
         if all(map(scope.has, candidate.needs)):
             found = candidate
             if scope.outputs:

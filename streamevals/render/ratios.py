@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from streamevals.formatting import number, slice_text, span
 from streamevals.render.table import Table
-from streamevals.render.text import ROWS_SHOWN, Blocks, headline, start_text
+from streamevals.render.text import ROWS_SHOWN, Blocks, headline, lacks_labels, start_text
 from streamevals.results.ratios import SUFFIX, Ratios, RelativeReport
 from streamevals.results.report import Report
 
@@ -70,6 +70,9 @@ def ratio_blocks(
     if len(shown) < len(others):
         which = "last" if newest_matter else "first"
         notes.append(f"These are the {which} {len(shown)} of {len(others):,} groups.")
+    of_all = [name for name in names if not groups.blank.metric(name).needs_labels]
+    if of_all and lacks_labels(groups):
+        notes.append(f"Of all predictions, labelled or not: {', '.join(of_all)}.")
     keys = ["start"] * bool(every) + list(groups.by)
     table = Table([*keys, "metric", "value", "base", "ratio", "95% interval"], rows, len(keys) + 1)
     blocks: Blocks = [f"Ratios to {ratios.name}, whose own value is the base:", table]

@@ -13,6 +13,7 @@ from streamevals.metrics.composition import by_output
 from streamevals.metrics.declaration import Statistics, derived
 from streamevals.metrics.intervals import Z, reach, wilson
 from streamevals.statistics.histogram import ClassHistograms, ScoreHistogram
+from streamevals.statistics.moments import Total
 from streamevals.statistics.values import divide
 
 BUCKETS_OF_CLUSTERS = "buckets"  # their name among the statistics of clustered rows
@@ -75,22 +76,52 @@ def interval_of(metric: Metric, value: Any, statistics: Statistics) -> Array | N
     of_rows = metric.interval_of(value, statistics)
     if BUCKETS_OF_CLUSTERS not in statistics:
         return of_rows
-    counts = statistics[BUCKETS_OF_CLUSTERS].labelled.counts
+    counts = buckets_for(metric, statistics).counts
     groups = np.flatnonzero(counts >= FEWEST_BUCKETS)
     if not (len(groups) and has_interval(metric, True)):
         return None
     found = np.full((3, len(counts)), np.nan)
     of_rows = found if of_rows is None else of_rows.reshape(3, -1)
     values = np.atleast_1d(value)[groups]
-    found[:, groups] = _widened(metric, values, of_rows[:, groups], statistics["left_out"])
+    rest = statistics["left_out" if metric.needs_labels else "predictions_left_out"]
+    found[:, groups] = _widened(metric, values, of_rows[:, groups], rest)
     return found.reshape(3, *np.shape(value))
+
+
+def buckets_for(metric: Metric, statistics: Statistics) -> Buckets:
+    """Those that hold the rows that it is of."""
+    buckets: Buckets = statistics[BUCKETS_OF_CLUSTERS]
+    return buckets.labelled if metric.needs_labels else _of_predictions(buckets)
+
+
+def buckets_of_rows(statistics: Statistics) -> Buckets:
+    """Of one group: those of its labelled rows, or if it has none, of its predictions."""
+    buckets: Buckets = statistics[BUCKETS_OF_CLUSTERS]
+    return buckets.labelled if buckets.block.n.any() else _of_predictions(buckets)
+
+
+def _of_predictions(buckets: Buckets) -> Buckets:
+    """With all predictions as their rows, and not only the labelled ones."""
+    arrived = buckets.block.statistics.get("arrived_rows")
+    if not isinstance(arrived, Total):
+        return buckets
+    n = np.nan_to_num(np.atleast_1d(arrived.total)).astype(np.int64)
+    return replace(buckets, block=Block(n, buckets.block.statistics))
 
 
 @derived
 def left_out(buckets: Buckets) -> LeftOut:
+    return _left_out_if_enough(buckets.labelled)
+
+
+@derived
+def predictions_left_out(buckets: Buckets) -> LeftOut:
+    return _left_out_if_enough(_of_predictions(buckets))
+
+
+def _left_out_if_enough(buckets: Buckets) -> LeftOut:
     """Of the groups that have enough buckets."""
-    labelled = buckets.labelled
-    return LeftOut(labelled.take(np.flatnonzero(labelled.counts >= FEWEST_BUCKETS)))
+    return LeftOut(buckets.take(np.flatnonzero(buckets.counts >= FEWEST_BUCKETS)))
 
 
 @np.errstate(all="ignore")
@@ -155,6 +186,6 @@ def split_buckets(statistics: Statistics, outputs: list[Statistics]) -> None:
 
 def why_withheld(buckets: Buckets) -> str:
     """Of one group, for a metric that would have an interval."""
-    if buckets.labelled.counts.item() < FEWEST_BUCKETS:
+    if buckets.counts.item() < FEWEST_BUCKETS:
         return f"there are too few clusters (it takes about {FEWEST_BUCKETS + 2})"
     return "too few of the clusters make a difference"

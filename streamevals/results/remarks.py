@@ -70,7 +70,7 @@ def remarks(report: Mapping[str, float], wide: Bounds) -> list[str]:
 
 def few_clusters(buckets: Buckets, withheld: Sequence[str]) -> list[str]:
     """`withheld` are the metrics that they leave with no interval."""
-    count, why = buckets.labelled.counts.item(), why_withheld(buckets)
+    count, why = buckets.counts.item(), why_withheld(buckets)
     if count < FEWEST_BUCKETS:
         return [f"No intervals are given, since {why}."]
     found = []

@@ -155,7 +155,7 @@ class Report(Displayed, Mapping[str, float]):
             return None
         if self.reason(name) or self.interval(name):
             return None
-        return jackknife.why_withheld(self.statistics[jackknife.BUCKETS_OF_CLUSTERS])
+        return jackknife.why_withheld(jackknife.buckets_for(self.metric(name), self.statistics))
 
     @property
     def intervals(self) -> Mapping[str, tuple[float, float]]:
@@ -215,9 +215,10 @@ class Report(Displayed, Mapping[str, float]):
     def remarks(self) -> list[str]:
         """Plain warnings, where the numbers are likely to mislead."""
         found = remarks.remarks(self, self.wide_bounds)
-        if self.is_clustered and self.n:
+        if self.is_clustered and any(map(self.has_interval, self.metrics)):
             withheld = list(filter(self.why_withheld, self.metrics))
-            found += remarks.few_clusters(self.statistics[jackknife.BUCKETS_OF_CLUSTERS], withheld)
+            buckets = jackknife.buckets_of_rows(self.statistics)
+            found += remarks.few_clusters(buckets, withheld)
         elif "class_axis" in self.statistics and self.n:
             found.append(remarks.DEPENDENT_POSITIONS)
         if "ece" in self and self.curves.is_calibration_split:

@@ -11,6 +11,7 @@ from streamevals.columns import Array, Coded, Label
 from streamevals.inputs.arrays import Column, Columns, flat
 from streamevals.inputs.numbers import as_finite
 from streamevals.statistics import Statistic
+from streamevals.statistics.counts import BinaryCounts
 from streamevals.statistics.histogram import DEFAULT_BINS, Histogram
 from streamevals.statistics.moments import Mean, Moments, Range, Total
 from streamevals.statistics.values import as_value, divide
@@ -27,6 +28,8 @@ DISTRIBUTIONS = {
     "arrived_class_scores": {"multiclass": "class_scores"},
     "arrived_classes": {"binary": "counts", "multiclass": "counts"},
 }
+SELECTIONS = "arrived_selections"  # how many fall on either side of a binary model's threshold
+_SOURCES = DISTRIBUTIONS | {SELECTIONS: {"binary": "counts"}}
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ class PredictionsTask(Task):
         of_model, task = self.model.recipes(max_bins, intervals), self.constants()["model"]
         recipes = {
             name: of_model[sources[task]]
-            for name, sources in DISTRIBUTIONS.items()
+            for name, sources in _SOURCES.items()
             if sources.get(task) in of_model
         }
         if self.plain_scores:
@@ -119,7 +122,7 @@ class PredictionsTask(Task):
         return recipes | {"gaps": Recipe(Total, lambda truth, _: truth * 0.0)}
 
     def always_kept(self) -> tuple[str, ...]:
-        return *DISTRIBUTIONS, "gaps"
+        return *_SOURCES, "gaps"
 
     def constants(self) -> dict[str, Any]:
         model = self.model.name.replace("undecided", "binary")
@@ -177,7 +180,7 @@ def as_arrived(task: Task, statistics: Mapping[str, Any], n: Array) -> dict[str,
         return dict(statistics)
     found = {
         name: statistics[sources[task.name]]
-        for name, sources in DISTRIBUTIONS.items()
+        for name, sources in _SOURCES.items()
         if sources.get(task.name) in statistics
     }
     if task.plain_scores:
@@ -186,6 +189,21 @@ def as_arrived(task: Task, statistics: Mapping[str, Any], n: Array) -> dict[str,
     if (mean := _mean_prediction(statistics, has_logits)) is not None:
         found["arrived_mean"] = mean
     return found | {"gaps": Total(as_value(n * 0.0))}
+
+
+def recovered_selections(task: Task, arrived: Mapping[str, Any], n: Array) -> BinaryCounts:
+    """Of groups that did not count them: NaN where their distribution does not tell exactly."""
+    if isinstance(classes := arrived.get("arrived_classes"), BinaryCounts):
+        return classes
+    if (scores := arrived.get("arrived_scores")) is None:
+        return BinaryCounts(*[as_value(np.where(n, np.nan, 0))] * 8)
+    tally, (low, high), threshold = scores.tally, scores.edges, task.constants()["threshold"]
+    unknown = np.where((low < threshold) & (high >= threshold), np.nan, 0)
+    sides = (
+        tally.by.sum_by(low >= threshold, 4, layers.sum(axis=0) + unknown).T
+        for layers in (tally.weights, tally.squared_weights)
+    )
+    return BinaryCounts(*(as_value(cell) for cells in sides for cell in cells))
 
 
 def _mean_prediction(statistics: Mapping[str, Any], has_logits: bool) -> Moments | None:
