@@ -17,6 +17,7 @@ from streamevals.formatting import number, parts_of, span
 from streamevals.metrics.declaration import VALUES
 from streamevals.metrics.declaration import Direction as Direction
 from streamevals.render.table import Printable, Table
+from streamevals.results.remarks import without_cluster
 from streamevals.results.report import Report
 from streamevals.state.files import FilePath
 from streamevals.statistics.moments import Moments
@@ -105,6 +106,9 @@ class Comparison(Printable, Mapping[str, Difference]):
             )
         if self.a.is_clustered != self.b.is_clustered:
             found.append("Only one side's interval allows for clusters.")
+        owners = {"the": self.a} if self.paired else {"A's": self.a, "B's": self.b}
+        for whose, side in owners.items():
+            found += without_cluster(side.rows_without_cluster, whose)
         return found
 
     def _dissent(self) -> list[str]:

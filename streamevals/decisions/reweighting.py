@@ -15,11 +15,9 @@ from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.ranking import roc_auc
 from streamevals.parallel import parallel_map
-from streamevals.statistics.counts import BinaryCounts, Counts
+from streamevals.results.weights import weights_in
 from streamevals.statistics.grouping import scattered
-from streamevals.statistics.histogram import ClassHistograms, Histogram
-from streamevals.statistics.label_counts import LabelCounts
-from streamevals.statistics.moments import Mean, Moments
+from streamevals.statistics.histogram import Histogram
 from streamevals.statistics.values import as_value, divide
 
 _NUDGE, _NUDGE_OF_STEPS = 1e-6, 0.01  # a quantile must be moved past many rows to show its slope
@@ -28,27 +26,8 @@ _CELLS_AT_ONCE = 2**18
 
 
 def weights_of(table: Table) -> Array:
-    """Of each group's labelled rows. A statistic may leave some out, so the heaviest one tells."""
-    weights = [np.zeros(0)]
-    for block in table.blocks:
-        heaviest = np.zeros(len(block))
-        for name, statistic in block.statistics.items():
-            if not name.startswith("arrived_"):  # those are of all predictions
-                heaviest = np.maximum(heaviest, _weight(statistic))
-        weights.append(heaviest)
-    return np.concatenate(weights)
-
-
-def _weight(statistic: object) -> Any:
-    if isinstance(statistic, Mean | Moments):
-        return statistic.weight
-    if isinstance(statistic, BinaryCounts):
-        return sum(statistic.fields[:4])
-    if isinstance(statistic, Counts | Histogram):
-        return sum(map(statistic.tally.by.sum, statistic.tally.weights))
-    if isinstance(statistic, ClassHistograms):
-        return _weight(next(iter(statistic.by_class.values()), None))
-    return statistic.weight[:, 0] if isinstance(statistic, LabelCounts) else 0.0
+    """Of each group's labelled rows."""
+    return np.concatenate([np.zeros(0), *map(weights_in, table.blocks)])
 
 
 def scaled(block: Block, factors: Array) -> Block:

@@ -17,13 +17,16 @@ from streamevals.inputs.arrays import as_column
 from streamevals.inputs.categories import as_coded, as_text
 from streamevals.inputs.slices import without_unused
 
-BUCKETS = 64
+_BUCKETS_OF_IDS = 64
+NO_ID_BUCKET = _BUCKETS_OF_IDS  # one more, of the rows that have no id
+BUCKETS = _BUCKETS_OF_IDS + 1
+NO_ID = np.uint64(0x9E3779B97F4A7C15)  # stands for none, among the numbers of ids
 _POWERS = np.array([10**place for place in range(20)], np.uint64)
 _ZERO, _MINUS = ord("0"), ord("-")
 
 
 def as_buckets(cluster: Any, rows: int) -> Array:
-    """Each row's bucket. The rows that have no id are one cluster."""
+    """Each row's bucket. The rows that have no id have one of their own."""
     if cluster is None:
         raise InputError(
             "Clustered needs each row's cluster, such as its user. Pass cluster=, or for a single "
@@ -43,8 +46,8 @@ def as_stand_ins(cluster: Any, rows: int) -> Coded:
 
 @cache
 def _stand_ins() -> list[str]:
-    ids = np.arange(64 * BUCKETS, dtype=np.uint64)
-    return list(map(str, np.unique(_buckets(ids), return_index=True)[1].tolist()))
+    ids = np.arange(64 * _BUCKETS_OF_IDS, dtype=np.uint64)
+    return [*map(str, np.unique(_buckets(ids), return_index=True)[1].tolist()), ""]
 
 
 def buckets_of_texts(texts: Sequence[str | None]) -> Array:
@@ -74,11 +77,13 @@ def numbers_of_texts(characters: Array, offsets: Array) -> Array:
         rows, own = np.flatnonzero(lengths == length), worth[:length][::-1]
         table = sliding_window_view(characters, length)[offsets.take(rows)]
         numbers[rows] = np.einsum("ij,j->i", table, own) - (own * np.uint64(_ZERO)).sum()
+    numbers[lengths == 0] = NO_ID
     return numbers
 
 
 def _buckets(numbers: Array) -> Array:
-    buckets: Array = _scrambled(numbers).astype(np.uint8) % BUCKETS
+    buckets: Array = _scrambled(numbers).astype(np.uint8) % _BUCKETS_OF_IDS
+    buckets[numbers == NO_ID] = NO_ID_BUCKET
     return buckets
 
 

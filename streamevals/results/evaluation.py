@@ -13,7 +13,7 @@ from streamevals.groups.table import Table
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
 from streamevals.parallel import parallel_map
-from streamevals.results.jackknife import BUCKETS_OF_CLUSTERS, interval_of
+from streamevals.results.jackknife import BUCKETS_OF_CLUSTERS, buckets_between, interval_of
 
 Aspect = Literal["values", "reasons", "bounds", "intervals"]
 Wanted = Sequence[tuple[Metric, Aspect]]
@@ -74,7 +74,7 @@ class Evaluation:
                 beside["baselines"] = baselines.take(groups)
             if self._owners is not None:
                 offsets = self._owners.searchsorted(np.arange(groups[0], groups[-1] + 2))
-                own = table.between(offsets[0], offsets[-1])
+                own = buckets_between(table, offsets[0], offsets[-1])
                 beside[BUCKETS_OF_CLUSTERS] = Buckets(own, np.diff(offsets), constants)
             whole = Block(block.n, {**block.statistics, **beside}) if beside else block
             self.blocks.append(BlockResults(whole, constants))

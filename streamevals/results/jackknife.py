@@ -8,15 +8,19 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.groups.block import Block
 from streamevals.groups.buckets import Buckets
+from streamevals.groups.table import Table
+from streamevals.inputs.clusters import NO_ID_BUCKET
 from streamevals.metrics import Metric
 from streamevals.metrics.composition import by_output
 from streamevals.metrics.declaration import Statistics, derived
 from streamevals.metrics.intervals import Z, reach, wilson
+from streamevals.results.weights import weights_in
 from streamevals.statistics.histogram import ClassHistograms, ScoreHistogram
 from streamevals.statistics.moments import Total
-from streamevals.statistics.values import divide
+from streamevals.statistics.values import as_value, divide
 
 BUCKETS_OF_CLUSTERS = "buckets"  # their name among the statistics of clustered rows
+_HAS_NO_ID = "has_no_id"  # among the statistics of buckets: 1 for that of the rows with no id
 FEWEST_BUCKETS = 8
 _FEWEST_DEGREES = 2
 _FEWEST_IN_A_TAIL, _TAIL_A_DEGREE = 6, 4  # in buckets; set by benchmarks/coverage.py
@@ -51,11 +55,47 @@ class LeftOut(Statistics):
         return self._values[metric.name]
 
 
+def buckets_between(table: Table, start: int, stop: int) -> Block:
+    """Those of a table's buckets, with a mark on any that holds the rows with no id."""
+    assert table.keys.buckets is not None
+    block, has_no_id = table.between(start, stop), table.keys.buckets[start:stop] == NO_ID_BUCKET
+    return Block(block.n, {**block.statistics, _HAS_NO_ID: Total(as_value(has_no_id * 1.0))})
+
+
+def _has_no_id(buckets: Buckets) -> Array:
+    marks = buckets.block.statistics.get(_HAS_NO_ID)
+    return np.full(len(buckets.block), marks.total if isinstance(marks, Total) else 0) > 0
+
+
+def rows_without_id(statistics: Statistics) -> int:
+    """Of one group, labelled or not."""
+    buckets = _of_predictions(statistics[BUCKETS_OF_CLUSTERS])
+    return int(buckets.block.n[_has_no_id(buckets)].sum())
+
+
+def _moves(left_out: Array, buckets: Buckets, of_predictions: bool) -> Array:
+    """How far each bucket moves the value.
+
+    Rows with no id may belong to the other clusters. Leaving one of those out then leaves some of
+    its rows in, and shows only a share of its pull, so that is scaled up to the whole.
+    """
+    owners, has_id = buckets.owners, ~_has_no_id(buckets)
+    means = np.bincount(owners, left_out * has_id) / np.bincount(owners, has_id)
+    moves: Array = left_out - means.take(owners)
+    if not has_id.all():
+        weights = weights_in(buckets.block, of_predictions=of_predictions)
+        lost, known = (np.bincount(owners, weights * side) for side in (~has_id, has_id))
+        moves *= 1 + np.take(divide(lost, known), owners) * has_id
+    return moves
+
+
 @np.errstate(all="ignore")
-def error_and_freedom(left_out: Array, buckets: Buckets) -> tuple[Array, Array]:
+def error_and_freedom(
+    left_out: Array, buckets: Buckets, *, of_predictions: bool = False
+) -> tuple[Array, Array]:
     """Each group's standard error, and its degrees of freedom: fewer if a few buckets decide it."""
     owners, counts = buckets.owners, buckets.counts
-    squares = np.square(left_out - (np.bincount(owners, left_out) / counts).take(owners))
+    squares = np.square(_moves(left_out, buckets, of_predictions))
     spread = np.bincount(owners, squares)
     shares = np.nan_to_num(squares / spread.take(owners))
     by_satterthwaite = 2 / np.maximum(np.bincount(owners, shares * shares) - 1 / counts, 0)
@@ -105,7 +145,7 @@ def _of_predictions(buckets: Buckets) -> Buckets:
     arrived = buckets.block.statistics.get("arrived_rows")
     if not isinstance(arrived, Total):
         return buckets
-    n = np.nan_to_num(np.atleast_1d(arrived.total)).astype(np.int64)
+    n = np.fmax(arrived.total, buckets.block.n).astype(np.int64)
     return replace(buckets, block=Block(n, buckets.block.statistics))
 
 
@@ -128,7 +168,9 @@ def _left_out_if_enough(buckets: Buckets) -> LeftOut:
 def _widened(metric: Metric, values: Array, of_rows: Array, left_out: LeftOut) -> Array:
     """The interval of independent rows gives the shape, and the least width."""
     buckets = left_out.buckets
-    error, freedom = error_and_freedom(left_out.of(metric), buckets)
+    error, freedom = error_and_freedom(
+        left_out.of(metric), buckets, of_predictions=not metric.needs_labels
+    )
     if metric.is_stepwise:
         in_tail = _on_rarer_side(left_out.of(metric), buckets)
         error[in_tail < _FEWEST_IN_A_TAIL] = np.nan
@@ -164,14 +206,14 @@ def _on_rarer_side(left_out: Array, buckets: Buckets) -> Array:
 
 
 def rows_worth(statistics: Statistics, name: str, rows: float) -> float:
-    """As many independent rows as would give the mean of one group's Moments as surely."""
+    """As many independent rows as would give the mean of one group's predictions as surely."""
     if BUCKETS_OF_CLUSTERS not in statistics:
         return rows
     buckets = statistics[BUCKETS_OF_CLUSTERS]
     count = float(buckets.counts.item())
     if count < FEWEST_BUCKETS or name not in statistics:
         return min(rows, count)
-    error = error_and_freedom(LeftOut(buckets)[name].mean, buckets)[0].item()
+    error = error_and_freedom(LeftOut(buckets)[name].mean, buckets, of_predictions=True)[0].item()
     variance = divide(statistics[name].spread, statistics[name].weight)
     return min(rows, max(float(divide(variance, error * error)), count))
 

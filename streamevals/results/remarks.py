@@ -68,6 +68,15 @@ def remarks(report: Mapping[str, float], wide: Bounds) -> list[str]:
     return found
 
 
+def without_cluster(rows: int, whose: str = "the") -> list[str]:
+    if not rows:
+        return []
+    return [
+        f"There is no cluster id for {rows:,} of {whose} rows. They count as one cluster, and the "
+        "intervals allow for their belonging to the others."
+    ]
+
+
 def few_clusters(buckets: Buckets, withheld: Sequence[str]) -> list[str]:
     """`withheld` are the metrics that they leave with no interval."""
     count, why = buckets.counts.item(), why_withheld(buckets)

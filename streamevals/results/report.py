@@ -145,6 +145,11 @@ class Report(Displayed, Mapping[str, float]):
         """Whether its intervals allow for clusters of rows."""
         return jackknife.BUCKETS_OF_CLUSTERS in self.statistics
 
+    @property
+    def rows_without_cluster(self) -> int:
+        """How many rows, labelled or not, had no id where clusters were asked for."""
+        return jackknife.rows_without_id(self.statistics) if self.is_clustered else 0
+
     def has_interval(self, name: str) -> bool:
         """Whether this metric has an interval here, given enough rows."""
         return jackknife.has_interval(self.metric(name), self.is_clustered)
@@ -215,6 +220,7 @@ class Report(Displayed, Mapping[str, float]):
     def remarks(self) -> list[str]:
         """Plain warnings, where the numbers are likely to mislead."""
         found = remarks.remarks(self, self.wide_bounds)
+        found += remarks.without_cluster(self.rows_without_cluster)
         if self.is_clustered and any(map(self.has_interval, self.metrics)):
             withheld = list(filter(self.why_withheld, self.metrics))
             buckets = jackknife.buckets_of_rows(self.statistics)
@@ -250,6 +256,8 @@ class Report(Displayed, Mapping[str, float]):
             "bounds": {name: list(pair) for name, pair in self.bounds.items()},
             "intervals": {name: list(pair) for name, pair in self.intervals.items()},
         }
+        if rows := self.rows_without_cluster:
+            found["rows_without_cluster"] = rows
         return found | self.class_tables() if tables else found
 
     def class_tables(self) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamevals.inputs.clusters import numbers_of_integers, numbers_of_texts
+from streamevals.inputs.clusters import NO_ID, numbers_of_integers, numbers_of_texts
 from streamevals.inputs.numbers import has_lost_digits
 from streamevals.tables.arrays import Column, from_numpy, from_texts, holds, nulls, to_numpy
 from streamevals.tables.categories import text_column
@@ -45,7 +45,7 @@ def parse_clusters(column: Column) -> Parsed:
         offsets = np.frombuffer(starts, np.int64, len(ids) + 1, 8 * ids.offset)
         text = np.frombuffer(characters or b"", np.uint8)[offsets[0] : offsets[-1]]
         numbers = numbers_of_texts(text, offsets - offsets[0])
-    numbers[parsed.missing] = 0  # as for no text
+    numbers[parsed.missing] = NO_ID
     return Parsed(numbers, np.zeros(len(numbers), bool))
 
 

@@ -9,6 +9,7 @@ from pytest import approx
 import streamevals as se
 from benchmarks import coverage
 from streamevals.inputs.clusters import as_buckets
+from streamevals.state.envelope import pack, unpack
 from streamevals.tables.ids import parse_clusters
 from tests.catalogue import START
 
@@ -71,6 +72,42 @@ def test_coverage():
     names = ["roc_auc", "accuracy", "log_loss", "kappa"]
     held = coverage.coverage(USERS, coverage.WEIGHTS["none"], names, 250, population=500_000)
     assert held == approx(dict.fromkeys(names, 0.95), abs=0.035)
+
+
+@pytest.mark.parametrize(("lost_share", "lost_weight"), [(0.5, 1), (0.2, 5)])
+def test_coverage_where_users_rows_have_lost_their_ids(lost_share, lost_weight):
+    rng, user, held = np.random.default_rng(0), np.arange(6000) // 40, 0
+    for _ in range(200):
+        is_right = rng.random(6000) < rng.beta(0.7, 0.3, 150)[user]
+        is_lost = rng.random(6000) < lost_share
+        metrics = se.Clustered(se.BinaryMetrics(score_type="label", metrics=["accuracy"]))
+        weight, ids = np.where(is_lost, lost_weight, 1), np.where(is_lost, np.nan, user)
+        metrics.update(np.ones(6000), is_right, weight, cluster=ids)
+        low, high = metrics.result().intervals["accuracy"]
+        held += low <= 0.7 <= high
+    assert 0.92 <= held / 200 <= 0.99
+
+
+def test_rows_with_no_id_are_counted_apart_from_id_0(rows):
+    rows["user"] = rows.user.where(rows.index % 4 > 0)
+    groups = se.Grouped(se.Clustered(se.BinaryMetrics()), "shop")
+    groups = se.evaluate(rows, groups, cluster="user")
+    for missing in (math.nan, ""):
+        groups.update(1, 0.5, by={"shop": "c"}, cluster=missing)
+    twice = se.from_bytes((groups + groups).to_bytes()).result()
+    lost = rows[rows.user.isna()].shop.value_counts()
+    assert [one.rows_without_cluster for one in twice] == [2 * lost["a"], 2 * lost["b"], 4]
+    assert "no cluster id for 1,004 of the rows" in str(twice.total())
+    assert clustered(rows.dropna()).result().rows_without_cluster == 0
+
+
+def test_a_reader_that_ignores_their_mark_takes_rows_with_no_id_for_id_0(rows):
+    rows["user"] = rows.user.where(rows.index % 4 > 0)
+    tree = unpack(clustered(rows).to_bytes())
+    assert tree["accumulator"]["keys"]["buckets"].max() == 63
+    del tree["accumulator"]["keys"]["no_id"]
+    expected = clustered(rows.fillna({"user": 0})).result().intervals
+    assert_same_intervals(se.from_bytes(pack(tree)).result().intervals, expected)
 
 
 def test_slices_windows_and_roll_ups_have_the_intervals_of_their_rows(rows):
@@ -174,6 +211,25 @@ def test_the_command_line_gives_the_same_intervals(cli, rows, cuts):
         assert_same_intervals(cli.json(line)["overall"]["intervals"], expected)
     assert cli.run("check merged.state", "roc_auc > 0.6").returncode == 0
     assert "--cluster" in cli.refusal(resume.replace(" --cluster user", ""))
+
+
+@pytest.mark.parametrize("spelling", ["{}", "user-{}"])
+def test_the_command_line_tells_how_many_rows_have_no_id(cli, rows, spelling):
+    rows["user"] = rows.user.map(spelling.format).where(rows.index % 4 > 0)
+    rows.to_csv("log.csv", index_label="id")
+    rows.drop(columns="label").to_csv("bare.csv", index_label="id")
+    rows.label[:700].to_csv("labels.csv", index_label="id")
+    joined = f"replay bare.csv {FLAGS} --labels labels.csv --id id"
+    for line in (
+        f"replay log.csv {FLAGS} --by shop --save a",
+        "replay log.csv --score score --cluster user",
+        joined,
+        f"{joined} --resume --save b",
+        "show b",
+    ):
+        assert cli.json(line)["overall"]["rows_without_cluster"] == 500
+    for line in ("show a", f"compare log.csv {FLAGS} --score other"):
+        assert "no cluster id for 500 of the rows" in cli.text(line)
 
 
 def test_the_command_line_compares_by_clusters(cli, rows):

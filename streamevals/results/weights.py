@@ -1,0 +1,33 @@
+"""How much each group's rows weigh, read from whichever statistics were kept."""
+
+from typing import Any
+
+import numpy as np
+
+from streamevals.columns import Array
+from streamevals.groups.block import Block
+from streamevals.statistics.counts import BinaryCounts, Counts
+from streamevals.statistics.histogram import ClassHistograms, Histogram
+from streamevals.statistics.label_counts import LabelCounts
+from streamevals.statistics.moments import Mean, Moments
+
+
+def weights_in(block: Block, *, of_predictions: bool = False) -> Array:
+    """Of each group's labelled rows. A statistic may leave some out, so the heaviest one tells."""
+    heaviest = np.zeros(len(block))
+    for name, statistic in block.statistics.items():
+        if name.startswith("arrived_") == of_predictions:
+            heaviest = np.fmax(heaviest, _weight(statistic))
+    return heaviest
+
+
+def _weight(statistic: object) -> Any:
+    if isinstance(statistic, Mean | Moments):
+        return statistic.weight
+    if isinstance(statistic, BinaryCounts):
+        return sum(statistic.fields[:4])
+    if isinstance(statistic, Counts | Histogram):
+        return sum(map(statistic.tally.by.sum, statistic.tally.weights))
+    if isinstance(statistic, ClassHistograms):
+        return _weight(next(iter(statistic.by_class.values()), None))
+    return statistic.weight[:, 0] if isinstance(statistic, LabelCounts) else 0.0
