@@ -2,28 +2,25 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
 from streamevals.columns import Array
 from streamevals.decisions.difference import FEWEST_ROWS
 from streamevals.metrics import Metric
-from streamevals.metrics.declaration import Statistics
+from streamevals.metrics.row_kinds import RowKind
 from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
-from streamevals.statistics.counts import BinaryCounts, Counts
-from streamevals.statistics.grouping import Whole
+from streamevals.statistics.counts import BinaryCounts
 from streamevals.statistics.moments import Mean
 
 _TN, _FP, _FN, _TP = range(4)
-_KINDS_OF_ROW = {
-    "positive rows": (_FN, _TP),
-    "negative rows": (_TN, _FP),
-    "rows predicted positive": (_FP, _TP),
-    "rows predicted negative": (_TN, _FN),
+_CELLS = {
+    RowKind.POSITIVE: (_FN, _TP),
+    RowKind.NEGATIVE: (_TN, _FP),
+    RowKind.PREDICTED_POSITIVE: (_FP, _TP),
+    RowKind.PREDICTED_NEGATIVE: (_TN, _FN),
 }
-_TWO_CLASSES = "rows of each of two classes"
 
 
 def shortage(report: Report, name: str) -> str | None:
@@ -57,45 +54,25 @@ def _rows_needed(report: Report, metric: Metric) -> dict[str, float]:
     """Each kind of row that the metric rests on, and how many unweighted rows those are worth."""
     classes = _classes(report)
     if classes is None:
-        return {"rows": _rows_of_a_mean(report)}
+        return {RowKind.ANY: _rows_of_a_mean(report)}
     weights, squares = classes
-    needed = {"rows": _effective_rows(weights, squares)}
     if metric.follows_mean:  # where nearly all rows are of one class, the others carry a loss
         others = weights.argsort()[:-1]
-        return needed | {
-            "rows beside its commonest class": _effective_rows(weights[others], squares[others])
+        return {
+            RowKind.ANY: _effective_rows(weights, squares),
+            "rows beside its commonest class": _effective_rows(weights[others], squares[others]),
         }
-    if _counts_only_hits(metric):
-        return needed
-    counts = report.statistics["counts"] if metric.needs == {"counts"} else None
-    if isinstance(counts, BinaryCounts) and (kinds := _undefined_without(metric)):
-        cells = np.reshape(counts.fields, (2, 4))
-        return {kind: _effective_rows(*cells.take(_KINDS_OF_ROW[kind], axis=1)) for kind in kinds}
-    return {_TWO_CLASSES: _rows_of_second_class(report)}
-
-
-@lru_cache(maxsize=256)
-def _counts_only_hits(metric: Metric) -> bool:
-    """Whether, like accuracy, it is the same for any two tables with as many rows right."""
-    values = []
-    for cells in ([7, 1, 2, 3], [5, 3, 0, 5]):
-        counts: BinaryCounts | Counts = BinaryCounts(*cells * 2)
-        if "multiclass" in metric.tasks:
-            rows = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])
-            counts = Counts.of(rows, np.array(cells, float), Whole(4), (0, 1))
-        values.append(metric.evaluate(Statistics(counts=counts, ignore_index=None))[0])
-    return math.isclose(*values)
-
-
-@lru_cache(maxsize=256)
-def _undefined_without(metric: Metric) -> list[str]:
-    """The kinds of row without which a metric of the four cells has no value."""
-    kinds = []
-    for kind, emptied in _KINDS_OF_ROW.items():
-        cells = [0.0 if cell in emptied else 1.0 for cell in range(4)]
-        if math.isnan(metric.evaluate(Statistics(counts=BinaryCounts(*cells * 2)))[0]):
-            kinds.append(kind)
-    return kinds
+    counts = report.statistics["counts"] if "counts" in report.statistics else None  # noqa: SIM401
+    needed: dict[str, float] = {}
+    for kind in metric.rests_on:
+        if kind is RowKind.ANY:
+            needed[kind] = _effective_rows(weights, squares)
+        elif kind in _CELLS and isinstance(counts, BinaryCounts):
+            cells = np.reshape(counts.fields, (2, 4))
+            needed[kind] = _effective_rows(*cells.take(_CELLS[kind], axis=1))
+        else:
+            needed[RowKind.TWO_CLASSES] = _rows_of_second_class(report)
+    return needed
 
 
 def _effective_rows(weights: Array, squares: Array) -> float:

@@ -14,6 +14,12 @@ from streamevals.metrics.intervals import (
     of_rate,
     of_share,
 )
+from streamevals.metrics.row_kinds import (
+    NEGATIVES,
+    POSITIVES,
+    PREDICTED_NEGATIVES,
+    PREDICTED_POSITIVES,
+)
 from streamevals.metrics.undefined import ratio
 from streamevals.statistics.counts import BinaryCounts
 from streamevals.statistics.values import Value
@@ -24,13 +30,19 @@ _NOTHING_POSITIVE = "no label or prediction is positive"
 BETA = Parameter("beta", 2, "a beta above 0", lambda beta: 0 < beta < 1e6)
 
 
-@metric(BINARY, baseline="prevalence", interval=of_rate("tp", "fp"), rank=7)
+@metric(
+    BINARY,
+    baseline="prevalence",
+    interval=of_rate("tp", "fp"),
+    rank=7,
+    rests_on=PREDICTED_POSITIVES,
+)
 def precision(counts: BinaryCounts) -> Value:
     """Share of the rows predicted positive that are positive."""
     return ratio(counts.tp, counts.tp + counts.fp, "no row was predicted positive")
 
 
-@metric(BINARY, interval=of_rate("tp", "fn"), rank=8)
+@metric(BINARY, interval=of_rate("tp", "fn"), rank=8, rests_on=POSITIVES)
 def recall(counts: BinaryCounts) -> Value:
     """Share of the positive rows that were predicted positive."""
     return ratio(counts.tp, counts.tp + counts.fn, NO_POSITIVE)
@@ -57,31 +69,31 @@ def fbeta(counts: BinaryCounts, *, beta: float) -> Value:
     return ratio(hits, hits + counts.fp + beta * beta * counts.fn, _NOTHING_POSITIVE)
 
 
-@metric(BINARY, interval=of_rate("tp", "fn"))
+@metric(BINARY, interval=of_rate("tp", "fn"), rests_on=POSITIVES)
 def tpr(counts: BinaryCounts) -> Value:
     """True-positive rate, another name for recall."""
     return recall(counts)
 
 
-@metric(BINARY, interval=of_rate("tn", "fp"))
+@metric(BINARY, interval=of_rate("tn", "fp"), rests_on=NEGATIVES)
 def tnr(counts: BinaryCounts) -> Value:
     """Share of the negative rows that were predicted negative (specificity)."""
     return ratio(counts.tn, counts.tn + counts.fp, NO_NEGATIVE)
 
 
-@metric(BINARY, better="lower", interval=of_rate("fp", "tn"), rank=9)
+@metric(BINARY, better="lower", interval=of_rate("fp", "tn"), rank=9, rests_on=NEGATIVES)
 def fpr(counts: BinaryCounts) -> Value:
     """Share of the negative rows that were predicted positive."""
     return ratio(counts.fp, counts.tn + counts.fp, NO_NEGATIVE)
 
 
-@metric(BINARY, better="lower", interval=of_rate("fn", "tp"))
+@metric(BINARY, better="lower", interval=of_rate("fn", "tp"), rests_on=POSITIVES)
 def fnr(counts: BinaryCounts) -> Value:
     """Share of the positive rows that were predicted negative."""
     return ratio(counts.fn, counts.tp + counts.fn, NO_POSITIVE)
 
 
-@metric(BINARY, interval=of_rate("tn", "fn"))
+@metric(BINARY, interval=of_rate("tn", "fn"), rests_on=PREDICTED_NEGATIVES)
 def npv(counts: BinaryCounts) -> Value:
     """Share of the rows predicted negative that are negative."""
     return ratio(counts.tn, counts.tn + counts.fn, "no row was predicted negative")
@@ -130,13 +142,20 @@ def selection_rate(counts: BinaryCounts) -> Value:
     return ratio(flagged, flagged + counts.tn + counts.fn)
 
 
-@metric_of_metrics(range=FROM_ZERO, baseline=1)
+@metric_of_metrics(
+    range=FROM_ZERO, baseline=1, rests_on=POSITIVES + NEGATIVES + PREDICTED_POSITIVES
+)
 def positive_likelihood_ratio(tpr: Value, fpr: Value) -> Value:
     """How many times a positive prediction multiplies the odds of a positive label."""
     return ratio(tpr, fpr, "there is no false positive")
 
 
-@metric_of_metrics(range=FROM_ZERO, better="lower", baseline=1)
+@metric_of_metrics(
+    range=FROM_ZERO,
+    better="lower",
+    baseline=1,
+    rests_on=POSITIVES + NEGATIVES + PREDICTED_NEGATIVES,
+)
 def negative_likelihood_ratio(fnr: Value, tnr: Value) -> Value:
     """How many times a negative prediction multiplies the odds of a positive label."""
     return ratio(fnr, tnr, "there is no true negative")

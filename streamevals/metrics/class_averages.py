@@ -20,6 +20,7 @@ from streamevals.metrics.declaration import (
     derived,
 )
 from streamevals.metrics.means import ROW_FUNCTIONS, mean_declaration
+from streamevals.metrics.row_kinds import ANY_ROWS
 from streamevals.metrics.undefined import ratio, require
 from streamevals.statistics.counts import Counts
 from streamevals.statistics.grouping import offsets_of, runs
@@ -150,6 +151,8 @@ def _declare_average(score: str, average: Average) -> None:
     of_classes: Traits = {"is_default": is_usual and average != "micro"}
     if name == "recall_weighted" or (average == "micro" and score != "jaccard"):
         of_classes["interval"] = intervals.of_accuracy  # which it is equal to
+    if name == "recall_weighted" or average == "micro":
+        of_classes["rests_on"] = ANY_ROWS
     if average == "macro":
         of_classes["slopes"] = partial(_macro_slopes, score)
     if average == "macro" and score not in ("precision", "recall"):

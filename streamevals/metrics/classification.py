@@ -11,6 +11,13 @@ from streamevals.columns import Array, Label
 from streamevals.metrics import intervals
 from streamevals.metrics.composition import metric_of_metrics
 from streamevals.metrics.declaration import CLASSIFICATION, derived, metric
+from streamevals.metrics.row_kinds import (
+    ANY_ROWS,
+    NEGATIVES,
+    POSITIVES,
+    PREDICTED_NEGATIVES,
+    PREDICTED_POSITIVES,
+)
 from streamevals.metrics.undefined import ratio, require
 from streamevals.statistics.counts import BinaryCounts, Counts
 from streamevals.statistics.grouping import Runs, runs
@@ -126,13 +133,19 @@ def outcomes(counts: AnyCounts) -> Outcomes:
     return Outcomes(*counts.on_and_off_diagonal(counts.tally.weights))
 
 
-@metric(CLASSIFICATION, baseline="baseline_accuracy", interval=intervals.of_accuracy, rank=4)
+@metric(
+    CLASSIFICATION,
+    baseline="baseline_accuracy",
+    interval=intervals.of_accuracy,
+    rank=4,
+    rests_on=ANY_ROWS,
+)
 def accuracy(outcomes: Outcomes) -> Value:
     """Share of the rows predicted right."""
     return ratio(outcomes.hits, outcomes.hits + outcomes.misses)
 
 
-@metric(CLASSIFICATION, better=None)
+@metric(CLASSIFICATION, better=None, rests_on=ANY_ROWS)
 def baseline_accuracy(margins: Margins) -> Value:
     """Accuracy of always predicting the largest class."""
     return ratio(margins.largest, margins.total)
@@ -188,7 +201,13 @@ def _mcc_slope(is_hit: Value, true: Margin, guess: Margin, *of_group: Value) -> 
     return beyond_chance * scale - spreads
 
 
-@metric(CLASSIFICATION, range=(-1, 1), baseline=0, interval=_mcc_interval)
+@metric(
+    CLASSIFICATION,
+    range=(-1, 1),
+    baseline=0,
+    interval=_mcc_interval,
+    rests_on=POSITIVES + NEGATIVES + PREDICTED_POSITIVES + PREDICTED_NEGATIVES,
+)
 def mcc(margins: Margins) -> Value:
     """Matthews correlation between labels and predictions."""
     require(margins.total)

@@ -46,6 +46,7 @@ def composed(
     usual["is_biased"] = any(part.is_biased for part in parts)
     usual["is_stepwise"] = any(part.is_stepwise for part in parts)
     usual["follows_mean"] = len(needs) == 1 and all(part.follows_mean for part in parts)
+    usual["rests_on"] = tuple(dict.fromkeys(kind for part in parts for kind in part.rests_on))
     first, *others = parts
     tasks = tuple(task for task in first.tasks if all(task in part.tasks for part in others))
     reading = _reading(formula, (name for part in parts for name in part.arguments))

@@ -11,6 +11,7 @@ import numpy as np
 
 from streamevals.caching import cached_property
 from streamevals.columns import Array
+from streamevals.metrics.row_kinds import TWO_CLASSES, RowKind
 from streamevals.metrics.undefined import OVERFLOW, Undefined, unmet
 from streamevals.statistics.values import Value
 
@@ -141,6 +142,7 @@ class Metric:
     rank: int | None = None  # a comparison lists it unasked, and the lowest decides
     is_mean: bool = False  # of the rows, as its one statistic has it
     follows_mean: bool = False  # it is a function of that mean
+    rests_on: tuple[RowKind, ...] = TWO_CLASSES  # where rows have classes, and it follows no mean
     # For the delta method: how it moves with the weight in cells of a confusion table.
     slopes: Callable[..., Array] | None = None
     stands_for: str | None = None  # the metric that this is another name of
@@ -278,6 +280,7 @@ class Traits(TypedDict, total=False):
     rank: int | None
     is_mean: bool
     follows_mean: bool
+    rests_on: tuple[RowKind, ...]
     slopes: Callable[..., Array] | None
 
 

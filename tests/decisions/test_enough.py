@@ -31,6 +31,26 @@ def test_a_rare_class_holds_up_only_the_metrics_that_rest_on_it(name, lack, weig
         assert shortage(report, name) == (lack if positives < 30 else None)
 
 
+def test_a_users_metric_needs_the_rows_of_all_its_parts():
+    @se.metric(better="higher")
+    def gap(precision, roc_auc):
+        return precision - roc_auc
+
+    @se.metric(better="lower")
+    def cost(fp, fn):
+        return fp + fn
+
+    rows, two_classes = np.arange(200), "30 rows of each of two classes"
+    for positives, predicted, lacks in (
+        (30, 30, [None, None]),
+        (29, 30, [two_classes, two_classes]),
+        (30, 29, ["30 rows predicted positive", None]),
+    ):
+        metrics = se.BinaryMetrics(metrics=[gap, cost])
+        report = report_of(metrics, rows < positives, 1.0 * (rows < predicted))
+        assert [shortage(report, name) for name in ("gap", "cost")] == lacks
+
+
 @pytest.mark.parametrize("kind", [se.BinaryMetrics, se.ROCAUC, se.ConfusionMatrix])
 def test_two_classes_of_thirty_rows_are_always_worth_judging(kind):
     for positives in (0, 29, 30):
