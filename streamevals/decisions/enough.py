@@ -8,6 +8,7 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.decisions.difference import FEWEST_ROWS
 from streamevals.metrics import Metric
+from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.row_kinds import RowKind
 from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
@@ -80,14 +81,21 @@ def _effective_rows(weights: Array, squares: Array) -> float:
     return float(weights.sum() / squares.sum() * weights.sum()) if squares.any() else 0.0
 
 
-def _classes(report: Report) -> tuple[Array, Array] | None:
-    """Each true class's weight and sum of squared weights, where rows have one class."""
-    statistics = report.statistics
+def counted_classes(statistics: Statistics) -> tuple[Array, Array] | None:
+    """Each true class's weight and sum of squared weights, where classes were counted."""
     counted = next((name for name in ("counts", "labels") if name in statistics), None)
-    if counted is not None:
-        counts = class_counts(statistics, counted)
-        truth, tally = counts.cell_classes[0], counts.tally
-        return np.bincount(truth, tally.weights[0]), np.bincount(truth, tally.squared_weights[0])
+    if counted is None:
+        return None
+    counts = class_counts(statistics, counted)
+    truth, tally = counts.cell_classes[0], counts.tally
+    return np.bincount(truth, tally.weights[0]), np.bincount(truth, tally.squared_weights[0])
+
+
+def _classes(report: Report) -> tuple[Array, Array] | None:
+    """The same, or else from the scores of two classes."""
+    statistics = report.statistics
+    if counted := counted_classes(statistics):
+        return counted
     if "scores" in statistics:
         tally = statistics["scores"].tally
         return tally.weights.sum(axis=1), tally.squared_weights.sum(axis=1)

@@ -9,14 +9,14 @@ import numpy as np
 
 from streamevals.caching import cached_property
 from streamevals.columns import Array
-from streamevals.decisions.reweighting import pulls, reweighted, scaled, statistics_of, weights_of
+from streamevals.decisions.reweighting import pulls, reweighted, scaled, weights_of
 from streamevals.errors import InputError
 from streamevals.groups.block import Block, shared_statistics
 from streamevals.groups.keys import GroupKeys
 from streamevals.groups.regroup import pooled
 from streamevals.groups.table import Table
 from streamevals.metrics.declaration import Statistics
-from streamevals.results.evaluation import Evaluation
+from streamevals.results.evaluation import Evaluation, statistics_of
 from streamevals.results.report import Report
 from streamevals.statistics.values import divide
 

@@ -15,6 +15,7 @@ from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.ranking import roc_auc
 from streamevals.parallel import parallel_map
+from streamevals.results.evaluation import statistics_of
 from streamevals.results.weights import weights_in
 from streamevals.statistics.grouping import scattered
 from streamevals.statistics.histogram import Histogram
@@ -43,10 +44,6 @@ def reweighted(parts: Sequence[tuple[Table, Array]]) -> Block:
             if len(kept := own.nonzero()[0]):
                 blocks.append(scaled(block.take(kept), own[kept]))
     return pooled(blocks)
-
-
-def statistics_of(block: Block, constants: Mapping[str, Any]) -> Statistics:
-    return Statistics({**constants, **block.statistics})
 
 
 def pulls(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Table) -> Array:

@@ -1,21 +1,20 @@
 """Whether one window falls short of a rule or a reference, by how much, and how surely."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from streamevals.columns import Array
 from streamevals.decisions.difference import from_limit, p_value, unpaired
-from streamevals.decisions.enough import shortage
+from streamevals.decisions.enough import counted_classes, shortage
 from streamevals.decisions.judgement import Verdict, certain_span
 from streamevals.decisions.rules import Rule
 from streamevals.formatting import number
 from streamevals.metrics import Metric, estimates
 from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.reference import effective_predictions
-from streamevals.results.confusion import class_counts
 from streamevals.results.jackknife import rows_worth
 from streamevals.results.report import Report
 
@@ -57,8 +56,12 @@ def least_drop(metric: Metric, limit: float, chosen: Mapping[str, float]) -> flo
 
 def against_count(rule: Rule, window: Report) -> Finding:
     """For what is a fact about a pane, and no estimate."""
+    return _at_face_value(rule, window, "{:,.10g}".format)
+
+
+def _at_face_value(rule: Rule, window: Report, spell: Callable[[float], str]) -> Finding:
     value, verdict = rule.value_in(window), rule.judge(window)
-    text = f"{rule.metric} is {value:,.10g}, {_BY[verdict]} the rule {rule}"
+    text = f"{rule.metric} is {spell(value)}, {_BY[verdict]} the rule {rule}"
     is_doubtful = verdict is not Verdict.HOLDS
     return Finding(verdict, text, rule.metric, value, rule.is_floor, is_doubtful=is_doubtful)
 
@@ -67,10 +70,8 @@ _BY = {Verdict.HOLDS: "within", Verdict.FAILS: "against", Verdict.CANNOT_TELL: "
 
 
 def against_rule(rule: Rule, window: Report, drops: Mapping[str, float]) -> Finding:
-    name, value, verdict = rule.metric, window[rule.metric], rule.judge(window)
-    text = f"{name} is {number(value)}, {_BY[verdict]} the rule {rule}"
-    is_doubtful = verdict is not Verdict.HOLDS
-    found = Finding(verdict, text, name, value, rule.is_floor, is_doubtful=is_doubtful)
+    found = _at_face_value(rule, window, number)
+    name, value, verdict = found.metric, found.value, found.verdict
     if math.isnan(value):
         found = found._replace(text=f"{name} is undefined, since {window.reason(name)}")
         has_gone_silent = name.removeprefix(estimates.PREFIX) == "precision" and rule.is_floor
@@ -203,7 +204,6 @@ def _hoeffding(name: str, gap: float, window: Report) -> float:
             if is_binary
             else expected["margins"].actual
         )
-    elif counted := next((name for name in ("counts", "labels") if name in statistics), None):
-        counts = class_counts(statistics, counted)
-        weights = np.bincount(counts.cell_classes[0], counts.tally.weights[0])
+    elif counted := counted_classes(statistics):
+        weights = counted[0]
     return math.exp(-2 * rows * weights[weights > 0].min() / weights.sum() * gap * gap)

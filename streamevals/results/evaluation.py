@@ -21,14 +21,16 @@ _LEFT_OUT_CELLS = 2**18
 _ROWS = {"bounds": 2, "intervals": 3}
 
 
+def statistics_of(block: Block, constants: Mapping[str, Any]) -> Statistics:
+    """What formulas read of it. No saved statistic can take the place of a constant."""
+    return Statistics({**block.statistics, **constants})
+
+
 @dataclass(eq=False)
 class BlockResults:
     block: Block
     constants: Mapping[str, Any]
     _columns: dict[tuple[str, Aspect], Array] = field(default_factory=dict)
-
-    def statistics_of(self, block: Block) -> Statistics:
-        return Statistics({**block.statistics, **self.constants})
 
     def column(self, metric: Metric, aspect: Aspect) -> Array:
         """An entry for each group. Bounds and intervals have a row for each of their numbers."""
@@ -38,7 +40,8 @@ class BlockResults:
 
     def work_out(self, wanted: Wanted) -> None:
         """Together, so that they share their derived arrays. Those are then let go."""
-        statistics, columns, size = self.statistics_of(self.block), self._columns, len(self.block)
+        statistics = statistics_of(self.block, self.constants)
+        columns, size = self._columns, len(self.block)
         for metric, aspect in wanted:
             name = metric.name
             if (name, "values") not in columns:

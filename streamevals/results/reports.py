@@ -17,7 +17,7 @@ from streamevals.inputs.durations import Duration
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
 from streamevals.results.display import Displayed, as_page
-from streamevals.results.evaluation import Aspect, BlockResults, Evaluation
+from streamevals.results.evaluation import Aspect, BlockResults, Evaluation, statistics_of
 from streamevals.results.history import History
 from streamevals.results.jackknife import BUCKETS_OF_CLUSTERS, has_interval
 from streamevals.results.report import REPEATED_ROWS, Key, Report, import_pandas
@@ -52,7 +52,8 @@ class GroupReport(Report):
 
     @cached_property
     def statistics(self) -> Statistics:
-        return self._results.statistics_of(self._results.block.take(np.array([self._index])))
+        block = self._results.block.take(np.array([self._index]))
+        return statistics_of(block, self._results.constants)
 
     @property
     def rows(self) -> int:
