@@ -177,7 +177,8 @@ def explain(
     split = {name: one._replace(mix=mixture.mix(name)) for name, one in differences.items()}
     deciding = next(iter(split))
     effects, doubt = mixture.effects(deciding), None
-    if (rows := mixture.rows_reweighted) < max(FEWEST_ROWS, totals[0].rows * _LEAST_KEPT):
+    as_they_are, rows = mixture.effective_rows()
+    if rows < max(FEWEST_ROWS, as_they_are * _LEAST_KEPT):
         doubt = (
             f"This is rough: in B's proportions, A's {totals[0].rows:,} rows are worth only "
             f"{rows:,.0f}."

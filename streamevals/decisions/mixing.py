@@ -18,6 +18,7 @@ from streamevals.groups.table import Table
 from streamevals.metrics.declaration import Statistics
 from streamevals.results.evaluation import Evaluation, statistics_of
 from streamevals.results.report import Report
+from streamevals.results.weights import effective_rows_in
 from streamevals.statistics.values import divide
 
 
@@ -98,12 +99,18 @@ class Mixture:
         parts = [(a.table_of(self._kept), factors), (b.table_of(self._kept), is_new * 1.0)]
         return statistics_of(reweighted(parts), self._constants)
 
-    @property
-    def rows_reweighted(self) -> float:
-        """What A's rows are worth in B's proportions. Few, if a slice has grown from a handful."""
-        a, weights = self._a, self._b.weights[self._a.slices]
-        rows = a.table.n if a.total.rows == a.total.n else a.weights[a.slices]
-        return float(1 / (np.square(weights / weights.sum()) / rows).sum())
+    def effective_rows(self) -> tuple[float, float]:
+        """What A's rows are worth in its own proportions, and in B's.
+
+        The second is few where a slice has grown from a handful, or from one that a few outweigh.
+        """
+        rows = np.concatenate([effective_rows_in(block) for block in self._a.table.blocks])
+
+        def worth(side: _Side) -> float:
+            weights = side.weights[self._a.slices]
+            return float(1 / (np.square(weights / weights.sum()) / rows).sum())
+
+        return worth(self._a), worth(self._b)
 
     def mix(self, name: str) -> float:
         """NaN for a total or a metric of all predictions: neither follows these rows' shares."""

@@ -21,6 +21,32 @@ def weights_in(block: Block, *, of_predictions: bool = False) -> Array:
     return heaviest
 
 
+def effective_rows_in(block: Block) -> Array:
+    """As many unweighted rows as each group's labelled ones are worth.
+
+    The smallest statistic that has squared weights tells. With none, the rows count as even.
+    """
+    labelled = [one for name, one in block.statistics.items() if not name.startswith("arrived_")]
+    for statistic in sorted(labelled, key=lambda one: one.most_cells):
+        squares = _squared_weight(statistic)
+        if np.all((squares > 0) & (squares < np.inf)):
+            weight = _weight(statistic)
+            return np.atleast_1d(weight / squares * weight)
+    return block.n
+
+
+def _squared_weight(statistic: object) -> Any:
+    if isinstance(statistic, Mean):
+        return statistic.by_squared_weight.weight
+    if isinstance(statistic, BinaryCounts):
+        return sum(statistic.fields[4:])
+    if isinstance(statistic, Counts | Histogram):
+        return sum(map(statistic.tally.by.sum, statistic.tally.squared_weights))
+    if isinstance(statistic, ClassHistograms):
+        return _squared_weight(next(iter(statistic.by_class.values()), None))
+    return 0.0
+
+
 def _weight(statistic: object) -> Any:
     if isinstance(statistic, Mean | Moments):
         return statistic.weight

@@ -140,6 +140,33 @@ def test_a_change_of_mix_is_told_as_one_and_doubted_if_a_slice_grew_from_a_handf
     assert "This is rough" in rough.sentence
 
 
+@pytest.mark.parametrize(
+    ("kind", "columns"),
+    [
+        (se.BinaryMetrics, lambda rows: (rows.y, rows.p)),
+        (se.ROCAUC, lambda rows: (rows.y, rows.p)),
+        (se.MulticlassMetrics, three_classes),
+        (se.RegressionMetrics, lambda rows: (rows.y, rows.p)),
+    ],
+)
+def test_the_doubt_goes_by_effective_rows(kind, columns):
+    a, b = traffic(0, {"a": 0.8, "f": 0.2}), traffic(1, {"a": 0.4, "f": 0.6})
+    a.loc[a.index[a.shop == "f"][:3], "w"] = 400
+    sides = [grouped(rows, kind(), "w", columns) for rows in (a, b)]
+    weights = a.w * a.shop.map(b.groupby("shop").w.sum() / a.groupby("shop").w.sum())
+    worth = weights.sum() ** 2 / (weights**2).sum()
+    assert worth < 30
+    assert f"worth only {worth:.0f}." in se.compare(*sides, by="shop").explanation.doubt
+
+
+def test_uneven_weights_alone_raise_no_doubt():
+    a, b = (traffic(seed, EVEN) for seed in (0, 1))
+    for rows in (a, b):
+        rows["w"] = np.where(rows.index % 40, 1, 1000)
+    found = se.compare(grouped(a, weight="w"), grouped(b, weight="w"), by="shop")
+    assert found.explanation.doubt is None
+
+
 def test_what_cannot_be_split_says_so():
     a, b = traffic(0, EVEN), traffic(1, EVEN)
     kind = se.BinaryMetrics(metrics=["roc_auc", "selection_rate"])
