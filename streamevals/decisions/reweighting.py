@@ -1,6 +1,6 @@
 """Metrics of slices whose weights are changed, and how hard each slice pulls on a metric."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,13 +17,15 @@ from streamevals.metrics.ranking import roc_auc
 from streamevals.parallel import parallel_map
 from streamevals.results.evaluation import statistics_of
 from streamevals.results.weights import weights_in
+from streamevals.statistics import Statistic
 from streamevals.statistics.grouping import scattered
-from streamevals.statistics.histogram import Histogram
-from streamevals.statistics.values import as_value, divide
+from streamevals.statistics.histogram import Histogram, ScoreHistogram
+from streamevals.statistics.values import Value, as_value, divide
 
 _NUDGE, _NUDGE_OF_STEPS = 1e-6, 0.01  # a quantile must be moved past many rows to show its slope
 _STRETCHES = 64
 _CELLS_AT_ONCE = 2**18
+_BITS_LISTED = 16
 
 
 def weights_of(table: Table) -> Array:
@@ -37,13 +39,33 @@ def scaled(block: Block, factors: Array) -> Block:
 
 
 def reweighted(parts: Sequence[tuple[Table, Array]]) -> Block:
-    """All the tables' groups as one, each with its weight multiplied by its factor, or left out."""
+    """All the tables' groups as one, each with its weight multiplied by its factor, or left out.
+
+    It gives values and no intervals, since the scores' squared weights would double the work.
+    """
     blocks = []
     for table, factors in parts:
         for block, own in table.blocks_with(factors):
             if len(kept := own.nonzero()[0]):
-                blocks.append(scaled(block.take(kept), own[kept]))
-    return pooled(blocks)
+                some, factor = block.take(kept), as_value(own[kept])
+                lean = {k: _scaled_without_squares(s, factor) for k, s in some.statistics.items()}
+                blocks.append(Block(some.n, lean))
+    whole = pooled(blocks)
+    return Block(whole.n, {name: _as_weighted(one) for name, one in whole.statistics.items()})
+
+
+def _scaled_without_squares(statistic: Statistic, factor: Value) -> Statistic:
+    if not isinstance(statistic, ScoreHistogram):
+        return statistic.scaled(factor)
+    weights = statistic.tally.weights * statistic.tally.by.broadcast(factor)
+    return replace(statistic, tally=replace(statistic.tally, weights=weights, squares=None))
+
+
+def _as_weighted(statistic: Statistic) -> Statistic:
+    """With no squares, formulas would take its weights for counts, which cannot overflow."""
+    if not isinstance(statistic, ScoreHistogram):
+        return statistic
+    return replace(statistic, tally=replace(statistic.tally, squares=statistic.tally.weights))
 
 
 def pulls(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Table) -> Array:
@@ -61,14 +83,35 @@ def pulls(metric: Metric, whole: Block, constants: Mapping[str, Any], table: Tab
         gains = _gains_by_stretch(metric, name, histogram, constants)
     else:
         return _by_finite_difference(metric, whole, constants, table)
-    cuts = histogram.cuts
+    cells_of = _cell_finder(histogram.cuts)
 
     def summed(block: Block) -> Any:
         tally = statistics_of(block, {})[name].tally
-        own = gains.take(cuts.searchsorted(tally.keys, "right") - 1, axis=1, mode="clip")
-        return tally.by.sum((own * tally.weights).sum(axis=0))
+        cells = cells_of(tally.keys)
+        layers = zip(gains, tally.weights, strict=True)
+        return sum(tally.by.sum(gain.take(cells) * weights) for gain, weights in layers)
 
     return np.asarray(divide(np.hstack(parallel_map(summed, table.blocks)), weights_of(table)))
+
+
+def _cell_finder(cuts: Array) -> Callable[[Array], Array]:
+    """From keys to the cells that begin at these cuts, several times as fast as a binary search.
+
+    A list gives the last cell of each stretch of keys. Only keys under that one are searched for.
+    """
+    starts, outliers = cuts[1:], len(cuts) // 1000  # the first cell also takes all under it
+    low, high = int(cuts[outliers]), int(cuts[-1 - outliers])
+    shift = max((high - low).bit_length() - _BITS_LISTED, 1)
+    ends = np.arange((low >> shift) + 1, (high >> shift) + 1) << shift
+    last_cells = np.append(starts.searchsorted(ends), len(starts))
+
+    def cells_of(keys: Array) -> Array:
+        cells: Array = last_cells.take((keys >> shift) - (low >> shift), mode="clip")
+        missed = np.flatnonzero(keys < cuts.take(cells))
+        cells[missed] = starts.searchsorted(keys.take(missed), "right")
+        return cells
+
+    return cells_of
 
 
 def _by_finite_difference(

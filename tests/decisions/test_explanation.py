@@ -9,6 +9,7 @@ from scipy import special
 from sklearn import metrics as sk
 
 import streamevals as se
+from streamevals.decisions.reweighting import _cell_finder
 
 
 def traffic(seed, shares, rows=4000, noise=None, shift=None):
@@ -165,6 +166,16 @@ def test_uneven_weights_alone_raise_no_doubt():
         rows["w"] = np.where(rows.index % 40, 1, 1000)
     found = se.compare(grouped(a, weight="w"), grouped(b, weight="w"), by="shop")
     assert found.explanation.doubt is None
+
+
+@pytest.mark.parametrize("size", [1, 2, 50, 20_000])
+@pytest.mark.parametrize("span", [100_000, 2**62])
+def test_keys_are_found_in_the_cells_of_a_binary_search(size, span):
+    rng = np.random.default_rng(0)
+    cuts = np.unique(rng.integers(-span, span, size))
+    keys = np.concatenate([cuts - 1, cuts, cuts + 1, rng.integers(-span, span, 9999)])
+    expected = np.maximum(cuts.searchsorted(keys, "right") - 1, 0)
+    np.testing.assert_array_equal(_cell_finder(cuts)(keys), expected)
 
 
 def test_what_cannot_be_split_says_so():
