@@ -14,6 +14,7 @@ from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
 from streamevals.statistics.counts import BinaryCounts
 from streamevals.statistics.moments import Mean
+from streamevals.tasks.predictions import SELECTIONS
 
 _TN, _FP, _FN, _TP = range(4)
 _CELLS = {
@@ -28,8 +29,6 @@ def shortage(report: Report, name: str) -> str | None:
     """What a test of this metric needs and the report lacks, such as "30 positive rows"."""
     if report.rows_for(name) < FEWEST_ROWS:
         return f"{FEWEST_ROWS} rows"
-    if not report.metric(name).needs_labels:
-        return None
     for kind, rows in _rows_needed(report, report.metric(name)).items():
         if _is_short(rows):
             return f"{FEWEST_ROWS} {kind}"
@@ -53,6 +52,11 @@ def _is_short(rows: float) -> bool:
 
 def _rows_needed(report: Report, metric: Metric) -> dict[str, float]:
     """Each kind of row that the metric rests on, and how many unweighted rows those are worth."""
+    if SELECTIONS in metric.needs and SELECTIONS in report.statistics:
+        cells = np.reshape(report.statistics[SELECTIONS].fields, (2, 4))
+        return {RowKind.ANY: _effective_rows(*cells)}
+    if not metric.needs_labels:
+        return {}
     classes = _classes(report)
     if classes is None:
         return {RowKind.ANY: _rows_of_a_mean(report)}

@@ -58,6 +58,13 @@ def test_two_classes_of_thirty_rows_are_always_worth_judging(kind):
         assert is_worth_judging(report_of(kind(), y, y), []) == (positives == 30)
 
 
+def test_predictions_that_a_few_outweigh_are_too_few_for_their_selection_rate():
+    for weight, lack in ((None, None), ([1e4] + [1] * 98, "30 rows")):
+        predictions = se.Predictions(se.BinaryMetrics())
+        predictions.update(np.linspace(0, 1, 99), weight=weight)
+        assert shortage(predictions.result(), "selection_rate") == lack
+
+
 def test_a_model_that_predicts_no_positives_is_still_judged():
     report = report_of(se.BinaryMetrics(), np.arange(200) % 2, np.zeros(200))
     assert shortage(report, "precision") and is_worth_judging(report, ["precision", "recall"])
