@@ -91,6 +91,7 @@ class Traffic:
 
     labelled: Accumulator[Any] | None
     arrived: Sequence[Accumulator[Any]]
+    has_repeats: bool = False  # a weight is a number of rows, which only `labelled` would know
     _slices: dict[str, "_Slices"] = field(default_factory=dict, compare=False)
 
     @staticmethod
@@ -206,6 +207,8 @@ class Traffic:
         tables = [one.table.map(partial(_arrived, one.config.task, leave_out)) for one in parts]
         blank = _arrived(self._fullest.config.task, leave_out, self._fullest.config.blank)
         arrived = combined(tables, self._retention, {}, blank) if tables[1:] else tables[0]
+        if SELECTIONS not in leave_out and (self.has_repeats or self._like.config.has_repeats):
+            arrived = arrived.map(_with_selections_as_repeats)
         labelled = Table(GroupKeys.none(len(self.by)))
         if self.labelled:
             labelled = self.labelled.flushed().table.map(self._counted)
@@ -276,6 +279,11 @@ def _arrived(task: Task, leave_out: Collection[str], block: Block) -> Block:
     return Block(
         0 * block.n, {name: one for name, one in statistics.items() if name not in leave_out}
     )
+
+
+def _with_selections_as_repeats(block: Block) -> Block:
+    selections = block.statistics[SELECTIONS].as_repeats()
+    return Block(block.n, {**block.statistics, SELECTIONS: selections})
 
 
 def _refuse_unlike(traffic: Traffic, reference: Traffic) -> None:

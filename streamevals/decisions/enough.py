@@ -12,6 +12,7 @@ from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.row_kinds import RowKind
 from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
+from streamevals.results.weights import effective_rows_of
 from streamevals.statistics.counts import BinaryCounts
 from streamevals.statistics.moments import Mean
 from streamevals.tasks.predictions import SELECTIONS
@@ -53,8 +54,7 @@ def _is_short(rows: float) -> bool:
 def _rows_needed(report: Report, metric: Metric) -> dict[str, float]:
     """Each kind of row that the metric rests on, and how many unweighted rows those are worth."""
     if SELECTIONS in metric.needs and SELECTIONS in report.statistics:
-        cells = np.reshape(report.statistics[SELECTIONS].fields, (2, 4))
-        return {RowKind.ANY: _effective_rows(*cells)}
+        return {RowKind.ANY: float(effective_rows_of(report.statistics[SELECTIONS]))}
     if not metric.needs_labels:
         return {}
     classes = _classes(report)

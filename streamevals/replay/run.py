@@ -87,7 +87,8 @@ class Run:
             return Traffic.of(now.accumulator)
         arrived = [now.predictions] if now.predictions else []
         if not self.has_labels:
-            return Traffic(None, arrived or [predictions_of(now.accumulator)])
+            arrived = arrived or [predictions_of(now.accumulator)]
+            return Traffic(None, arrived, now.accumulator.config.has_repeats)
         arrived += [now.accumulator] * (not now.are_all_predictions)
         return Traffic(now.accumulator, arrived)
 

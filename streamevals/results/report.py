@@ -19,7 +19,9 @@ from streamevals.results import jackknife, remarks
 from streamevals.results.confusion import Confusion
 from streamevals.results.display import Displayed, as_page
 from streamevals.results.per_class import ClassTable, per_class
+from streamevals.results.weights import effective_rows_of
 from streamevals.state.files import FilePath
+from streamevals.tasks.predictions import SELECTIONS
 
 REPEATED_ROWS = "repeated_rows"  # the statistic whose weight is the rows, where weights are counts
 Key = Mapping[str, str | None]
@@ -182,7 +184,10 @@ class Report(Displayed, Mapping[str, float]):
         """The rows that a metric rests on: `rows`, or all the predictions if it needs no labels."""
         if self.metric(name).needs_labels or "predictions" not in self:
             return self.rows
-        return int(count) if (count := self["predictions"]) == count else self.n
+        count = self["predictions"]
+        if SELECTIONS in self.metric(name).needs:  # which are worth more where weights are counts
+            count = max(count, float(effective_rows_of(self.statistics[SELECTIONS])))
+        return round(count) if count == count else self.n
 
     def baseline(self, name: str) -> float | None:
         """What a model that knows nothing would get for this metric."""

@@ -10,6 +10,7 @@ from streamevals.statistics.counts import BinaryCounts, Counts
 from streamevals.statistics.histogram import ClassHistograms, Histogram
 from streamevals.statistics.label_counts import LabelCounts
 from streamevals.statistics.moments import Mean, Moments
+from streamevals.statistics.values import Value, divide
 
 
 def weights_in(block: Block, *, of_predictions: bool = False) -> Array:
@@ -28,11 +29,16 @@ def effective_rows_in(block: Block) -> Array:
     """
     labelled = [one for name, one in block.statistics.items() if not name.startswith("arrived_")]
     for statistic in sorted(labelled, key=lambda one: one.most_cells):
-        squares = _squared_weight(statistic)
-        if np.all((squares > 0) & (squares < np.inf)):
-            weight = _weight(statistic)
-            return np.atleast_1d(weight / squares * weight)
+        if np.all((rows := effective_rows_of(statistic)) > 0):
+            return np.atleast_1d(rows)
     return block.n
+
+
+def effective_rows_of(statistic: object) -> Value:
+    """0 where it has no squared weights."""
+    weight = _weight(statistic)
+    rows: Value = divide(weight, _squared_weight(statistic)) * weight
+    return rows
 
 
 def _squared_weight(statistic: object) -> Any:

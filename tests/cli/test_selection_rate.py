@@ -58,6 +58,20 @@ def test_weights_count_and_shards_merge(cli):
     assert found["selection_rate"] == approx(np.average(LOG.c, weights=LOG.w))
 
 
+@pytest.mark.parametrize("labels", ["", "--label y"])
+def test_a_table_of_counts_is_audited_as_its_rows_are(cli, labels):
+    counts = LOG.value_counts(["race", "c"]).reset_index()
+    counts.assign(y=counts.c.where(counts.race == "b")).to_csv("counts.csv")
+    model = "--pred c --positive 1 --by race"
+    cli.text(f"replay counts.csv {model} {labels} --weight count --weight-type count --save counts")
+    cli.text(f"replay all.csv {model} --save rows")
+    found, expected = (
+        cli.json(f"check {state} --relative-to race=a", "selection_rate_ratio >= 0.8")["checks"]
+        for state in ("counts", "rows")
+    )
+    assert found == expected and len(found) == 2
+
+
 def test_the_table_says_which_ratios_are_of_all_predictions(cli):
     cli.text(f"replay {LABELS['some']} {SCORES} --by race --save s")
     assert "labelled or not: selection_rate." in cli.text("show s --relative-to race=a")
