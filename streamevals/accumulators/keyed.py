@@ -18,7 +18,7 @@ from streamevals.groups.block import Block
 from streamevals.groups.keys import NO_PANE, GroupKeys, Retention
 from streamevals.groups.table import Table, combined
 from streamevals.inputs.arrays import Columns, check_aligned
-from streamevals.inputs.clusters import BUCKETS, NO_ID_BUCKET, as_buckets, buckets_of_texts
+from streamevals.inputs.clusters import BUCKETS, as_buckets, buckets_of_texts
 from streamevals.inputs.slices import MAX_GROUPS, as_slice_columns, plain_slice, too_many_groups
 from streamevals.parallel import parallel_map
 from streamevals.results.reports import Reports
@@ -136,11 +136,7 @@ class Keyed(Accumulator[Result]):
         self._change(with_table)
 
     def _table_state(self, table: Table) -> dict[str, Any]:
-        keys = table.keys.to_state()
-        if "buckets" in keys and (has_no_id := keys["buckets"] == NO_ID_BUCKET).any():
-            # Saved in bucket 0, where a reader that does not know this key expects them.
-            keys |= {"buckets": keys["buckets"] * ~has_no_id, "no_id": has_no_id.astype(np.int64)}
-        return {"keys": keys, "blocks": parallel_map(Block.section, table.blocks)}
+        return {"keys": table.keys.to_state(), "blocks": parallel_map(Block.section, table.blocks)}
 
     def _with_saved_table(self, config: MetricConfig, state: Mapping[str, Any]) -> Self:
         blocks = [config.checked(block) for block in parallel_map(Block.opened, state["blocks"])]
@@ -153,8 +149,6 @@ class Keyed(Accumulator[Result]):
         return self.with_contents(contents.with_state(config, table))
 
     def restore_keys(self, state: Mapping[str, Any], size: int) -> GroupKeys:
-        if "no_id" in state:
-            state = {**state, "buckets": np.where(state["no_id"], NO_ID_BUCKET, state["buckets"])}
         keys = GroupKeys.from_state(state, size, len(self.by))
         self.timeline.check_saved(keys.panes[keys.panes != NO_PANE])
         if size and self.is_clustered != (keys.buckets is not None):

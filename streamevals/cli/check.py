@@ -17,6 +17,7 @@ from streamevals.cli.flags import (
 from streamevals.decisions import gate
 from streamevals.replay.overviews import overview_of, reference_at
 from streamevals.replay.run import Run
+from streamevals.results.overview import MAX_SKIPPED
 
 
 def check(
@@ -29,9 +30,7 @@ def check(
         int | None, flag("N", "Check each slice that has this many rows; 30 with --by or --every.")
     ] = None,
     max_age: Annotated[Text, flag("1d", "Fail if the newest pane ended longer ago.")] = None,
-    max_skipped: Annotated[
-        float, flag("SHARE", "Of rows with no valid prediction.")
-    ] = gate.MAX_SKIPPED,
+    max_skipped: Annotated[float, flag("SHARE", "Of rows with no valid prediction.")] = MAX_SKIPPED,
     reference: Reference = None,
     relative_to: RelativeTo = None,
     format: AnswerFormat = Format.table,

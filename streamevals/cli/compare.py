@@ -24,7 +24,7 @@ from streamevals.inputs.arrays import Columns
 from streamevals.logs import Account, Log
 from streamevals.replay.job import Job
 from streamevals.replay.run import Run
-from streamevals.results.overview import RowCounts
+from streamevals.results.overview import MAX_SKIPPED, RowCounts
 from streamevals.sources.local.fingerprint import LogFile
 
 _ROWS_KEPT = 2**21  # up to here, the second pass reads from memory
@@ -54,6 +54,9 @@ def compare(
         comparison.FailIf | None,
         flag("VERDICT", "Exit with 1 if B is worse, or not-better, or rows are too few."),
     ] = None,
+    max_skipped: Annotated[
+        float, flag("SHARE", "With --fail-if: of a log's rows with no valid prediction.")
+    ] = MAX_SKIPPED,
     html: Annotated[Path | None, flag("FILE", "Also write a page to this file.")] = None,
     reading: Reading,
     connecting: Connecting,
@@ -94,8 +97,10 @@ def compare(
     blocks, fields = found.blocks(), found.to_dict() if format == Format.json else {}
     if rows is not None:
         blocks, fields = [str(rows), *blocks], {"rows": rows.to_dict(), **fields}
+    if problems := rows.too_many_skipped(max_skipped) if rows and fail_if else []:
+        blocks, fields = [*blocks, f"Failed: {problems[0]}"], fields | {"problems": problems}
     answer(format, blocks, fields)
-    if fail_if is not None and found.fails_if(fail_if):
+    if problems or (fail_if is not None and found.fails_if(fail_if)):
         sys.exit(FAILED)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -22,14 +23,13 @@ from streamevals.metrics import estimates
 from streamevals.render.table import Printable, Table
 from streamevals.render.text import ROWS_SHOWN
 from streamevals.results.history import History
-from streamevals.results.overview import RowCounts
+from streamevals.results.overview import MAX_SKIPPED, RowCounts
 from streamevals.results.ratios import SUFFIX, RelativeReport
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 
-MAX_SKIPPED = 0.01
-_NO_PREDICTION = ("missing prediction", "invalid prediction", "unreadable row")
 _NAMED = 5
+_NARROWEST = 28  # a rule is not cut short to fit a terminal
 
 
 class Outcome(NamedTuple):
@@ -53,10 +53,15 @@ class Outcome(NamedTuple):
         return isinstance(self.report, RelativeReport) and self.report.is_ratio(self.rule.metric)
 
     def has_rows(self, least: int) -> bool:
-        """Unless fewer are allowed, each side of a ratio needs what a test of its metric would."""
-        if isinstance(self.report, RelativeReport) and self.is_ratio and least >= FEWEST_ROWS:
-            divided = self.rule.metric.removesuffix(SUFFIX)
-            if any(shortage(side, divided) for side in (self.report, self.report.base)):
+        """Unless fewer are allowed, each side of a ratio needs what a test of its metric would.
+
+        A large group whose ratio is undefined is tried all the same, and fails.
+        """
+        if isinstance(self.report, RelativeReport) and self.is_ratio:
+            divided, sides = self.rule.metric.removesuffix(SUFFIX), (self.report, self.report.base)
+            if math.isnan(self.value):
+                return self.report.rows_for(divided) >= least
+            if least >= FEWEST_ROWS and any(shortage(side, divided) for side in sides):
                 return False
         return self.rows >= least
 
@@ -187,9 +192,19 @@ def _span_fields(start: datetime | None, end: datetime) -> dict[str, str | None]
     return {"start": timestamp(start) if start else None, "end": timestamp(end)}
 
 
+def _starts(starts: Sequence[datetime | None]) -> list[str]:
+    """Dates alone, where all the panes begin at midnight."""
+    if not any(starts):
+        return []
+    has_times = any(start and start.time() != datetime.min.time() for start in starts)
+    spell = timestamp if has_times else "{:%Y-%m-%d}".format
+    return [spell(start) if start else "earlier" for start in starts]
+
+
 def _table(outcomes: Sequence[Outcome]) -> Table:
     columns = {
-        "group": [outcome.group for outcome in outcomes],
+        "start": _starts([outcome.report.start for outcome in outcomes]),
+        "group": [key_text(outcome.report.key) for outcome in outcomes],
         "rule": [str(outcome.rule) for outcome in outcomes],
         "n": [f"{outcome.rows:,}" for outcome in outcomes],
         "value": [outcome.value_text for outcome in outcomes],
@@ -198,13 +213,9 @@ def _table(outcomes: Sequence[Outcome]) -> Table:
     if any(intervals):
         columns["95% interval"] = [span(*ends) if ends else "" for ends in intervals]
     columns["result"] = ["ok" if outcome.passed else "FAILED" for outcome in outcomes]
-    if not any(columns["group"]):
-        del columns["group"]
-    elif any(outcome.report.start for outcome in outcomes):
-        pairs = zip(outcomes, columns["group"], strict=True)
-        columns["group"] = [name if one.report.start else f"earlier {name}" for one, name in pairs]
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
     names = list(columns).index("n")
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), names)
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), names, _NARROWEST)
 
 
 def check(
@@ -236,8 +247,7 @@ def check(
     <BLANKLINE>
     Failed 1 of 2: recall > 0.5.
     """
-    if not 0 <= max_skipped <= 1:
-        raise InputError(f"The most that may be skipped is {max_skipped}. Give a share: 0 to 1.")
+    of_skipped = (rows or RowCounts(0, 0)).too_many_skipped(max_skipped)
     relative = None if relative_to is None else ratios(subject, relative_to)
     if relative is not None:
         subject = relative.groups
@@ -270,6 +280,8 @@ def check(
         if len(judged) < len(tried):
             left_out.append(report)
     problems = _unchecked(parsed, outcomes, least)
+    if any(not rule.is_on_volume and known.metric(rule.metric).needs_labels for rule in parsed):
+        problems += _never_labelled(reports, least)
     if not has_rows:
         has_predictions = any(report.get("predictions", 0) > 0 for report in reports)
         problems = ["there are no labelled rows." if has_predictions else "there are no rows."]
@@ -281,14 +293,7 @@ def check(
         if relative is not None:  # every ratio rests on the base, which has no outcome of its own
             dated += [Outcome(rule, one) for one in relative if one.is_base for rule in parsed]
         problems += _stale(dated, history, age)
-    lost = sum(rows.skipped.get(reason, 0) for reason in _NO_PREDICTION) if rows else 0
-    wanted = rows.read - rows.skipped.get("filtered out", 0) if rows else 0
-    if lost and lost / wanted > max_skipped:
-        problems.append(
-            f"{lost:,} of {wanted:,} rows ({lost / wanted:.2%}) had no valid prediction "
-            f"and were skipped; --max-skipped allows {max_skipped:g}."
-        )
-    return Gate(outcomes, problems, left_out, history.span if history else None)
+    return Gate(outcomes, problems + of_skipped, left_out, history.span if history else None)
 
 
 def _unchecked(rules: Sequence[Rule], outcomes: Sequence[Outcome], least: int) -> list[str]:
@@ -300,6 +305,23 @@ def _unchecked(rules: Sequence[Rule], outcomes: Sequence[Outcome], least: int) -
         for rule in rules
         if rule not in checked
     ]
+
+
+def _never_labelled(reports: Sequence[Report], least: int) -> list[str]:
+    """The slices that have no label, though at the rate of their pane they would be checked."""
+    unlabelled = [report for report in reports if not report.n and "predictions" in report]
+    labelled, predictions = Counter[Any](), defaultdict[Any, float](float)
+    for report in reports if unlabelled else ():
+        labelled[report.start] += report.rows
+        predictions[report.start] += report["predictions"]
+    names = [
+        _name_of(report)
+        for report in unlabelled
+        if report["predictions"] * labelled[report.start]
+        >= max(least, FEWEST_ROWS) * predictions[report.start]
+        > 0
+    ]
+    return [f"other slices have labels, and these have none: {_some(names)}."] if names else []
 
 
 def _stale(outcomes: Sequence[Outcome], history: History | None, max_age: Duration) -> list[str]:

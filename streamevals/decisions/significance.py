@@ -268,7 +268,8 @@ class Jackknife:
 def clustered_tests(names: Collection[str], a: Report, b: Report) -> Iterator[Difference]:
     """The same jackknife, of two reports of the same clusters, whose buckets are at hand."""
     if a.is_clustered and a.statistics[BUCKETS_OF_CLUSTERS].counts.item() >= FEWEST_BUCKETS:
-        metrics = [metric for metric in map(a.metric, names) if not metric.is_total]
+        # Of the totals, those of a confusion table are sums, and the others rest on one row.
+        metrics = [m for m in map(a.metric, names) if not m.is_total or DeltaMethod.tests(m, a)]
         yield from _jackknifed(metrics, a, b, a.statistics["left_out"], b.statistics["left_out"])
 
 
@@ -279,4 +280,6 @@ def _jackknifed(
         error, freedom = error_and_freedom(of_b.of(metric) - of_a.of(metric), of_a.buckets)
         if not a.is_clustered:  # random buckets are alike, so none can weigh too much
             freedom = of_a.buckets.counts - 1
+        if metric.is_total:  # a sum moves by a whole bucket, where a mean is scaled back up
+            error *= of_a.buckets.counts / (of_a.buckets.counts - 1)
         yield _tested(metric.name, a, b, error.item(), freedom.item())

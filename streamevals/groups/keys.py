@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamevals.columns import Array, Coded
-from streamevals.inputs.clusters import BUCKETS
+from streamevals.inputs.clusters import BUCKETS, NO_ID_BUCKET
 from streamevals.inputs.slices import combinations, without_unused
 
 NO_PANE = -(2**63)  # of the remainder, and of all groups where time is not cut
@@ -120,7 +120,7 @@ class GroupKeys:
             "timed": timed.astype(np.int64),
             "panes": self.panes[timed],
             "slices": [{"values": list(c.values), "codes": c.codes} for c in self.slices],
-            **({} if self.buckets is None else {"buckets": self.buckets.astype(np.int64)}),
+            **({} if self.buckets is None else _saved_buckets(self.buckets.astype(np.int64))),
         }
 
     @staticmethod
@@ -132,9 +132,18 @@ class GroupKeys:
             raise ValueError("its slices are impossible")
         if (buckets := state.get("buckets")) is None:
             return GroupKeys(panes, slices)
+        if "no_id" in state:
+            buckets = np.where(state["no_id"], NO_ID_BUCKET, buckets)
         if not _is_column(Coded([None] * BUCKETS, buckets), size):
             raise ValueError("its buckets of clusters are impossible")
         return GroupKeys(panes, slices, buckets.astype(np.uint8))
+
+
+def _saved_buckets(buckets: Array) -> dict[str, Array]:
+    """The format has room for 64, so that of the rows with no id is told apart by a flag."""
+    if not (has_no_id := buckets == NO_ID_BUCKET).any():
+        return {"buckets": buckets}
+    return {"buckets": buckets * ~has_no_id, "no_id": has_no_id.astype(np.int64)}
 
 
 def _is_column(column: Coded, size: int) -> bool:

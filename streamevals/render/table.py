@@ -8,7 +8,6 @@ from streamevals.formatting import printable
 
 WIDTH = 80
 _GAP = "  "
-_NARROWEST_NAME = 12
 
 
 @dataclass(frozen=True)
@@ -16,6 +15,7 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     names: int = 1  # the first columns hold names: set to the left, and cut short to fit
+    narrowest: int = 12  # that they are cut to
 
     def __str__(self) -> str:
         from rich.cells import cell_len, set_cell_size
@@ -24,7 +24,7 @@ class Table:
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         while self.names and sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH:
             widest = max(range(self.names), key=widths.__getitem__)
-            if widths[widest] <= _NARROWEST_NAME:
+            if widths[widest] <= self.narrowest:
                 break
             widths[widest] = min(widths[widest] - 1, WIDTH)
 

@@ -6,9 +6,13 @@ from datetime import datetime
 from typing import Any
 
 from streamevals.caching import cached_property
+from streamevals.errors import InputError
 from streamevals.results.ratios import Ratios
 from streamevals.results.report import Key, Report
 from streamevals.results.reports import Reports
+
+MAX_SKIPPED = 0.01
+_NO_PREDICTION = ("missing prediction", "invalid prediction", "unreadable row")
 
 
 def listed(counts: Mapping[str, int]) -> str:
@@ -28,6 +32,19 @@ class RowCounts:
         rows = {"read": self.read, "used": self.used, "skipped": dict(self.skipped)}
         rows |= {"defaulted": self.defaulted} if self.defaulted else {}
         return rows | ({"labels": dict(self.labels)} if self.labels else {})
+
+    def too_many_skipped(self, most: float) -> list[str]:
+        """A gate's complaint, if over that share of the rows had no valid prediction."""
+        if not 0 <= most <= 1:
+            raise InputError(f"The most that may be skipped is {most}. Give a share: 0 to 1.")
+        lost = sum(self.skipped.get(reason, 0) for reason in _NO_PREDICTION)
+        wanted = self.read - self.skipped.get("filtered out", 0)
+        if not lost or lost / wanted <= most:
+            return []
+        return [
+            f"{lost:,} of {wanted:,} rows ({lost / wanted:.2%}) had no valid prediction "
+            f"and were skipped; --max-skipped allows {most:g}."
+        ]
 
     def __str__(self) -> str:
         text = f"Rows: {self.read:,} read, {self.used:,} used"

@@ -232,6 +232,15 @@ def test_the_command_line_tells_how_many_rows_have_no_id(cli, rows, spelling):
         assert "no cluster id for 500 of the rows" in cli.text(line)
 
 
+def test_a_count_is_compared_by_a_t_test_of_its_buckets(rows):
+    found = se.compare_paired(rows.label, rows.score, rows.other, cluster=rows.user, metric="fp")
+    more = (1 - rows.label) * ((rows.other >= 0.5) * 1 - (rows.score >= 0.5))
+    sums = more.groupby(as_buckets(rows.user.to_numpy(), len(rows))).sum()
+    low, high = found["fp"].interval
+    assert (low + high) / 2 == approx(sums.sum())
+    assert (high - low) / 2 == approx(2.02 * sums.sem() * len(sums), rel=0.04)
+
+
 def test_the_command_line_compares_by_clusters(cli, rows):
     rows.to_csv("log.csv")
     found = cli.json(f"compare log.csv {FLAGS} --score other")["metrics"]["roc_auc"]

@@ -53,3 +53,32 @@ def test_rows_with_no_valid_prediction_fail_and_those_with_no_label_do_not(cli, 
     done = cli.run("check s.state", "f1 > 0.9")
     assert (done.returncode, "2 of 100 rows" in done.stdout) == (status, bool(status))
     assert cli.run("check s.state --max-skipped 0.02", "f1 > 0.9").returncode == 0
+
+
+def _two_shops(cli, row_of_b):
+    rows = "".join(f"a,{n % 2},0.{n % 10}\n{row_of_b(n)}\n" for n in range(400))
+    cli.write("log.csv", f"shop,y,p\n{rows}")
+    cli.text("replay log.csv --label y --score p --by shop --save s.state")
+
+
+@pytest.mark.parametrize("base", "ab")
+def test_a_large_group_whose_ratio_is_undefined_fails(cli, base):
+    _two_shops(cli, lambda n: f"b,{n % 2},0.1")
+    done = cli.run(f"check s.state precision_ratio>=0.8 --relative-to shop={base}")
+    assert done.returncode == 1 and "no row was predicted positive" in done.stdout
+
+
+def test_a_slice_with_no_label_fails_a_rule_that_needs_them(cli):
+    _two_shops(cli, lambda n: "b,,0.1")
+    done = cli.run("check s.state roc_auc>0.1 --by shop")
+    assert done.returncode == 1 and "these have none: shop=b" in done.stdout
+    assert cli.run("check s.state mean_score>0.01 --by shop").returncode == 0
+
+
+def test_a_model_that_scored_few_rows_fails_a_comparison(cli):
+    rows = (f"{n % 2},0.5,{'' if n % 3 else 0.1 + 0.8 * (n % 2)}\n" for n in range(900))
+    cli.write("log.csv", "y,old,new\n" + "".join(rows))
+    line = "compare log.csv --label y --score old --score new"
+    assert cli.run(line).returncode == 0
+    assert cli.run(f"{line} --fail-if worse").returncode == 1
+    assert cli.run(f"{line} --fail-if worse --max-skipped 0.7").returncode == 0
