@@ -30,14 +30,14 @@ def shortage(report: Report, name: str) -> str | None:
     """What a test of this metric needs and the report lacks, such as "30 positive rows"."""
     if report.rows_for(name) < FEWEST_ROWS:
         return f"{FEWEST_ROWS} rows"
-    for kind, rows in _rows_needed(report, report.metric(name)).items():
+    for kind, rows in rows_needed(report, report.metric(name)).items():
         if _is_short(rows):
             return f"{FEWEST_ROWS} {kind}"
     return None
 
 
 def is_worth_judging(report: Report, metrics: Sequence[str]) -> bool:
-    """For alerts, whose metrics share one window.
+    """For alerts.
 
     Two classes of 30 rows always are. Otherwise a model that has stopped predicting a class would
     leave a rule on its precision waiting, and the rule on its recall with it.
@@ -51,7 +51,7 @@ def _is_short(rows: float) -> bool:
     return rows < FEWEST_ROWS - 1e-6
 
 
-def _rows_needed(report: Report, metric: Metric) -> dict[str, float]:
+def rows_needed(report: Report, metric: Metric) -> dict[str, float]:
     """Each kind of row that the metric rests on, and how many unweighted rows those are worth."""
     if SELECTIONS in metric.needs and SELECTIONS in report.statistics:
         return {RowKind.ANY: float(effective_rows_of(report.statistics[SELECTIONS]))}

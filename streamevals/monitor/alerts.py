@@ -75,7 +75,9 @@ class Alerts:
         if incident is None:
             return
         if end >= incident.seen_until and (incident.until is None or not incident.message):
-            incident.message, incident.seen_until = placed(where, found.text), end
+            incident.seen_until = end
+            if found.verdict is Verdict.FAILS:  # a window that is in doubt is not why it fires
+                incident.message = placed(where, found.text)
         incident.metric = incident.metric or found.metric
         if incident.metric == found.metric and found.is_worse_than(incident.worst):
             incident.worst = found.finite_value

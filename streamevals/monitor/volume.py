@@ -66,7 +66,7 @@ class Volume:
             text += f", where earlier days lead one to expect {usual[index]:,.0f} or more"
             found = Finding(Verdict.HOLDS, text, "predictions", float(rows[index]), is_floor=True)
             if is_low[index]:
-                is_sure = _chance(rows[index], usual[index]) <= budget
+                is_sure = chance_of_collapse(rows[index], usual[index]) <= budget
                 is_news = not is_explained and not counts.was_low_last_week(index, pane)
                 may_come = not values and pane == grid.newest
                 fails = is_sure and not may_come and (is_news or values in firing)
@@ -88,9 +88,14 @@ class Volume:
                 counts.take_in(own, pane)
 
 
-def _chance(rows: float, usual: float) -> float:
-    """Chernoff's bound on so few of both windows' rows falling in one, at just the collapse."""
-    share, both = _COLLAPSE / (1 + _COLLAPSE), rows + usual
+def chance_of_collapse(rows: float, usual: float, size: float = 1) -> float:
+    """Chernoff's bound on so few of both windows' rows falling in one, at just the collapse.
+
+    That one is `size` times as large as the usual one.
+    """
+    share, both = _COLLAPSE * size / (1 + _COLLAPSE * size), rows + usual
+    if rows >= share * both:
+        return 1.0
     sides = (rows, share * both), (usual, (1 - share) * both)
     return math.exp(-sum(count * math.log(count / expected) for count, expected in sides if count))
 

@@ -16,7 +16,8 @@ from streamevals.monitor.alert_rules import Check
 from streamevals.monitor.alerts import Alerts, placed
 from streamevals.monitor.degradation import Finding
 from streamevals.monitor.grid import Grid
-from streamevals.monitor.pane_windows import PaneWindows, Window
+from streamevals.monitor.pane_windows import PaneWindows
+from streamevals.monitor.stale_rows import Window
 from streamevals.replay.notes import Mark, MonitorNotes, Streak
 
 NEARLY_ALL = 0.95  # of a pane's labels
@@ -104,30 +105,35 @@ class Windows:
         """Gives what it leaves in doubt. `pooled_until` spares a backlog overlapping windows."""
         grid, pane, doubts = cut.grid, cut.pane, []
         findings: dict[tuple[str, Slice], list[tuple[Finding, Window]]] = defaultdict(list)
+        partly_judged: set[tuple[str, Slice]] = set()
         facts = [check for check in self.checks if check.is_fact]
         tests = [check for check in self.checks if not check.is_fact]
-        windows = dict(cut.windows(pooled_until)) if tests else {}
-        for checks, each in ((facts, dict(cut.panes(facts))), (tests, windows)):
-            for values, window in each.items():
-                if window is None:
-                    doubts.append(
-                        placed(grid.where(values), f"too few rows to judge {checks[0].metric}")
-                    )
-                    continue
-                for check in (check for check in checks if check.covers_slices or not values):
-                    findings[check.alert, values].append(
-                        (check.test(values, window.report), window)
-                    )
+        for values, window in cut.panes(facts):
+            for check in (check for check in facts if check.covers_slices or not values):
+                findings[check.alert, values].append((check.test(values, window.report), window))
+        for values, bases in (cut.windows(pooled_until) if tests else {}).items():
+            if short := [check for check in tests if check.metric not in bases]:
+                text = f"too few rows to judge {short[0].metric}"
+                doubts.append(placed(grid.where(values), text))
+                partly_judged |= {(check.alert, values) for check in short}
+            for check in (check for check in tests if check.metric in bases):
+                window, stale = bases[check.metric]
+                findings[check.alert, values].append((check.test(values, window.report), window))
+                findings[check.alert, values] += [stale] if stale else []
         budget /= max(sum(map(len, findings.values())), 1)
         for (name, values), own in findings.items():
             weighed = [
-                self._weighed(found, window, pane, (name, values), budget) for found, window in own
+                (self._weighed(found, window, pane, (name, values), budget), window)
+                for found, window in own
             ]
-            found = min(
-                weighed, key=lambda one: (_WORST_FIRST.index(one.verdict), not one.is_doubtful)
+            found, window = min(
+                weighed,
+                key=lambda one: (_WORST_FIRST.index(one[0].verdict), not one[0].is_doubtful),
             )
-            window, where = own[0][1], grid.where(values)
-            rows = window.report.n if self._needs_labels else window.report.rows_for("predictions")
+            if found.verdict is Verdict.HOLDS and (name, values) in partly_judged:
+                continue  # it must not resolve on one of its metrics alone
+            report, where = window.report, grid.where(values)
+            rows = report.rows if self._needs_labels else report.rows_for("predictions")
             found = found._replace(
                 text=f"{found.text}, in {rows:,} rows {grid.span(window.first, pane)}"
             )

@@ -7,10 +7,12 @@ import time
 from dataclasses import fields
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from statistics import NormalDist
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from streamevals.cli.flags import Grouping, Predictions, Reading
@@ -55,6 +57,31 @@ def sample():
         return labels, 1 / (1 + np.exp(-logits) * (1 - prevalence) / prevalence)
 
     return draw
+
+
+@pytest.fixture
+def hour(clock, sample):
+    ids = count()
+
+    def rows(ago, country="de", auc=0.85, n=1000):
+        y, p = sample(n, auc)
+        p = p if auc >= 0.5 else 1 - p
+        id = [f"id-{next(ids)}" for _ in range(n)]
+        return pd.DataFrame({"id": id, "y": y, "p": p, "c": country, "t": clock.now - ago * HOUR})
+
+    return rows
+
+
+@pytest.fixture
+def deliver(cli):
+    names = count()
+
+    def write(*frames, to="logs", as_json=False):
+        frame = pd.concat(frames)
+        text = frame.to_json(orient="records", lines=True) if as_json else frame.to_csv(index=False)
+        cli.write(f"{to}/{next(names)}.{'jsonl' if as_json else 'csv'}", text)
+
+    return write
 
 
 def eventually(find, seconds=60):

@@ -3,7 +3,6 @@
 import json
 import shutil
 import time
-from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -18,31 +17,6 @@ from tests.monitor.conftest import HOUR, eventually
 RULE = "roc_auc >= 0.7"
 WATCH = {"time": "t", "by": ["c"], "alert": [RULE]}
 JOINED = WATCH | {"labels": ["labels"], "id": "id"}
-
-
-@pytest.fixture
-def hour(clock, sample):
-    ids = count()
-
-    def rows(ago, country="de", auc=0.85, n=1000):
-        y, p = sample(n, auc)
-        p = p if auc >= 0.5 else 1 - p
-        id = [f"id-{next(ids)}" for _ in range(n)]
-        return pd.DataFrame({"id": id, "y": y, "p": p, "c": country, "t": clock.now - ago * HOUR})
-
-    return rows
-
-
-@pytest.fixture
-def deliver(cli):
-    names = count()
-
-    def write(*frames, to="logs", as_json=False):
-        frame = pd.concat(frames)
-        text = frame.to_json(orient="records", lines=True) if as_json else frame.to_csv(index=False)
-        cli.write(f"{to}/{next(names)}.{'jsonl' if as_json else 'csv'}", text)
-
-    return write
 
 
 def look(monitor):
@@ -365,3 +339,10 @@ def test_a_precision_of_one_row_is_not_ok(make_monitor, hour, deliver):
     deliver(rows, hour(0))
     state, reason, _ = look(make_monitor(time="t", alert=["precision >= 0.9"]))
     assert state == "unknown" and "30 rows predicted positive" in reason
+
+
+def test_a_firing_alert_keeps_the_message_of_the_window_that_shows_it(make_monitor, hour, deliver):
+    doubtful = hour(1, n=100).assign(y=[0, 1] * 50, p=[0.4, 0.6] * 33 + [0.6, 0.4] * 17)
+    deliver(hour(2, auc=0.5), doubtful, hour(0))
+    state, reason, _ = look(make_monitor(time="t", alert=[RULE]))
+    assert state == "alerting" and "in 1,000 rows" in reason and "chance" not in reason

@@ -1,0 +1,109 @@
+"""Whether a pooled window rests on older rows that do not speak for its newest ones."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from streamevals.columns import Array
+from streamevals.decisions.difference import FEWEST_ROWS
+from streamevals.decisions.enough import rows_needed
+from streamevals.decisions.judgement import Verdict
+from streamevals.monitor.degradation import Finding
+from streamevals.monitor.grid import Grid
+from streamevals.monitor.volume import chance_of_collapse
+from streamevals.results.report import Report
+
+_DOUBTFUL = 0.01  # a chance
+_MOST_FROM_OLDEST_PANE = 0.9  # of a window's rows
+_LABELLED = "labelled rows"
+
+
+class Window(NamedTuple):
+    report: Report
+    first: int  # pane
+
+
+class _Fall(NamedTuple):
+    """The newest part of a window has fewer rows of some kind than the rest leads one to expect."""
+
+    chance: float
+    kind: str
+    rows: float
+    expected: float
+    part: Window
+
+    @property
+    def has_vanished(self) -> bool:
+        return not self.rows and self.kind != _LABELLED  # which is for no_labels to say
+
+
+def staleness(
+    grid: Grid, history: Array, metric: str, windows: Sequence[Window]
+) -> tuple[Finding, Window] | None:
+    """`windows` reach ever further back, and only the last has enough rows.
+
+    `history` is all the groups that they could have been taken from.
+    """
+    *parts, whole = windows
+    report = whole.report
+    is_floor = report.better(metric) == "higher"
+    found = Finding(
+        Verdict.FAILS, "", metric, math.nan, is_floor, is_doubtful=True, may_alert=False
+    )
+    needs_labels = report.metric(metric).needs_labels
+    falls = [fall for part in parts if needs_labels for fall in _falls(metric, part, report)]
+    if falls := [fall for fall in falls if fall.chance <= _DOUBTFUL]:
+        fall = min(falls, key=lambda one: (not one.has_vanished, one.chance, one.part.first))
+        found = found._replace(text=_text(metric, fall), chance=fall.chance)
+        if fall.has_vanished and (chance := _chance_by_panes(grid, history, metric)) is not None:
+            found = found._replace(chance=max(fall.chance, chance), may_alert=True)
+        return found, fall.part
+    rows = grid.n if needs_labels else grid.predictions
+    oldest = rows[history[grid.panes[history] == whole.first]].sum()
+    if oldest > _MOST_FROM_OLDEST_PANE * report.rows_for(metric):
+        return found._replace(text=f"too few recent rows to judge {metric}"), parts[-1]
+    return None
+
+
+def _falls(metric: str, part: Window, whole: Report) -> Iterator[_Fall]:
+    """Of labels among the predictions, and of what the metric needs among the labelled rows."""
+    new, declared = part.report, whole.metric(metric)
+    predictions = new.rows_for("predictions"), whole.rows_for("predictions")
+    counts: list[tuple[str, float, float, int, int]] = [
+        (_LABELLED, new.rows, whole.rows, *predictions)
+    ]
+    in_whole = rows_needed(whole, declared)
+    for kind, rows in rows_needed(new, declared).items():
+        counts.append((kind, rows, min(in_whole[kind], whole.rows), new.rows, whole.rows))
+    for kind, rows, all_rows, among, among_all in counts:
+        if rows < min(FEWEST_ROWS, all_rows) and 0 < among < among_all:
+            older, size = all_rows - rows, among / (among_all - among)
+            yield _Fall(chance_of_collapse(rows, older, size), kind, rows, older * size, part)
+
+
+def _text(metric: str, fall: _Fall) -> str:
+    expected = f"though earlier panes lead one to expect {fall.expected:,.0f}"
+    if not fall.rows and (why := fall.part.report.reason(metric)):
+        return f"{metric} is undefined, since {why}, {expected} {fall.kind}"
+    return f"{metric} has {fall.rows:,.0f} {fall.kind}, {expected}"
+
+
+def _chance_by_panes(grid: Grid, history: Array, metric: str) -> float | None:
+    """Of the present run of panes that lack a class, as far as it is not told by counting rows.
+
+    None if there has been one half as long, as where a class comes in bursts or only by day.
+    """
+    groups = grid.groups[history]
+    names = [metric, *["baseline_accuracy"] * ("baseline_accuracy" in groups.blank)]
+    values = groups.columns(names, "values")
+    is_whole = ~np.isnan(values[metric, "values"])
+    is_whole &= values.get(("baseline_accuracy", "values"), 0) != 1
+    ages = grid.panes[history].max() - grid.panes[history]
+    has_class, rows = np.bincount(ages, is_whole) > 0, np.bincount(ages, grid.n[history])
+    present, *earlier = np.bincount(has_class.cumsum(), rows * ~has_class)
+    if present <= 2 * max(earlier, default=0):
+        return None
+    # One cluster may hold all of a pane's rows of the class.
+    return float((1 - present / rows.sum()) ** has_class.sum()) if groups[0].is_clustered else 0.0
