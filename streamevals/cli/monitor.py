@@ -13,7 +13,6 @@ from streamevals.cli.flags import AllowRepeats, Grouping, Predictions, Reading, 
 from streamevals.cli.jobs import job_of, waiting_of
 from streamevals.cli.source_flags import Connecting
 from streamevals.columns import MAX_IDS
-from streamevals.decisions.rules import Rule
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.joining.forgetting import MEMORY
@@ -110,7 +109,7 @@ def monitor_of(
     alerting: Alerting,
     connecting: Connecting | None = None,
 ) -> "Monitor":
-    from streamevals.monitor.alert_rules import AlertRules
+    from streamevals.monitor.alert_rules import AlertRules, metrics_to_keep
     from streamevals.monitor.loop import Monitor, Settings
     from streamevals.monitor.panes import DEFAULT_EVERY, WHEN_READ, paned
     from streamevals.monitor.stream_health import Tolerances
@@ -130,7 +129,7 @@ def monitor_of(
 
     max_bins = before.get("max_bins") if reading.max_bins is None else reading.max_bins
     reading = replace(reading, skip_invalid=True, max_bins=max_bins)
-    watched = [Rule.split(rule).metric for rule in alerting.alert or ()]
+    watched = metrics_to_keep(alerting.alert or ())
     job = job_of(reading, watched, **asdict(predictions), by=grouping.by, time=grouping.time)
     every = grouping.every or before.get("every") or DEFAULT_EVERY
     wants_times = grouping.every or before.get("time", WHEN_READ) != WHEN_READ

@@ -93,7 +93,7 @@ class Rule:
 def _lack(name: str, known: Report | None) -> str | None:
     """What a report would need to give this metric, if that is the trouble."""
     metric = METRICS.get(name)
-    if metric is None and known is not None and name.removesuffix(SUFFIX) in known:
+    if metric is None and known is not None and known.find(name.removesuffix(SUFFIX)):
         return "A ratio between groups needs check --relative-to COL=VALUE."
     if metric is None or known is None or "predictions" not in known:
         return None

@@ -12,7 +12,7 @@ from streamevals.decisions.judgement import Verdict
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.errors import InputError
 from streamevals.inputs.slices import Slice
-from streamevals.metrics import estimates
+from streamevals.metrics import estimates, find_metric
 from streamevals.monitor import degradation
 from streamevals.monitor.degradation import Finding
 from streamevals.replay.run import Run
@@ -69,6 +69,12 @@ class AlertRules:
     def names(self) -> list[str]:
         """Of the alerts."""
         return list(dict.fromkeys(check.alert for check in self.checks))
+
+
+def metrics_to_keep(rules: Sequence[str]) -> list[str]:
+    """A name that is no metric is left for `AlertRules.of`, which can say what it lacks."""
+    names = (Rule.split(rule).metric for rule in rules)
+    return [name for name in names if find_metric(name)]
 
 
 def _of_rule(rule: Rule, known: Report, drops: Mapping[str, float]) -> Check:

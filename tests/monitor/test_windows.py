@@ -162,3 +162,9 @@ def test_a_backlog_that_comes_after_the_start_is_tested_at_once(
         cli.write(name, log)
         monitor.cycle()
     assert "in 499 rows" in monitor.status.firing[0].message
+
+
+@pytest.mark.parametrize("name", ["fpr", "selection_rate"])
+def test_a_rule_on_a_ratio_is_sent_to_check(make_monitor, name):
+    with pytest.raises(se.InputError, match="needs check --relative-to"):
+        make_monitor(by=["c"], alert=[f"{name}_ratio < 1.2"])
