@@ -194,6 +194,8 @@ class MetricConfig:
         if option == "max_bins":
             classes = max(self.task.width, other.task.width)
             return bool(value == (DEFAULT_BINS if classes == 1 else bins_a_class(classes)))
+        if option == "weight_type":  # which the Predictions of earlier releases do not state
+            return self.kind == "Predictions"
         return option == "positive" and value == 1
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -22,11 +22,11 @@ from streamevals.groups.table import Table, combined, side_by_side
 from streamevals.metrics import METRICS, estimates
 from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.lookup import metric_from
-from streamevals.metrics.reference import Baseline, Baselines
-from streamevals.results.report import Report, scope_of
+from streamevals.metrics.reference import Baseline, Baselines, predicted_classes
+from streamevals.results.report import REPEATED_ROWS, Report, scope_of
 from streamevals.results.reports import Reports
 from streamevals.statistics.moments import Total
-from streamevals.statistics.values import as_value
+from streamevals.statistics.values import Value, as_value
 from streamevals.tasks.predictions import (
     DISTRIBUTIONS,
     SELECTIONS,
@@ -61,9 +61,12 @@ def predictions_of(accumulator: Accumulator[Any]) -> Accumulator[Any]:
     if not contents.n:
         return twin
     task = contents.config.task
-    table = contents.table.map(
-        lambda block: Block(block.n, as_arrived(task, block.statistics, block.n))
-    )
+
+    def alone(block: Block) -> Block:
+        repeats = {k: one for k, one in block.statistics.items() if k == REPEATED_ROWS}
+        return Block(block.n, as_arrived(task, block.statistics, block.n) | repeats)
+
+    table = contents.table.map(alone)
     config = twin.config.with_task(PredictionsTask(task))
     return twin.with_contents(contents.with_state(config, table))
 
@@ -91,7 +94,6 @@ class Traffic:
 
     labelled: Accumulator[Any] | None
     arrived: Sequence[Accumulator[Any]]
-    has_repeats: bool = False  # a weight is a number of rows, which only `labelled` would know
     _slices: dict[str, "_Slices"] = field(default_factory=dict, compare=False)
 
     @staticmethod
@@ -190,25 +192,47 @@ class Traffic:
     @cached_property
     def _blank(self) -> Block:
         config = self._fullest.config
-        return self._blank_labelled.beside(_arrived(config.task, self._unread, config.blank))
+        return self._blank_labelled.beside(self._arrived(config.task, self._unread, config.blank))
 
     @property
     def _blank_labelled(self) -> Block:
         none = Block(np.zeros(1, np.int64), {})
         return self._counted(self.labelled.config.blank if self.labelled else none)
 
+    @cached_property
+    def _has_repeats(self) -> bool:
+        """Whether a weight is a number of rows. An older state may not say so, or lack the sums."""
+        every = [*self.arrived, *([self.labelled] if self.labelled else [])]
+        return any(one.config.has_repeats for one in every) and all(
+            _weight(block) is not None for one in every for block in one.flushed().table.blocks
+        )
+
+    def _rows(self, block: Block) -> Value:
+        weight = _weight(block) if self._has_repeats else None
+        return as_value(block.n * 1.0) if weight is None else weight
+
     def _counted(self, block: Block) -> Block:
-        n = block.n * (self._like.config.task.has_labels)
-        return Block(block.n, {**block.statistics, "labelled_rows": Total(as_value(n * 1.0))})
+        rows = self._rows(block) * self._like.config.task.has_labels
+        return Block(block.n, {**block.statistics, "labelled_rows": Total(rows)})
+
+    def _arrived(self, task: Task, leave_out: Collection[str], block: Block) -> Block:
+        """Its groups' predictions. They add nothing to `n`, which is of labelled rows."""
+        statistics: dict[str, Any] = as_arrived(task, block.statistics, block.n)
+        statistics["arrived_rows"] = Total(self._rows(block) + statistics["gaps"].total)
+        if SELECTIONS not in leave_out:
+            found = statistics.get(SELECTIONS) or recovered_selections(task, statistics, block.n)
+            statistics[SELECTIONS] = found.as_repeats() if self._has_repeats else found
+        left_out = {*leave_out, REPEATED_ROWS}  # which would replace that of the labelled rows
+        return Block(0 * block.n, {k: one for k, one in statistics.items() if k not in left_out})
 
     def _table(self, leave_out: Collection[str]) -> Table:
         """Every group, with the statistics of its labelled rows and of all its predictions."""
         parts = [one.flushed() for one in self.arrived if one.n] or [self._fullest.flushed()]
-        tables = [one.table.map(partial(_arrived, one.config.task, leave_out)) for one in parts]
-        blank = _arrived(self._fullest.config.task, leave_out, self._fullest.config.blank)
+        tables = [
+            one.table.map(partial(self._arrived, one.config.task, leave_out)) for one in parts
+        ]
+        blank = self._arrived(self._fullest.config.task, leave_out, self._fullest.config.blank)
         arrived = combined(tables, self._retention, {}, blank) if tables[1:] else tables[0]
-        if SELECTIONS not in leave_out and (self.has_repeats or self._like.config.has_repeats):
-            arrived = arrived.map(_with_selections_as_repeats)
         labelled = Table(GroupKeys.none(len(self.by)))
         if self.labelled:
             labelled = self.labelled.flushed().table.map(self._counted)
@@ -270,20 +294,16 @@ class Traffic:
         return rollup.reports(self._with_distributions, {}, self.blank_report(), None)
 
 
-def _arrived(task: Task, leave_out: Collection[str], block: Block) -> Block:
-    """Its groups' predictions. They add nothing to `n`, which is of labelled rows."""
-    statistics: dict[str, Any] = as_arrived(task, block.statistics, block.n)
-    statistics["arrived_rows"] = Total(as_value(block.n + statistics["gaps"].total))
-    if SELECTIONS not in statistics and SELECTIONS not in leave_out:
-        statistics[SELECTIONS] = recovered_selections(task, statistics, block.n)
-    return Block(
-        0 * block.n, {name: one for name, one in statistics.items() if name not in leave_out}
-    )
-
-
-def _with_selections_as_repeats(block: Block) -> Block:
-    selections = block.statistics[SELECTIONS].as_repeats()
-    return Block(block.n, {**block.statistics, SELECTIONS: selections})
+def _weight(block: Block) -> Value | None:
+    """Of each group. The predictions of an older state have it only in their distribution."""
+    statistics: Mapping[str, Any] = block.statistics
+    for name in (REPEATED_ROWS, "arrived_mean"):
+        if name in statistics:
+            return statistics[name].weight
+    if "arrived_classes" in statistics:
+        by_class = predicted_classes(statistics["arrived_classes"]).values()
+        return as_value(sum(by_class, np.zeros(len(block))))
+    return None
 
 
 def _refuse_unlike(traffic: Traffic, reference: Traffic) -> None:

@@ -69,7 +69,7 @@ class Predictions(Unlabelled, saved=True):
                 "Predictions takes a plain accumulator such as BinaryMetrics(). "
                 "Grouped and Rolling go around it."
             )
-        of_model = {k: v for k, v in model.options.items() if k not in ("metrics", "weight_type")}
+        of_model = {k: v for k, v in model.options.items() if k != "metrics"}
         chosen = {"of": model.kind} | of_model
         super().__init__(MetricConfig(self.kind, chosen, PredictionsTask(model.task)))
 

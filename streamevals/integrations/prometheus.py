@@ -194,7 +194,7 @@ def _by_metric(
         meaning = "The labelled rows behind each value."
         rows = GaugeMetricFamily(f"{prefix}_window_rows", meaning, labels=names)
         for values, report in series.items():
-            rows.add_metric(values, report.n)
+            rows.add_metric(values, report.rows)
         yield rows
     for name, metric in metrics.items():
         spelled = re.sub(r"\W", "_", name.replace("@", "_at_"))

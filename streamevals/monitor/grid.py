@@ -26,10 +26,10 @@ class Grid:
         self.panes: Array = keys.panes[is_timed]
         self.slice_ids: Array = slices.codes[is_timed].astype(np.intp)  # indexes into `slices`
         self.has_past = np.bincount(slices.codes[~is_timed], minlength=len(self.slices)) > 0
-        self.n: Array = self.groups.n
+        self.labelled: Array = self.groups.rows
         (predictions,) = self.groups.columns(["predictions"], "values").values()
         self.is_uncounted: Array = np.isnan(predictions)  # in an older state, that let rows go
-        self.predictions: Array = np.where(self.is_uncounted, self.n, predictions)
+        self.predictions: Array = np.where(self.is_uncounted, self.labelled, predictions)
         self.labels_expected: Array = np.where(self.is_uncounted, np.inf, predictions)
 
     @property

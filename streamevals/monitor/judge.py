@@ -115,7 +115,7 @@ class Judge:
     def _unjudged(self, grid: Grid, windows: Windows) -> str:
         metric, judged = windows.checks[0].metric, windows.judged
         later = grid.in_panes(int(grid.panes[0]) if judged is None else judged + 1, self._open - 1)
-        share = grid.n[later].sum() / max(grid.predictions[later].sum(), 1)
+        share = grid.labelled[later].sum() / max(grid.predictions[later].sum(), 1)
         have = f"{int(share * 100)}% of {'the' if judged is None else 'later'} rows have labels"
         if judged is None:
             advice = " If no more will come, give --settle." if share >= 0.5 else ""

@@ -82,7 +82,7 @@ class PaneWindows:
             found[values] = {m: Basis(alone) for m in self._metrics if self._has_enough(report, m)}
             short = [metric for metric in self._metrics if metric not in found[values]]
             # Earlier labels say nothing of a full pane that has none.
-            if short and (report.n or report.rows_for("predictions") < FEWEST_ROWS):
+            if short and (report.rows or report.rows_for("predictions") < FEWEST_ROWS):
                 history = recent if index is None else ready[grid.slice_ids[ready] == index]
                 unused = history[grid.panes[history] > pooled_until.get(values, -np.inf)]
                 pools[values] = _Pool(history, [alone], self._first_panes(unused), short)
@@ -103,7 +103,7 @@ class PaneWindows:
     def _first_panes(self, groups: Array) -> list[int]:
         """Of windows that double in predictions, up to all these groups (given newest first)."""
         grid = self.grid
-        if (grid.n if self._needs_labels else grid.predictions)[groups].sum() < FEWEST_ROWS:
+        if (grid.labelled if self._needs_labels else grid.predictions)[groups].sum() < FEWEST_ROWS:
             return []
         has_classes = self._needs_labels and "baseline_accuracy" in grid.groups.blank
         sizes = FEWEST_ROWS * 2.0 ** np.arange(int(has_classes), 64)

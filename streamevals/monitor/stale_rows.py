@@ -60,7 +60,7 @@ def staleness(
         if fall.has_vanished and (chance := _chance_by_panes(grid, history, metric)) is not None:
             found = found._replace(chance=max(fall.chance, chance), may_alert=True)
         return found, fall.part
-    rows = grid.n if needs_labels else grid.predictions
+    rows = grid.labelled if needs_labels else grid.predictions
     oldest = rows[history[grid.panes[history] == whole.first]].sum()
     if oldest > _MOST_FROM_OLDEST_PANE * report.rows_for(metric):
         return found._replace(text=f"too few recent rows to judge {metric}"), parts[-1]
@@ -84,7 +84,7 @@ def _falls(metric: str, part: Window, whole: Report) -> Iterator[_Fall]:
 
 
 def _text(metric: str, fall: _Fall) -> str:
-    expected = f"though earlier panes lead one to expect {fall.expected:,.0f}"
+    expected = f"though earlier panes lead one to expect {fall.expected:,.0f} or more"
     if not fall.rows and (why := fall.part.report.reason(metric)):
         return f"{metric} is undefined, since {why}, {expected} {fall.kind}"
     return f"{metric} has {fall.rows:,.0f} {fall.kind}, {expected}"
@@ -101,7 +101,7 @@ def _chance_by_panes(grid: Grid, history: Array, metric: str) -> float | None:
     is_whole = ~np.isnan(values[metric, "values"])
     is_whole &= values.get(("baseline_accuracy", "values"), 0) != 1
     ages = grid.panes[history].max() - grid.panes[history]
-    has_class, rows = np.bincount(ages, is_whole) > 0, np.bincount(ages, grid.n[history])
+    has_class, rows = np.bincount(ages, is_whole) > 0, np.bincount(ages, grid.labelled[history])
     present, *earlier = np.bincount(has_class.cumsum(), rows * ~has_class)
     if present <= 2 * max(earlier, default=0):
         return None

@@ -59,7 +59,7 @@ class Windows:
 
     def judge(self, grid: Grid, ready: Ready) -> bool:
         """Gives whether any pane had rows that were not judged before."""
-        is_ready = ready.is_ready(grid.panes, grid.n, grid.labels_expected)
+        is_ready = ready.is_ready(grid.panes, grid.labelled, grid.labels_expected)
         marks, newest = self._marks_of(grid, ready, is_ready)
         if (through := self._notes.judged_through) is not None:
             self._marks |= {pane: mark for pane, mark in marks.items() if pane <= through}
@@ -91,10 +91,10 @@ class Windows:
         def by_pane(values: Array) -> Array:
             return np.bincount(own, values, len(panes))
 
-        has_total = ready.is_ready(panes, by_pane(grid.n), by_pane(grid.labels_expected))
+        has_total = ready.is_ready(panes, by_pane(grid.labelled), by_pane(grid.labels_expected))
         is_complete, rows = has_total & (by_pane(~is_ready) == 0), grid.predictions
         if self._needs_labels:
-            is_complete, rows = is_complete & (by_pane(grid.n) > 0), rows + grid.n
+            is_complete, rows = is_complete & (by_pane(grid.labelled) > 0), rows + grid.labelled
         each = zip(panes.tolist(), by_pane(rows * is_ready), has_total.tolist(), strict=True)
         marks = {pane: Mark(int(n), total) for pane, n, total in each if n or total}
         return marks, int(panes[is_complete][-1]) if is_complete.any() else None

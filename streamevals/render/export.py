@@ -57,10 +57,15 @@ def _json_lines(overview: Overview, groups: Reports) -> Iterator[str]:
         for aspect in ("values", "bounds", "intervals")
     )
     starts = groups.starts.map(lambda start: _encode(start and timestamp(start))).tolist()
-    rows = zip(groups.slices, starts, counts, reasons, _extras(overview, groups), strict=True)
-    for (key, start, n, why, extra), values, bounds, intervals in zip(rows, *objects, strict=True):
+    sizes = [f'"n":{n}' for n in counts]
+    if groups.blank.has_repeats:
+        sizes = [f'{n},"rows":{round(rows)}' for n, rows in zip(sizes, groups.rows, strict=True)]
+    rows = zip(groups.slices, starts, sizes, reasons, _extras(overview, groups), strict=True)
+    for (key, start, size, why, extra), values, bounds, intervals in zip(
+        rows, *objects, strict=True
+    ):
         yield (
-            f'\n  {{"key": {_encode(key)}, "start": {start}, "n":{n},"metrics":{values},'
+            f'\n  {{"key": {_encode(key)}, "start": {start}, {size},"metrics":{values},'
             f'"reasons":{orjson.dumps(why).decode()},"bounds":{bounds},"intervals":{intervals}'
             f"{extra}}}"
         )

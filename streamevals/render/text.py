@@ -42,7 +42,8 @@ def group_blocks(
     newest_matter = bool(every) and not order
     shown = groups if not limit else groups[-limit:] if newest_matter else groups[:limit]
     shown.columns(metrics, "values")
-    counted = "predictions" if is_unlabelled(groups.blank) else "n"
+    labelled = "rows" if groups.blank.has_repeats else "n"
+    counted = "predictions" if is_unlabelled(groups.blank) else labelled
     metrics = [name for name in metrics if name != counted]
     has_share = lacks_labels(groups) and "labelled_share" not in metrics
     names = [f"start ({groups.timezone})"] * bool(every) + list(groups.by)

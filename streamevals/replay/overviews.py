@@ -55,7 +55,7 @@ def _labelled_by_pane(run: Run, groups: Reports) -> dict[datetime, tuple[int, in
     assert timeline.every and width
     panes, own = np.unique(groups.group_keys.panes, return_inverse=True)
     (predictions,) = groups.columns(["predictions"], "values").values()
-    sums = (np.bincount(own, counts).tolist() for counts in (groups.n, predictions))
+    sums = (np.bincount(own, counts).tolist() for counts in (groups.rows, predictions))
     found = {pane: (n, count) for pane, n, count in zip(panes.tolist(), *sums, strict=True)}
     # An older state has only this count of its predictions.
     older, starts = Counter[int](), np.array(list(run.account.panes), np.int64)
@@ -68,7 +68,7 @@ def _labelled_by_pane(run: Run, groups: Reports) -> dict[datetime, tuple[int, in
         if np.isnan(known) and not (first and width.start(pane) < first):
             found[pane] = n, max(count, n)
     return {
-        width.start(pane): (int(n), int(count))
+        width.start(pane): (round(n), round(count))
         for pane, (n, count) in sorted(found.items())
         if pane != NO_PANE and count > 0
     }

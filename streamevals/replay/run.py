@@ -87,8 +87,7 @@ class Run:
             return Traffic.of(now.accumulator)
         arrived = [now.predictions] if now.predictions else []
         if not self.has_labels:
-            arrived = arrived or [predictions_of(now.accumulator)]
-            return Traffic(None, arrived, now.accumulator.config.has_repeats)
+            return Traffic(None, [*arrived, predictions_of(now.accumulator.blank())])
         arrived += [now.accumulator] * (not now.are_all_predictions)
         return Traffic(now.accumulator, arrived)
 

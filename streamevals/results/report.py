@@ -19,9 +19,7 @@ from streamevals.results import jackknife, remarks
 from streamevals.results.confusion import Confusion
 from streamevals.results.display import Displayed, as_page
 from streamevals.results.per_class import ClassTable, per_class
-from streamevals.results.weights import effective_rows_of
 from streamevals.state.files import FilePath
-from streamevals.tasks.predictions import SELECTIONS
 
 REPEATED_ROWS = "repeated_rows"  # the statistic whose weight is the rows, where weights are counts
 Key = Mapping[str, str | None]
@@ -175,19 +173,20 @@ class Report(Displayed, Mapping[str, float]):
         return metric.better or (self.statistics["better"] if metric.tasks == VALUES else None)
 
     @property
+    def has_repeats(self) -> bool:
+        """Whether its weights are counts."""
+        return REPEATED_ROWS in self.statistics
+
+    @property
     def rows(self) -> int:
         """`n`, or where weights are counts their sum."""
-        statistics = self.statistics
-        return round(statistics[REPEATED_ROWS].weight) if REPEATED_ROWS in statistics else self.n
+        return round(self.statistics[REPEATED_ROWS].weight) if self.has_repeats else self.n
 
     def rows_for(self, name: str) -> int:
         """The rows that a metric rests on: `rows`, or all the predictions if it needs no labels."""
         if self.metric(name).needs_labels or "predictions" not in self:
             return self.rows
-        count = self["predictions"]
-        if SELECTIONS in self.metric(name).needs:  # which are worth more where weights are counts
-            count = max(count, float(effective_rows_of(self.statistics[SELECTIONS])))
-        return round(count) if count == count else self.n
+        return round(count) if (count := self["predictions"]) == count else self.rows
 
     def baseline(self, name: str) -> float | None:
         """What a model that knows nothing would get for this metric."""
@@ -256,6 +255,7 @@ class Report(Displayed, Mapping[str, float]):
             found = {"key": self.key, "start": self.start and timestamp(self.start)}
         found |= {
             "n": self.n,
+            **({"rows": self.rows} if self.has_repeats else {}),
             "metrics": _without_nan(self),
             "reasons": self.reasons,
             "bounds": {name: list(pair) for name, pair in self.bounds.items()},

@@ -56,8 +56,8 @@ class GroupReport(Report):
         return statistics_of(block, self._results.constants)
 
     @property
-    def rows(self) -> int:
-        return super().rows if REPEATED_ROWS in self._results.block.statistics else self.n
+    def has_repeats(self) -> bool:
+        return REPEATED_ROWS in self._results.block.statistics
 
     @property
     def is_clustered(self) -> bool:
@@ -179,14 +179,14 @@ class Reports(Displayed, Sequence[Report]):
         if self.blank.find(metric) is None:
             raise InputError(self.blank.why_not(metric))
         (values,) = self.columns([metric], "values").values()
-        rows = self._rows if weighted else np.ones(len(self))
+        rows = self.rows if weighted else np.ones(len(self))
         is_defined = ~np.isnan(values) & (rows > 0)
         if not is_defined.any():
             return math.nan
         return float(np.average(values[is_defined], weights=rows[is_defined]))
 
     @property
-    def _rows(self) -> Array:
+    def rows(self) -> Array:
         """Each group's `rows`."""
         each: list[Any] = [b.statistics.get(REPEATED_ROWS) for b in self._evaluation.table.blocks]
         if not each or None in each:

@@ -54,14 +54,14 @@ def newest_figures(panes: Reports, metrics: Sequence[str], open_pane: int) -> li
 
 
 def _labelled_share(report: Report) -> float:
-    rows = report.rows_for("predictions") if "predictions" in report else report.n
-    return report.n / max(rows, 1)
+    rows = report.rows_for("predictions") if "predictions" in report else report.rows
+    return report.rows / max(rows, 1)
 
 
 def _newest_labelled(reports: dict[int, Report], open_pane: int) -> int | None:
     """The first labels are seldom a fair sample, so a pane needs half the share of the fullest."""
     shares = {pane: _labelled_share(report) for pane, report in reports.items() if report.n}
-    if len(shares) > 1 and open_pane in shares and reports[open_pane].n < _FEW_ROWS:
+    if len(shares) > 1 and open_pane in shares and reports[open_pane].rows < _FEW_ROWS:
         del shares[open_pane]
     enough = max(shares.values(), default=0) / 2
     return max((pane for pane, share in shares.items() if share >= enough), default=None)
