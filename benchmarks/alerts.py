@@ -1,6 +1,7 @@
 """How often the monitor's alerts fire on simulated streams. The figures are in docs/alerts.md."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
@@ -56,7 +57,7 @@ class Stream(NamedTuple):
     windows: int = 2000
 
     def __str__(self) -> str:
-        shape = f"{self.rows:,} rows in {self.slices} slice(s), {self.prevalence:.0%} positive"
+        shape = f"{self.rows:,} rows in {self.slices} slice(s), {100 * self.prevalence:g}% positive"
         return f"AUC {self.auc}, {shape}"
 
     def draw(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -82,6 +83,22 @@ def alarms(stream: Stream, rules: list[str]) -> int:
             watch.alarms(*stream.draw(rng), **stream.by) for _ in range(WINDOWS_A_REFERENCE)
         )
     return count
+
+
+def rare_positives(stream: Stream) -> str:
+    """A sound stream whose panes are pooled, and whose positives then stop."""
+    rng, watch = np.random.default_rng(0), Watch(["roc_auc >= 0.6"], by=list(stream.by), keep="7d")
+    states = []
+    for _ in range(168 + stream.windows):
+        watch.hour(*stream.draw(rng), **stream.by)
+        states.append(watch.judge.state(None).state)
+    counts, caught = Counter(states[168:]), "never"
+    for hour in range(1, 169):
+        labels, scores = stream.draw(rng)
+        if watch.alarms(labels & False, scores, **stream.by):
+            caught = str(hour)
+            break
+    return f"hours {dict(counts)}; hours to catch that positives stop: {caught}"
 
 
 def low_volume(weekend: float, fall: float, days: int = 42, slices: int = 100) -> str:
@@ -124,6 +141,14 @@ def run() -> Iterator[Row]:
         rule, reference = (alarms(stream, r) / stream.windows for r in (["roc_auc >= 0.8"], []))
         note = f"of {stream.windows:,} windows, {rule:.2%} break the rule and {reference:.2%} the "
         yield Row(str(stream), time.perf_counter() - start, note=f"{note}reference")
+    for stream in (
+        Stream(1000, prevalence=0.0005),
+        Stream(1000, prevalence=0.002),
+        Stream(1000, prevalence=0.01),
+        Stream(4000, slices=20, prevalence=0.02, windows=500),
+    ):
+        start, note = time.perf_counter(), rare_positives(stream)
+        yield Row(f"Pooled: {stream}", time.perf_counter() - start, note=note)
     for weekend, fall in ((1, 0), (1, 0.2), (0.3, 0)):
         start, note = time.perf_counter(), low_volume(weekend, fall)
         work = f"Volume, weekends at {weekend:.0%}, slices falling to {fall:.0%}"
