@@ -4,7 +4,7 @@ import errno
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -70,12 +70,18 @@ class StorePath:
     def is_dir(self) -> bool:
         return bool(self.info().type.name == "Directory")
 
+    def has_objects_below(self) -> bool:
+        with suppress(OSError):  # as where a store has real folders
+            return bool(self.listing(recursive=False))
+        return False
+
     def listing(self, recursive: bool) -> dict["StorePath", Any]:
         """The `FileInfo` of all that is below it. Arrow asks for every page."""
         from pyarrow.fs import FileSelector
 
         with self.asking() as store:
             found = store.get_file_info(FileSelector(self.inner, True, recursive))
+        found.sort(key=lambda info: info.is_file)  # an object may have the name of a prefix
         return {replace(self, key=info.path.partition("/")[2]): info for info in found}
 
     def iterdir(self) -> Iterator["StorePath"]:

@@ -1,6 +1,5 @@
 """`streamevals merge`."""
 
-import glob
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import click
 from streamevals.cli.flags import Overwrite, Save, argument, flag, switch
 from streamevals.cli.output import Output
 from streamevals.errors import InputError, StateError
-from streamevals.logs.finding import objects_matching
+from streamevals.logs.finding import WILDCARD, names_matching
 from streamevals.replay.guard import save_over, writing_state
 from streamevals.replay.merging import merge_runs
 from streamevals.replay.overviews import overview_of
@@ -62,7 +61,5 @@ def _load(name: str, timeout: float) -> Run:
 
 
 def _matches(argument: str) -> list[str]:
-    if remote := store_path(argument):
-        return list(map(str, objects_matching(remote))) or [argument]
-    matches = [] if Path(argument).exists() else glob.glob(argument, recursive=True)  # noqa: PTH207
-    return sorted(matches) or [argument]
+    names = set(names_matching(argument)) if WILDCARD.search(argument) else ()
+    return sorted(name for name in names if not name.endswith("/")) or [argument]

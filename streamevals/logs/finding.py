@@ -1,7 +1,6 @@
 """The files that names, globs and folders stand for, less those that are not live data."""
 
 import atexit
-import glob
 import json
 import os
 import re
@@ -10,12 +9,14 @@ import stat
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 from pathlib import Path
+from posixpath import basename, join
 from typing import IO, Any, cast
 from urllib.parse import unquote
 
@@ -25,7 +26,8 @@ from streamevals.logs.objects import StoredObject
 from streamevals.stores import Place, StorePath, store_path
 
 _SECONDS_OF_DOUBT = 3
-_SCRATCH_FOLDER = re.compile(r"\.(?!\.?$).*|_[^=]*|[^=]*\.tmp")
+WILDCARD, _STEP = re.compile(r"[*?[]"), re.compile(r"[^/]*/+|[^/]+")
+_HIDDEN, _SCRATCH = re.compile(r"\..*"), re.compile(r"\..*|_[^=]*|[^=]*\.tmp")
 _NOT_A_LOG = re.compile(
     r"\..*|_[^=]*|README.*|(metadata|manifest|schema)\.json"
     r"|.*(\.(crc|tmp|lock|state|html|md|_COPYING_)|_\$folder\$)"
@@ -38,10 +40,10 @@ def find_logs(arguments: Iterable[str | Path], missing_ok: bool = False) -> list
     An argument that gives no file is an error, unless `missing_ok`.
     """
     logs: dict[tuple[int, int | Path], Log] = {}
-    finder = _Finder()
+    folders: dict[Place | str, _Folder] = {}
     for argument in dict.fromkeys(map(str, arguments)):
         try:
-            found = list(finder.find(argument))
+            found = list(_logs_at(argument, folders))
         except OSError as error:
             place = error.filename or argument
             raise InputError(f"{place} cannot be read: {error.strerror}.") from None
@@ -52,6 +54,11 @@ def find_logs(arguments: Iterable[str | Path], missing_ok: bool = False) -> list
     return list(logs.values())
 
 
+def names_matching(argument: str) -> Iterator[str]:
+    """All that a name or a glob leads to, but for hidden names. Folders end in a slash."""
+    return _search(_tree_of(argument), argument, _HIDDEN)
+
+
 @dataclass(frozen=True)
 class _Folder:
     path: Place
@@ -59,129 +66,145 @@ class _Folder:
     committed: frozenset[str] | None  # in the output of a Spark stream, the names that count
 
 
-class _Finder:
-    """Gives logs with their devices. Paths stay text, since there may be very many."""
+class _Disk:
+    """Paths stay text, since there may be very many. Those of folders end in a slash."""
 
-    def __init__(self) -> None:
-        self._folders: dict[Place | str, _Folder] = {}
+    def place(self, name: str) -> Path:
+        return Path(name).absolute()
 
-    def find(self, argument: str) -> Iterator[tuple[int, Log]]:
-        path = Path(argument)
-        if remote := store_path(argument):
-            yield from self._objects(remote)
-        elif argument == "-":
-            yield _spooled(sys.stdin.buffer, "stdin")
-        elif path.is_dir():
-            yield from self._walk(path)
-        elif path.is_file():
-            yield from self._entry(argument, is_named=True)
-        elif path.exists():  # a pipe
-            with path.open("rb") as pipe:
-                yield _spooled(pipe, argument)
-        else:
-            spelled_out = set(path.parts)
-            for match in sorted(glob.glob(argument, recursive=True)):  # noqa: PTH207
-                *folders, _ = match.replace(os.sep, "/").split("/")
-                if not any(_SCRATCH_FOLDER.fullmatch(f) for f in folders if f not in spelled_out):
-                    yield from self._entry(match)
+    def look_up(self, name: str) -> str | None:
+        return join(name, "") if Path(name).is_dir() else name if Path(name).exists() else None
 
-    def _walk(self, folder: Path) -> Iterator[tuple[int, Log]]:
-        self._folder(folder.absolute())
-        for child in sorted(folder.iterdir(), key=str):
-            yield from self._entry(str(child))
+    def children(self, folder: str) -> Iterator[str]:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder or ".") as found:
+            for child in found:
+                if not child.is_symlink():
+                    yield child.name + "/" * child.is_dir()
+                elif not Path(child).is_dir():
+                    yield child.name
+                elif not Path(folder).resolve().is_relative_to(Path(child).resolve()):  # a loop
+                    yield f"{child.name}/"
 
-    def _entry(self, name: str, is_named: bool = False) -> Iterator[tuple[int, Log]]:
-        parent, base = os.path.split(name)
-        if _SCRATCH_FOLDER.fullmatch(base) and not is_named:
-            return
-        try:
+    def logs(self, name: str, folder: _Folder) -> Iterator[tuple[int, Log]]:
+        with suppress(FileNotFoundError, NotADirectoryError):  # rotated away since it was listed
             status = os.stat(name)  # noqa: PTH116
-        except (FileNotFoundError, NotADirectoryError):  # rotated away since it was listed
-            return
-        if stat.S_ISDIR(status.st_mode):
-            path = Path(name)
-            is_loop = path.is_symlink() and Path(parent).resolve().is_relative_to(path.resolve())
-            if not is_loop:
-                yield from self._walk(path)
-        elif stat.S_ISREG(status.st_mode):
-            if parent not in self._folders:
-                self._folders[parent] = self._folder(Path(parent).absolute())
-            folder = self._folders[parent]
-            is_live = folder.committed is None or base in folder.committed
-            if is_live and (is_named or not _NOT_A_LOG.fullmatch(base)):
+            if stat.S_ISREG(status.st_mode):
+                path = cast(Path, folder.path) / basename(name)
                 seen = status.st_ino, status.st_size, status.st_mtime_ns
-                yield (
-                    status.st_dev,
-                    Log(cast(Path, folder.path) / base, name, *seen, folder.partitions),
-                )
-
-    def _objects(self, pattern: StorePath) -> Iterator[tuple[int, Log]]:
-        began, (top, found) = time.time(), list_objects(pattern)
-        is_listed = {folder for path in found for folder in _above(path)}
-
-        def is_dir(folder: Any) -> bool:
-            if pattern not in found and top in _above(folder):
-                return folder in is_listed
-            with suppress(OSError):  # the keys may be good for one prefix only
-                return bool(folder.is_dir())
-            return False
-
-        spelled_out, steps = pattern.key.split("/"), _steps(pattern, top)
-        for path, info in found.items():
-            *folders, base = below = _steps(path, top)
-            if path != pattern and (
-                not _matches(below, steps)
-                or _NOT_A_LOG.fullmatch(base)
-                or any(_SCRATCH_FOLDER.fullmatch(f) for f in folders if f not in spelled_out)
-            ):
-                continue
-            folder = self._folder(path.parent, is_dir)
-            if folder.committed is None or base in folder.committed:
-                yield -1, object_log(path, info, folder.partitions, began)
-
-    def _folder(self, path: Place, is_dir: Callable[[Any], bool] = Path.is_dir) -> _Folder:
-        if path not in self._folders:
-            is_root = path == path.parent
-            above = _Folder(path, {}, None) if is_root else self._folder(path.parent, is_dir)
-            _refuse_table(path, is_dir)
-            key, is_partition, value = unquote(path.name).partition("=")
-            partitions = dict(above.partitions)
-            if is_partition:
-                partitions[key] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
-            sink = path / "_spark_metadata"
-            committed = _committed(sink) if is_dir(sink) else above.committed
-            self._folders[path] = _Folder(path, partitions, committed)
-        return self._folders[path]
+                yield status.st_dev, Log(path, name, *seen, folder.partitions)
 
 
-def list_objects(pattern: StorePath) -> tuple[StorePath, dict[StorePath, Any]]:
-    """The folder that an object, a prefix or a glob is in, and all that it may stand for."""
-    info = pattern.info()
-    # Some tools mark a folder with an empty object of its name.
-    if info.is_file and (info.size or not _has_objects_below(pattern)):
-        return pattern.parent, {pattern: info}
-    top = pattern
-    while info.type.name == "NotFound" and re.search(r"[*?[]", top.key):
-        top = top.parent
-    found = sorted(top.listing(recursive=True).items(), key=lambda item: item[0].key)
-    return top, {path: info for path, info in found if info.is_file}
+class _Bucket:
+    """Likewise for URLs. The first folder that is opened is listed to the bottom, at one go."""
+
+    def __init__(self, root: StorePath) -> None:
+        self._root, self._began = root, time.time()
+        self._children: dict[str, set[str]] = defaultdict(set)
+        self._infos: dict[str, Any] = {}
+        self._listed: tuple[str, ...] = ()
+
+    def place(self, name: str) -> StorePath:
+        return self._root / name[len(str(self._root)) :]
+
+    def look_up(self, name: str) -> str | None:
+        path, folder = self.place(name), join(name, "")
+        if name.startswith(self._listed) or not path.key:
+            return folder if self._children.get(folder) or not path.key else None
+        info = self._infos[name] = path.info()
+        if info.is_file and name != folder and (info.size or not path.has_objects_below()):
+            return name
+        return None if info.type.name == "NotFound" else folder
+
+    def children(self, folder: str) -> set[str]:
+        if not folder.startswith(self._listed):
+            self._listed += (folder,)
+            for path, info in (top := self.place(folder)).listing(recursive=True).items():
+                inner = path.key.removeprefix(f"{top.key}/")
+                self._infos[name := folder + inner + "/" * (not info.is_file)] = info
+                for step in _STEP.finditer(name, len(folder)):
+                    self._children[name[: step.start()]].add(step[0])
+        return self._children[folder]
+
+    def logs(self, name: str, folder: _Folder) -> Iterator[tuple[int, Log]]:
+        info = self._infos[name]
+        if info.size or not self._children.get(f"{name}/"):  # or it only marks that folder
+            yield -1, object_log(self.place(name), info, folder.partitions, self._began)
 
 
-def _has_objects_below(path: StorePath) -> bool:
-    with suppress(OSError):  # as where a store has real folders
-        return bool(path.listing(recursive=False))
-    return False
+def _tree_of(argument: str) -> _Disk | _Bucket:
+    return _Bucket(replace(remote, key="")) if (remote := store_path(argument)) else _Disk()
 
 
-def objects_matching(pattern: StorePath) -> list[StorePath]:
-    top, found = list_objects(pattern)
-    steps = _steps(pattern, top)
-    return [
-        path
-        for path in found
-        if path == pattern
-        or (steps and _matches(_steps(path, top), steps) and not path.name.startswith("."))
-    ]
+def _search(tree: _Disk | _Bucket, argument: str, left_out: re.Pattern[str]) -> Iterator[str]:
+    """The files and folders at or below a name, or a glob's matches; some more than once."""
+
+    def below(folder: str, steps: Sequence[str]) -> Iterator[str]:
+        step, *rest = steps or ["**"]
+        wanted, children = step.rstrip("/"), []
+        if rest and not WILDCARD.search(step):
+            yield from below(folder + step, rest)
+            return
+        if wanted == "**":
+            yield from below(folder, rest) if rest else [folder]
+        # A glob passes over a closed folder on disk, as in a shell.
+        with suppress(PermissionError) if steps and isinstance(tree, _Disk) else nullcontext():
+            children = list(tree.children(folder))
+        matches = {step, f"{wanted}/"}.intersection(children)  # a name that exists is no glob
+        for child in children if wanted == "**" or not matches else ():
+            is_left_out = left_out.fullmatch(name := child.rstrip("/")) and step[0] != "."
+            if fnmatchcase(name, wanted) and not is_left_out:
+                matches.add(child)
+        for child in matches:
+            if child.endswith("/"):
+                yield from below(folder + child, steps if wanted == "**" else rest)
+            elif step == wanted or (wanted == "**" and not rest):
+                yield folder + child
+
+    if found := tree.look_up(argument):
+        yield from below(found, []) if found.endswith("/") else [found]
+    elif WILDCARD.search(argument):
+        yield from below("", _STEP.findall(argument.replace(os.sep, "/")))
+
+
+def _logs_at(argument: str, folders: dict[Place | str, _Folder]) -> Iterator[tuple[int, Log]]:
+    """With their devices. `folders` keeps what has been learned of each."""
+    path, tree = Path(argument), _tree_of(argument)
+    if argument == "-":
+        yield _spooled(sys.stdin.buffer, "stdin")
+        return
+    if isinstance(tree, _Disk) and path.exists() and not (path.is_dir() or path.is_file()):
+        with path.open("rb") as pipe:
+            yield _spooled(pipe, argument)
+        return
+
+    def is_dir(place: Place) -> bool:
+        with suppress(OSError):  # the keys may be good for one prefix only
+            return (tree.look_up(str(place)) or "").endswith("/")
+        return False
+
+    for name in sorted(_search(tree, argument, _SCRATCH), key=lambda name: name.split("/")):
+        parent, base = os.path.split(name)
+        if parent not in folders:
+            folders[parent] = _folder(tree.place(parent), is_dir, folders)
+        folder = folders[parent]
+        is_live = folder.committed is None or base in folder.committed
+        if base and is_live and (name == argument or not _NOT_A_LOG.fullmatch(base)):
+            yield from tree.logs(name, folder)
+
+
+def _folder(path: Place, is_dir: Callable[[Any], bool], known: dict[Any, _Folder]) -> _Folder:
+    if path not in known:
+        is_root = path == path.parent
+        above = _Folder(path, {}, None) if is_root else _folder(path.parent, is_dir, known)
+        _refuse_table(path, is_dir)
+        key, is_partition, value = unquote(path.name).partition("=")
+        partitions = dict(above.partitions)
+        if is_partition:
+            partitions[key] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+        sink = path / "_spark_metadata"
+        committed = _committed(sink) if is_dir(sink) else above.committed
+        known[path] = _Folder(path, partitions, committed)
+    return known[path]
 
 
 def object_log(
@@ -194,24 +217,6 @@ def object_log(
     inode = int.from_bytes(blake2b(str(path).encode(), digest_size=7).digest())
     remote = StoredObject(path, info.size)
     return Log(Path(f"/{path}"), str(path), inode, info.size, written, partitions, remote=remote)
-
-
-def _above(path: StorePath) -> Iterator[StorePath]:
-    while path.key:
-        yield (path := path.parent)
-
-
-def _steps(path: StorePath, top: StorePath) -> list[str]:
-    return [step for step in path.key.removeprefix(top.key).split("/") if step]
-
-
-def _matches(names: Sequence[str], steps: Sequence[str]) -> bool:
-    """Whether a glob's steps lead to this file, or to a folder above it."""
-    if not steps:
-        return True
-    if steps[0] == "**":
-        return any(_matches(names[skip:], steps[1:]) for skip in range(len(names)))
-    return bool(names) and fnmatchcase(names[0], steps[0]) and _matches(names[1:], steps[1:])
 
 
 def table_kind(folder: Place, is_dir: Callable[[Any], bool]) -> str | None:

@@ -12,6 +12,7 @@ from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.logs import Account, Log, Watcher
 from streamevals.logs.fields import Side
+from streamevals.logs.finding import names_matching
 from streamevals.logs.formats.block import Block
 from streamevals.logs.reading import preview, read_rows
 from streamevals.sources.local.cursor import FileCursor
@@ -41,11 +42,8 @@ class LocalFiles:
     allow_repeats: bool = False  # count the files that would be refused for their rows
 
     def absent(self) -> list[str]:
-        return [
-            name
-            for name in self.arguments
-            if name != "-" and not Path(name).exists() and not any(glob.iglob(name, recursive=True))  # noqa: PTH207
-        ]
+        unseen = (name for name in self.arguments if name != "-" and not Path(name).exists())
+        return [name for name in unseen if not any(names_matching(name))]
 
     def unwritten(self) -> list[str]:
         return [log.name for log in self.logs if log.name.endswith(".parquet") and not log.stored]
