@@ -1,7 +1,7 @@
 """What Delta and Iceberg share: a table is a history of commits that add and remove files."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,7 @@ class LakeTable(Stream):
         if (before.stop, before.mark) == (self.position.stop, self.position.mark):
             return None, self.position
         try:
-            files = self._new_files(self._commits_after(before), allow_repeats)
+            files = self._new_files(list(self._commits_after(before)), allow_repeats)
             return self._log_of(files) if files else None, self.position
         except ChangedError:
             if not allow_repeats:
@@ -45,16 +45,29 @@ class LakeTable(Stream):
             note(f"{self.name} cannot go on from what was counted, so all its rows count again.")
             return self.log(), self.position
 
-    def _new_files(self, commits: Iterable[Commit], allow_repeats: bool) -> list[Any]:
+    def _new_files(self, commits: Sequence[Commit], allow_repeats: bool) -> list[Any]:
         """Those that hold just the rows that have come. Some may since have been compacted."""
         new: dict[Hashable, Any] = {}
+        changed = _changed_files(commits) if allow_repeats else set()
         for commit in commits:
             has_counted_rows = not commit.removed <= new.keys()
             if has_counted_rows and commit.changes_rows and not allow_repeats:
                 fault = f"had counted rows deleted or rewritten in {commit.name}"
                 raise ChangedError(self.name, fault, "every file written since")
-            if commit.changes_rows or (commit.removed and not has_counted_rows):
+            # A compaction's files replace the new ones that went into it, if they hold no counted
+            # row, or if some will be rewritten and so bring those new rows again.
+            is_replacing = not (has_counted_rows and changed.isdisjoint(commit.added))
+            if commit.changes_rows or (is_replacing and commit.removed & new.keys()):
                 for key in commit.removed:
                     new.pop(key, None)
                 new |= commit.added
         return list(new.values())
+
+
+def _changed_files(commits: Sequence[Commit]) -> set[Hashable]:
+    """Those that a delete or an update removes, and those that were compacted into such files."""
+    changed: set[Hashable] = set()
+    for commit in reversed(commits):
+        if commit.changes_rows or not changed.isdisjoint(commit.added):
+            changed |= commit.removed
+    return changed

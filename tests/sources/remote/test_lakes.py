@@ -118,6 +118,33 @@ def test_only_a_change_to_counted_rows_is_refused(cli, table, rows, holds):
     assert "would lose" in cli.refusal(f"replay t {FLAGS} --save s.state")
 
 
+@pytest.mark.parametrize("compactions", [1, 2])
+def test_allowed_repeats_never_count_a_new_row_twice(cli, table, rows, holds, compactions):
+    table.append(a := rows())
+    cli.text(RESUME)
+    new = []
+    for _ in range(compactions):
+        new.append(rows())
+        table.append(new[-1])
+        table.compact()
+    table.delete("id < 100 or p < 0.3")
+    assert "had counted rows deleted or rewritten" in cli.refusal(RESUME)
+    assert holds(cli.json(f"{RESUME} --allow-repeats"), a, *map(high, new))
+
+
+def test_a_delete_in_one_partition_of_a_compaction(cli, rows):
+    table = delta("t")
+    for batch in ("counted", "new"):
+        for day in "12":
+            table.append(rows(day=day, batch=batch), partition_by=["day"])
+        if batch == "counted":
+            cli.text(f"{RESUME} --by batch")
+    table.compact()
+    table.delete("id = 0")
+    groups = cli.json(f"{RESUME} --by batch --allow-repeats")["groups"]
+    assert [group["n"] for group in groups if group["key"]["batch"] == "new"] == [200]
+
+
 def test_a_table_that_was_made_anew_or_copied_is_refused(cli, make, rows):
     make().append(a := rows())
     cli.text(RESUME)
