@@ -3,10 +3,11 @@
 import os
 import re
 import signal
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from threading import current_thread, main_thread
+from queue import Empty, SimpleQueue
+from threading import Thread, current_thread, main_thread
 from types import FrameType
 from typing import Any
 from urllib.parse import unquote
@@ -24,6 +25,7 @@ from streamevals.sources.stream import Stream, hashed
 from streamevals.tables.arrays import from_texts
 
 _GUESSED_BYTES = 256 << 20  # which sets how finely a join splits its rows
+_NAP_SECONDS, _SECONDS_TO_CLOSE = 0.1, 2
 # Unless the URL has its own. libpq would wait for ever to connect, and two hours for a lost host.
 _PATIENCE = {
     "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 15),
@@ -38,6 +40,9 @@ class Query(Stream):
     def __init__(self, url: str, query: str) -> None:
         self._url, self._query = url, query.strip().rstrip(";")
         self._running: set[Any] = set()  # ADBC's statements
+        self._is_stopped = False
+        self._stop_at(signal.SIGINT)
+        self._stop_at(signal.SIGTERM)
         if url.startswith("sqlite:"):
             super().__init__(url)
             database = str(Path(url.removeprefix("sqlite:///")).resolve())
@@ -46,8 +51,6 @@ class Query(Stream):
             secrets += [rest for rest in (parts[3] or "").split("&") if "=" not in rest]
             super().__init__(f"postgresql://{parts[2]}", [*secrets, *map(unquote, secrets)])
             database = self.name
-            self._cancel_at(signal.SIGINT)
-            self._cancel_at(signal.SIGTERM)
         else:  # libpq would take a part of the password for the host, and quote it
             raise InputError(
                 "Write @, / and spaces in a PostgreSQL URL's password as %40, %2F and %20, or give "
@@ -59,9 +62,43 @@ class Query(Stream):
 
     def log(self) -> Log:
         read = self._sqlite if self._url.startswith("sqlite:") else self._postgres
-        return self._log(read, _GUESSED_BYTES)
+        return self._log(lambda paths, encoding: self._in_thread(read(paths)), _GUESSED_BYTES)
 
-    def _postgres(self, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+    def _in_thread(self, jobs: Generator[Job, None, None]) -> Iterator[Job]:
+        """No signal ends a call of the driver, so a thread that can be left behind makes them."""
+        wanted, made = SimpleQueue[bool](), SimpleQueue[Job | BaseException | None]()
+
+        def make() -> None:
+            try:
+                with closing(jobs):
+                    while wanted.get():
+                        made.put(next(jobs, None))
+            except BaseException as error:
+                made.put(error)
+
+        def next_job() -> Job | BaseException | None:
+            wanted.put(True)
+            try:
+                while not self._is_stopped:
+                    with suppress(Empty):
+                        return made.get(timeout=_NAP_SECONDS)
+                return InterruptedError("a signal stopped it")
+            finally:
+                if self._is_stopped:  # a frozen server does not answer this either
+                    Thread(target=self._cancel, daemon=True).start()
+
+        maker = Thread(target=make, daemon=True)
+        maker.start()
+        try:
+            for job in iter(next_job, None):
+                if isinstance(job, BaseException):
+                    raise job
+                yield job
+        finally:
+            wanted.put(False)
+            maker.join(_SECONDS_TO_CLOSE)
+
+    def _postgres(self, paths: Sequence[str]) -> Generator[Job, None, None]:
         with needing("sql"):
             from adbc_driver_postgresql import StatementOptions, connect
 
@@ -85,21 +122,24 @@ class Query(Stream):
             finally:
                 self._running.discard(statement)
 
-    def _cancel_at(self, number: signal.Signals) -> None:
-        """Or the exit would wait for the thread that waits for the server."""
+    def _cancel(self) -> None:
+        for statement in list(self._running):
+            with suppress(Exception):
+                statement.cancel()
+
+    def _stop_at(self, number: signal.Signals) -> None:
+        """Or the exit would wait for the thread that waits for the rows."""
         before = signal.getsignal(number)
         if not callable(before) or current_thread() is not main_thread():
             return
 
-        def cancel(number: int, frame: FrameType | None) -> None:
-            for statement in list(self._running):
-                with suppress(Exception):
-                    statement.cancel()
+        def stop(number: int, frame: FrameType | None) -> None:
+            self._is_stopped = True
             before(number, frame)
 
-        signal.signal(number, cancel)
+        signal.signal(number, stop)
 
-    def _sqlite(self, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+    def _sqlite(self, paths: Sequence[str]) -> Generator[Job, None, None]:
         with needing("sql"):
             from adbc_driver_sqlite import StatementOptions, connect
 

@@ -1,9 +1,12 @@
+import os
+import signal
 import sqlite3
 import subprocess
 import sys
 import time
 import uuid
 from contextlib import closing
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
@@ -112,22 +115,68 @@ def test_evaluate_takes_a_cursor(postgres, rows):
     assert found.result() == se.evaluate(a, se.ROCAUC(), "y", "p").result()
 
 
-def test_a_signal_cancels_the_query(postgres):
+@pytest.fixture
+def start():
+    """Starts a command, which Ctrl-C reaches even if the tests ignore it."""
+    started = []
+
+    def run(line, *more):
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        command = [sys.executable, "-m", "streamevals", *line.split(), *more]
+        started.append(subprocess.Popen(command, stderr=subprocess.PIPE))
+        signal.signal(signal.SIGINT, before)
+        return started[-1]
+
+    yield run
+    for process in started:
+        process.kill(), process.communicate()
+
+
+def ends(process, stop):
+    process.send_signal(stop)
+    assert process.communicate(timeout=20)[1].strip() == b""
+    return process.returncode == 128 + stop
+
+
+@pytest.mark.parametrize("frozen", [0, 1, 2], ids=["slow", "backend frozen", "server frozen"])
+@pytest.mark.parametrize(
+    ("command", "stop"), [(f"replay {FLAGS}", signal.SIGTERM), ("inspect", signal.SIGINT)]
+)
+def test_one_signal_ends_the_wait_for_postgres(postgres, start, frozen, command, stop):
     from adbc_driver_postgresql import dbapi
 
-    query = "select 1 as y, 0.5 as p from pg_sleep(600)"
-    command = [sys.executable, "-m", "streamevals", "replay", postgres, *FLAGS.split()]
-    process = subprocess.Popen([*command, "--query", query])
-    try:
-        with dbapi.connect(postgres, autocommit=True) as connection, connection.cursor() as cursor:
-            sleeping = "select 1 from pg_stat_activity where wait_event = 'PgSleep'"
-            while not cursor.execute(sleeping).fetchall():
-                assert process.poll() is None
-                time.sleep(0.05)
-        process.terminate()
-        assert process.wait(60) == 143
-    finally:
-        process.kill()
+    sleeping = "select pid from pg_stat_activity where wait_event = 'PgSleep'"
+    process = start(command, postgres, "--query", "select 1 as y, 0.5 as p from pg_sleep(600)")
+    with dbapi.connect(postgres, autocommit=True) as connection, connection.cursor() as cursor:
+        while not (backend := cursor.execute(sleeping).fetchall()):
+            assert process.poll() is None
+            time.sleep(0.05)
+        folder = cursor.execute("select current_setting('data_directory')").fetchall()[0][0]
+        server = int(Path(folder, "postmaster.pid").read_text().split()[0])
+        stopped = [backend[0][0], server][:frozen]
+        try:
+            for pid in stopped:
+                os.kill(pid, signal.SIGSTOP)
+            assert ends(process, stop)
+            assert frozen or not cursor.execute(sleeping).fetchall()  # the query was cancelled
+        finally:
+            for pid in stopped:
+                os.kill(pid, signal.SIGCONT)
+            cursor.execute(f"select pg_terminate_backend(pid, 5000) from ({sleeping}) as s")
+            cursor.fetchall()
+
+
+def test_one_signal_ends_the_wait_for_sqlite(cli, start):
+    fill("sqlite:///ml.db", pa.table({"p": [0.5]}))
+    query = """with recursive n(i) as (select 1 from log union all select i + 1 from n)
+        select 1 as y, max(i) as p from n"""
+    process = start(f"replay sqlite:///ml.db {FLAGS} --query", query)
+    database = sqlite3.connect("ml.db", timeout=0, isolation_level=None)
+    with closing(database), pytest.raises(sqlite3.OperationalError, match="locked"):
+        while process.poll() is None:  # until the query holds its lock
+            database.executescript("begin exclusive; commit")
+            time.sleep(0.2)
+    assert ends(process, signal.SIGINT)
 
 
 def test_one_database_under_two_names_counts_once(cli):
