@@ -6,6 +6,7 @@ import time as clock
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import cast
 
 from streamevals.errors import InputError
@@ -19,14 +20,17 @@ from streamevals.monitor.checkpoints import Checkpoints
 from streamevals.monitor.grid import Grid
 from streamevals.monitor.judge import Delays, Judge
 from streamevals.monitor.limits import ClockGuard, RowLimits
+from streamevals.monitor.listings import Listing
 from streamevals.monitor.outbox import Outbox
 from streamevals.monitor.published import Snapshot, Status
 from streamevals.monitor.volume import VOLUME
 from streamevals.monitor.webhook import Webhook
 from streamevals.replay.resume import Follower
 from streamevals.sources.mixed import Sources
+from streamevals.sources.opening import Found, find_sources
 from streamevals.sources.problems import logger, named, note
 from streamevals.sources.stream import Access
+from streamevals.sources.urls import scheme_of
 from streamevals.state.files import FilePath
 
 _BUILT_IN = (VOLUME, *stream_health.NAMES)
@@ -67,6 +71,7 @@ class Monitor:
         self._judge = Judge(rules, self._alerts, notes, timeline, settings.delays)
         self._health = self._new_health()
         self._checkpoints = Checkpoints(settings.state)
+        self._finders = {name: self._finder(name) for name in (*settings.logs, *settings.labels)}
         self._awaited: set[str] = set()
         self._began = clock.time()
         # Until its first rows are judged: of old logs, only what still fires is news.
@@ -132,12 +137,16 @@ class Monitor:
         self._checkpoints.save(self.follower.run, at_once=True)
         return self._checkpoints.error
 
-    def _find(self, arguments: Sequence[str]) -> Sources:
+    def _finder(self, argument: str) -> Callable[[], Found]:
         settings = self._settings
-        sources = Sources(self.follower.problems, settings.allow_repeats)
+        find = partial(find_sources, [argument], settings.access, settings.state, missing_ok=True)
+        return Listing(argument, find) if scheme_of(argument) else find
+
+    def _find(self, arguments: Sequence[str]) -> Sources:
+        sources = Sources(self.follower.problems, self._settings.allow_repeats)
         for argument in arguments:  # one by one, so that a closed folder holds up no other
             try:
-                sources.add([argument], settings.access, settings.state, missing_ok=True)
+                sources.add_found([argument], self._finders[argument])
             except InputError as error:
                 self.follower.problems.record_at(argument, error)
         for argument in sources.empty:

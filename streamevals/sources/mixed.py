@@ -1,21 +1,23 @@
 """Files, objects, tables and topics together, as one `Source`."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from tempfile import SpooledTemporaryFile
 from typing import Self
 
 from streamevals.errors import InputError
 from streamevals.logs import Account, Log
+from streamevals.logs.finding import WILDCARD
 from streamevals.logs.formats.block import Block
 from streamevals.logs.reading import preview
 from streamevals.sources.lakes import LakeTable
 from streamevals.sources.local.cursor import FileCursor
 from streamevals.sources.local.files import LocalFiles
 from streamevals.sources.local.staging import BYTES_IN_MEMORY, Staging
-from streamevals.sources.opening import distinct, find_sources
+from streamevals.sources.opening import Found, distinct, find_sources
 from streamevals.sources.position import Position
 from streamevals.sources.problems import Problems, named
 from streamevals.sources.source import Request, Tables
@@ -32,7 +34,7 @@ class Sources:
         self._problems, self._allow_repeats = problems, allow_repeats
         self._local: list[str] = []
         self._streams: list[Stream] = []
-        self._is_listed = True  # objects have not gone just because their store is down
+        self._unlisted: tuple[str, ...] = ()  # the starts of URLs whose store is down
         self.files: list[Log] = []
         self.empty: list[str] = []  # the arguments that gave nothing
 
@@ -40,28 +42,35 @@ class Sources:
         self, arguments: Sequence[str], access: Access, state: FilePath, missing_ok: bool
     ) -> Self:
         local = [name for name in arguments if not scheme_of(name)]
-        self._local += local
         # A URL is known to be empty only by asking for it alone.
         groups = [[name] for name in arguments if scheme_of(name)]
         for names in filter(None, [local, *groups]):
-            try:
-                found = find_sources(names, access, state, missing_ok)
-            except InputError:
-                self._is_listed &= not store_path(names[0])
-                raise
-            self._streams = distinct(self._streams + found.streams)
-            if self.files and found.files:
-                known = {log.path.resolve() for log in self.files}
-                self.files += [log for log in found.files if log.path.resolve() not in known]
-            else:
-                self.files += found.files
-            if not (found.files or found.streams):
-                self.empty += names
+            self.add_found(names, partial(find_sources, names, access, state, missing_ok))
         return self
+
+    def add_found(self, names: Sequence[str], find: Callable[[], Found]) -> None:
+        """What `find` gives for one URL, or for local names."""
+        self._local += [name for name in names if not scheme_of(name)]
+        try:
+            found = find()
+        except InputError:
+            if remote := store_path(names[0]):
+                self._unlisted += (WILDCARD.split(str(remote))[0],)
+            raise
+        self._streams = distinct(self._streams + found.streams)
+        if self.files and found.files:
+            known = {log.path.resolve() for log in self.files}
+            self.files += [log for log in found.files if log.path.resolve() not in known]
+        else:
+            self.files += found.files
+        if not (found.files or found.streams):
+            self.empty += names
 
     @property
     def _files(self) -> LocalFiles:
-        return LocalFiles(self._local, self.files, self._problems, self._allow_repeats)
+        return LocalFiles(
+            self._local, self.files, self._problems, self._allow_repeats, self._unlisted
+        )
 
     def absent(self) -> list[str]:
         return [*self._files.absent(), *filter(scheme_of, self.empty)]
@@ -78,10 +87,12 @@ class Sources:
         of_files = Tables(iter(()), Account())
         listed = {stream.position.identity for stream in self._streams}
         tables = [one for one in cursor.streams if "" in one.stop and one.identity not in listed]
+        unlisted = {place for url in self._unlisted for place in _places_above(url)}
+        tables = [table for table in tables if table.place not in unlisted]
         if self._allow_repeats and any(table.place for table in tables):  # they are left for good
             kept = (replace(one, place="") if one in tables else one for one in cursor.streams)
             cursor, tables = replace(cursor, streams=tuple(kept)), []
-        if self._is_listed and not self._may_be_of([t for t in tables if t.place], cursor):
+        if not self._may_be_of([t for t in tables if t.place], cursor):
             of_files, cursor = self._files.read(cursor, request)
         if not self._streams:
             return of_files, cursor

@@ -79,7 +79,7 @@ class FileCursor:
         """All the sketches share two arrays, which is far quicker to save than two for each."""
         sketches = [log.rows or RowSketch() for log in self.logs] or [RowSketch()]
         logs = [
-            vars(log) | {"file": vars(log.file), "rows": log.rows and _saved(log.rows)}
+            vars(log) | {"file": _saved_file(log.file), "rows": log.rows and _saved(log.rows)}
             for log in self.logs
         ]
         for log in logs:  # so that a state of local files opens in the release before
@@ -88,7 +88,7 @@ class FileCursor:
         return {
             "kind": "files",
             "logs": logs,
-            "idle": to_tree(self.idle),
+            "idle": list(map(_saved_file, self.idle)),
             "streams": to_tree(self.streams),
             "hashes": np.concatenate([sketch.smallest for sketch in sketches]),
             "repeats": np.concatenate([sketch.repeats for sketch in sketches]),
@@ -112,6 +112,11 @@ class FileCursor:
             logs.append(log)
         streams = from_tree(tuple[Position, ...], state.get("streams", []))
         return FileCursor(tuple(logs), from_tree(tuple[Sighting, ...], state["idle"]), streams)
+
+
+def _saved_file(file: Sighting) -> dict[str, Any]:
+    """A local file has only the keys that earlier releases know."""
+    return {name: value for name, value in vars(file).items() if value or name != "url"}
 
 
 def _saved(rows: RowSketch) -> dict[str, int]:

@@ -16,7 +16,7 @@ from streamevals.logs.finding import names_matching
 from streamevals.logs.formats.block import Block
 from streamevals.logs.reading import preview, read_rows
 from streamevals.sources.local.cursor import FileCursor
-from streamevals.sources.local.fingerprint import Fingerprint
+from streamevals.sources.local.fingerprint import Fingerprint, Sighting
 from streamevals.sources.local.recounts import Recounts, joined_from_others
 from streamevals.sources.local.rotation import RotationResolver, Unread
 from streamevals.sources.local.staging import BYTES_IN_MEMORY, Staging
@@ -40,6 +40,7 @@ class LocalFiles:
     logs: Sequence[Log]
     problems: Problems
     allow_repeats: bool = False  # count the files that would be refused for their rows
+    unlisted: tuple[str, ...] = ()  # the starts of URLs whose store is down
 
     def absent(self) -> list[str]:
         unseen = (name for name in self.arguments if name != "-" and not Path(name).exists())
@@ -55,7 +56,8 @@ class LocalFiles:
 
     def read(self, cursor: FileCursor, request: Request) -> tuple[Tables, FileCursor]:
         now, resolver = clock.time(), RotationResolver(cursor, request, self.problems)
-        parts = resolver.resolve(self.logs, self._folders())
+        out_of_sight = self._out_of_sight(cursor)
+        parts = resolver.resolve(self.logs, self._folders(), out_of_sight)
         logs = self._followed(cursor, resolver, request)
         tables, missing = Tables(iter(()), Account()), resolver.missing()
         if parts:
@@ -72,10 +74,19 @@ class LocalFiles:
             }
             missing = [index for index in missing if logs[index].file.path_hash not in unread]
         _mark_gone(logs, missing, now)
-        after = replace(cursor, logs=tuple(logs), idle=tuple(resolver.idle.values())).thinned()
+        idle = (*resolver.idle.values(), *(file for file in cursor.idle if file in out_of_sight))
+        after = replace(cursor, logs=tuple(logs), idle=idle).thinned()
         if self.problems.tolerant:  # which runs for ever
             after = after.bounded(now)
         return tables, cursor if after == cursor else after
+
+    def _out_of_sight(self, cursor: FileCursor) -> set[Sighting]:
+        """Objects have not gone just because their store is down."""
+        if not self.unlisted:
+            return set()
+        listed = {log.name for log in self.logs}
+        seen = [*(log.file for log in cursor.logs if not log.gone), *cursor.idle]
+        return {one for one in seen if one.url.startswith(self.unlisted) and one.url not in listed}
 
     def _folders(self) -> Iterator[Path]:
         """Those that the arguments look in, though they may hold no log just now."""
@@ -90,7 +101,8 @@ class LocalFiles:
         """The counted logs, each at the file that it has become."""
         logs = list(cursor.logs)
         for index, log in resolver.unchanged.items():
-            if logs[index].gone or logs[index].file.name != log.path.name:
+            seen = logs[index].file
+            if logs[index].gone or seen.name != log.path.name or (log.remote and not seen.url):
                 logs[index] = replace(logs[index], file=resolver.open(log).sighting, gone=0)
         for index, file in resolver.owners.items():
             before = logs[index]

@@ -34,13 +34,15 @@ class Sighting:
     path_hash: str = ""
     folder_hash: str = ""
     link_target: str = ""  # its real path, if it was behind a symbolic link
+    url: str = ""  # of an object
 
     @staticmethod
     def of(log: Log) -> "Sighting":
         real = os.path.realpath(log.path)
         path, folder = (_hashed(os.fsencode(each), 8) for each in (real, Path(real).parent))
         target = "" if real == os.path.normpath(log.path) else real
-        return Sighting(Path(log.name).name, *log.stamp, path, folder, target)
+        url = log.name if log.remote else ""
+        return Sighting(Path(log.name).name, *log.stamp, path, folder, target, url)
 
     @property
     def stamp(self) -> tuple[int, int, int]:

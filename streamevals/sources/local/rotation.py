@@ -50,10 +50,16 @@ class RotationResolver:
         self.owners: dict[int, LogFile] = {}  # files that were written to, or made anew
         self.idle: dict[Log, Sighting] = {}
 
-    def resolve(self, logs: Sequence[Log], folders: Iterable[Path]) -> list[Unread]:
+    def resolve(
+        self, logs: Sequence[Log], folders: Iterable[Path], out_of_sight: set[Sighting]
+    ) -> list[Unread]:
         """What is to be read of the listed logs, and of what they were rotated to in `folders`."""
+        if out_of_sight:
+            self._unreadable = {
+                i for i, log in enumerate(self._counted) if log.file in out_of_sight
+            }
         self._offer(self._changed(logs))
-        still_idle = {file.stamp for file in self.idle.values()}
+        still_idle = {file.stamp for file in (*self.idle.values(), *out_of_sight)}
         sought = [self._counted[index].file for index in self.missing()]
         sought += [file for file in self._cursor.idle if file.stamp not in still_idle]
         if sought:

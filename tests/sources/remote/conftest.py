@@ -75,7 +75,7 @@ def kill():
 def monitor(cli):
     def make(log, save="live.state", **connecting):
         groups = Following(save), Predictions(score="p"), Reading(label="y"), Grouping(), Alerting()
-        return monitor_of([log], *groups, Connecting(**connecting))
+        return monitor_of(log.split(), *groups, Connecting(**connecting))
 
     return make
 

@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
+from tests.servers import aws_settings, free_port
+
 pytestmark = pytest.mark.heavy
 FLAGS = "--label y --score p"
 RESUME = f"replay t {FLAGS} --save s.state --resume"
@@ -164,6 +166,17 @@ def test_a_monitor_follows(table, rows, monitor):
     table.delete("id < 10")
     watching.cycle()
     assert watching.status.rows.used == 200 and "counted rows" in watching.status.unread[0]
+
+
+def test_a_table_in_a_store_that_is_down_has_not_become_files(cli, s3, rows, monitor, monkeypatch):
+    delta(f"{s3.url}/t", **s3.settings, AWS_ALLOW_HTTP="true").append(rows())
+    watching = monitor(f"{s3.url}/t local.parquet")
+    watching.cycle()
+    pq.write_table(rows(), "local.parquet")
+    for name, value in aws_settings(free_port()).items():
+        monkeypatch.setenv(name, value)
+    watching.cycle()
+    assert (watching.status.rows.used, len(watching.status.unread)) == (200, 1)
 
 
 def test_in_an_object_store(cli, s3, rows, holds):

@@ -1,9 +1,11 @@
 import gzip
 import json
+import socket
 import time
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import streamevals as se
@@ -215,6 +217,52 @@ def test_a_store_that_is_down(cli, s3, rows, holds, monitor, monkeypatch):
     watching.cycle()
     assert (watching.status.rows.used, watching.status.unread) == (200, [])
     assert holds(cli.json(line), a, b)
+
+
+def test_local_files_go_on_while_a_store_is_down(cli, s3, rows, monitor, monkeypatch):
+    logs = f"{s3.url}/logs/*.parquet local"
+    (cli.folder / "local").mkdir()
+    s3.put("logs/a.parquet", a := rows())
+    pq.write_table(b := rows(), "local/b.parquet")
+    watching = monitor(logs)
+    watching.cycle(), watching.close()
+    s3.put("logs/c.parquet", rows())
+    with monkeypatch.context() as patch:
+        for name, value in aws_settings(free_port()).items():
+            patch.setenv(name, value)
+        watching = monitor(logs)  # which knows the objects only from its state
+        pq.write_table(rows(), "local/d.parquet")
+        pq.write_table(a, "local/download.parquet")
+        pq.write_table(b[::-1], "local/compacted.parquet")
+        (cli.folder / "local/b.parquet").unlink()
+        watching.cycle()
+        assert (watching.status.rows.used, watching.status.state.state) == (300, "unknown")
+        gone = [log.file.name for log in watching.follower.run.cursor.logs if log.gone]
+        assert gone == ["b.parquet"]
+    watching.cycle()
+    assert (watching.status.rows.used, watching.status.unread) == (400, [])
+
+
+def test_a_silent_store_does_not_slow_the_polls(cli, s3, rows, monitor, monkeypatch):
+    monkeypatch.setattr("streamevals.monitor.listings.SPARE_SECONDS", 0.5)
+    s3.put("logs/a.parquet", rows())
+    watching = monitor(f"{s3.url}/logs local.csv")
+    watching.cycle()
+    cli.write("local.csv", "y,p\n")
+    with socket.create_server(("127.0.0.1", 0)) as silent, monkeypatch.context() as patch:
+        for name, value in aws_settings(silent.getsockname()[1]).items():
+            patch.setenv(name, value)
+        began = time.monotonic()
+        for count in range(101, 105):
+            cli.append("local.csv", f"1,0.{count}\n")
+            watching.cycle()
+            assert (watching.status.rows.used, watching.status.state.state) == (count, "unknown")
+        assert time.monotonic() - began < 20
+        assert "has not answered" in watching.status.unread[0]
+    while watching.status.unread:
+        assert time.monotonic() - began < 90
+        time.sleep(0.2), watching.cycle()
+    assert watching.status.rows.used == 104
 
 
 def test_a_store_that_refuses_the_keys(cli, s3, rows, monkeypatch):
