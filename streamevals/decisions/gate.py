@@ -23,7 +23,7 @@ from streamevals.metrics import estimates
 from streamevals.render.table import Printable, Table
 from streamevals.render.text import ROWS_SHOWN
 from streamevals.results.history import History
-from streamevals.results.overview import MAX_SKIPPED, RowCounts
+from streamevals.results.overview import MAX_SKIPPED, RowCounts, Unscored, over_the_limit
 from streamevals.results.ratios import SUFFIX, RelativeReport
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
@@ -293,6 +293,8 @@ def check(
         if relative is not None:  # every ratio rests on the base, which has no outcome of its own
             dated += [Outcome(rule, one) for one in relative if one.is_base for rule in parsed]
         problems += _stale(dated, history, age)
+    if rows and rows.unscored and isinstance(groups, Reports) and not of_skipped:
+        of_skipped = _mostly_unscored(rows.unscored, groups, max_skipped)
     return Gate(outcomes, problems + of_skipped, left_out, history.span if history else None)
 
 
@@ -322,6 +324,23 @@ def _never_labelled(reports: Sequence[Report], least: int) -> list[str]:
         > 0
     ]
     return [f"other slices have labels, and these have none: {_some(names)}."] if names else []
+
+
+def _mostly_unscored(unscored: Sequence[Unscored], groups: Reports, most: float) -> list[str]:
+    """The slices in which too many rows had no valid prediction, though few did in all."""
+    lost, scored = Counter[str](), Counter[str]()
+    for one in unscored:
+        lost[key_text({name: one.key.get(name) for name in groups.by})] += one.rows
+    for report in groups:
+        scored[key_text(report.key)] += report.rows_for("predictions")
+    return [
+        problem
+        for name, rows in lost.most_common()
+        if rows >= FEWEST_ROWS
+        for problem in over_the_limit(
+            rows, rows + scored[name], most, f" of {name or 'the window'}"
+        )
+    ][:_NAMED]
 
 
 def _stale(outcomes: Sequence[Outcome], history: History | None, max_age: Duration) -> list[str]:

@@ -1,7 +1,7 @@
 """The account of what became of each row."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
@@ -9,7 +9,8 @@ from typing import Self
 from streamevals.columns import Label
 from streamevals.errors import InputError
 from streamevals.logs.spec import LogSpec
-from streamevals.results.overview import RowCounts
+from streamevals.logs.unscored import summed
+from streamevals.results.overview import RowCounts, Unscored
 from streamevals.tables.codes import Codes
 from streamevals.tables.spelling import listing
 
@@ -65,6 +66,7 @@ class Account:
     columns: dict[str, str | None] = field(default_factory=dict)
     codes: Codes = field(default_factory=Codes)
     defaulted: int = 0  # of the rows used, those that took the default label
+    unscored: tuple[Unscored, ...] = ()  # only where rows have panes or slices
 
     @property
     def wanted(self) -> int:
@@ -83,7 +85,12 @@ class Account:
         self.classes = list(dict.fromkeys(self.classes + other.classes))
         self.negative = other.negative if self.negative is None else self.negative
         self.note_columns(other.columns)
+        self.note_unscored(other.unscored)
         return self
+
+    def note_unscored(self, groups: Sequence[Unscored]) -> None:
+        if groups:
+            self.unscored = summed([*self.unscored, *groups])
 
     def note_columns(self, hints: Mapping[str, str | None]) -> None:
         for name, hint in hints.items():
@@ -103,7 +110,8 @@ class Account:
     def row_counts(self) -> RowCounts:
         labels = {"read": self.labels_read} if self.labels_read else {}
         labels |= _worded(self.unused_labels)
-        return RowCounts(self.read, self.used, _worded(self.skipped), labels, self.defaulted)
+        skipped = _worded(self.skipped)
+        return RowCounts(self.read, self.used, skipped, labels, self.defaulted, self.unscored)
 
 
 def _worded(counts: Counter[Reason]) -> dict[str, int]:

@@ -14,6 +14,7 @@ from streamevals.logs.account import Account, Reason
 from streamevals.logs.parsing import ParsedBlock, rules_of
 from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.spec import LogSpec
+from streamevals.logs.unscored import unscored_in
 from streamevals.tables.batch import Field, faults_in, match_classes, usable_rows
 from streamevals.tables.categories import rows_where
 from streamevals.tables.parsed import Parsed
@@ -51,6 +52,8 @@ def drop_invalid(
     skipped[Reason.FILTERED_OUT] = batch.block.filtered
     for (state, role), count in usable.dropped.items():
         skipped[Reason(f"{state} {_NOUNS.get(role, role)}")] += count
+    if (spec.by or spec.every) and any(role == "prediction" for _, role in usable.dropped):
+        account.note_unscored(unscored_in(batch.parsed, spec))
     if lacked_label is not None:
         account.defaulted += int(
             lacked_label[slice(None) if usable.kept is None else usable.kept].sum()

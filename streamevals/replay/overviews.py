@@ -41,7 +41,16 @@ def overview_of(
     for name, spellings in (relative_to or {}).items():
         known = groups.group_keys.slices[groups.by.index(name)].values
         base[name] = next((one for one in spellings if one in known), spellings[-1])
-    return replace(overview_with(run, groups), relative_to=base)
+    overview = overview_with(run, groups)
+    # With no end, since the newest panes may have no valid row at all.
+    since = groups.span[0].timestamp() if groups.span else None
+    unscored = [
+        one
+        for one in overview.rows.unscored
+        if since is None or (one.start is not None and one.start >= since)
+        if all(one.key.get(name) in values for name, values in (where or {}).items())
+    ]
+    return replace(overview, rows=replace(overview.rows, unscored=unscored), relative_to=base)
 
 
 def overview_with(run: Run, groups: Reports) -> Overview:

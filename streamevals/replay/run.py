@@ -173,8 +173,10 @@ class Run:
             return public.to_bytes()
         joiner = self.joiner and self.joiner.to_state()
         own = joiner.pop("of") if joiner else self.accumulator.to_state()
+        account = to_tree(self.account)
         replay = {
-            "account": to_tree(self.account),
+            "account": account,
+            "unscored": account.pop("unscored"),  # apart, for earlier releases to pass over
             "cursor": self.cursor.to_state(),
             "label_cursor": self.label_cursor.to_state(),
             "slice_formats": self.slice_formats,
@@ -218,7 +220,7 @@ class Run:
                 joiner = restore(replay["joiner"] | {"kind": "LabelJoiner", "of": own})
             run = Run(
                 joiner.closed if joiner else restore(own),
-                from_tree(Account, replay["account"]),
+                from_tree(Account, replay["account"] | {"unscored": replay.get("unscored", [])}),
                 FileCursor.from_state(replay["cursor"]),
                 from_tree(list[int], replay["slice_formats"]),
                 predictions and restore(predictions),
@@ -246,6 +248,7 @@ class Run:
             account.labels_read,
             account.defaulted,
             *account.panes.values(),
+            *(group.rows for group in account.unscored),
         ]
         counts += [*account.skipped.values(), *account.unused_labels.values()]
         json.dumps(self.flags)  # they hold no array

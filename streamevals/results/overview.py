@@ -15,9 +15,27 @@ MAX_SKIPPED = 0.01
 _NO_PREDICTION = ("missing prediction", "invalid prediction", "unreadable row")
 
 
+def over_the_limit(lost: int, wanted: int, most: float, where: str = "") -> list[str]:
+    if not lost or lost / wanted <= most:
+        return []
+    return [
+        f"{lost:,} of {wanted:,} rows{where} ({lost / wanted:.2%}) had no valid prediction "
+        f"and were skipped; --max-skipped allows {most:g}."
+    ]
+
+
 def listed(counts: Mapping[str, int]) -> str:
     """Rows by the reason that they were not used."""
     return ", ".join(f"{count:,} {why}" for why, count in counts.items() if why != "read")
+
+
+@dataclass(frozen=True)
+class Unscored:
+    """The rows of one group that had no valid prediction."""
+
+    start: int | None  # of its pane, in seconds since the epoch
+    key: dict[str, str | None]
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -27,6 +45,7 @@ class RowCounts:
     skipped: Mapping[str, int] = field(default_factory=dict)  # by reason
     labels: Mapping[str, int] = field(default_factory=dict)  # in other files: "read", and unused
     defaulted: int = 0  # of the rows used, those that took the default label
+    unscored: Sequence[Unscored] = ()  # of the groups that are being read
 
     def to_dict(self) -> dict[str, Any]:
         rows = {"read": self.read, "used": self.used, "skipped": dict(self.skipped)}
@@ -39,12 +58,7 @@ class RowCounts:
             raise InputError(f"The most that may be skipped is {most}. Give a share: 0 to 1.")
         lost = sum(self.skipped.get(reason, 0) for reason in _NO_PREDICTION)
         wanted = self.read - self.skipped.get("filtered out", 0)
-        if not lost or lost / wanted <= most:
-            return []
-        return [
-            f"{lost:,} of {wanted:,} rows ({lost / wanted:.2%}) had no valid prediction "
-            f"and were skipped; --max-skipped allows {most:g}."
-        ]
+        return over_the_limit(lost, wanted, most)
 
     def __str__(self) -> str:
         text = f"Rows: {self.read:,} read, {self.used:,} used"

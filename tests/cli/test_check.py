@@ -82,3 +82,23 @@ def test_a_model_that_scored_few_rows_fails_a_comparison(cli):
     assert cli.run(line).returncode == 0
     assert cli.run(f"{line} --fail-if worse").returncode == 1
     assert cli.run(f"{line} --fail-if worse --max-skipped 0.7").returncode == 0
+
+
+@pytest.mark.parametrize("how", ["", "--resume", "--labels log.csv --id id"])
+@pytest.mark.parametrize(
+    ("flags", "failure"),
+    [
+        ("", None),
+        ("--last 1d", "40 of 140 rows of the window"),
+        ("--by shop", "40 of 40 rows of shop=7"),
+        ("--last 1d --where shop=1", None),
+    ],
+)
+def test_skipped_rows_do_not_hide_in_a_long_total(cli, how, flags, failure):
+    rows = [f"{n},2024-01-0{1 + (n >= 5000)},1,{n % 2},0.5\n" for n in range(5100)]
+    rows += [f"x{n},2024-01-03,7,1,\n" for n in range(40)]
+    cli.write("log.csv", "id,t,shop,y,p\n" + "".join(rows))
+    cli.text(f"replay log.csv --label y --score p --by shop --time t --every 1d --save s {how}")
+    cli.text("merge s --save merged")
+    done = cli.run(f"check merged brier<0.3 {flags}")
+    assert done.returncode == bool(failure) and (failure or "Passed") in done.stdout
