@@ -39,7 +39,7 @@ class MetricConfig:
 
     @cached_property
     def constants(self) -> dict[str, Any]:
-        return {"task": self.task.name.replace("undecided", "binary"), **self.task.constants()}
+        return {"task": self.task.presumed_name, **self.task.constants()}
 
     @cached_property
     def _allowed(self) -> dict[str, Recipe]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from streamevals.accumulators.config import MetricConfig
-from streamevals.groups.block import Block
+from streamevals.groups.block import GROUP_CELLS, Block
 from streamevals.groups.keys import GroupKeys, Retention
-from streamevals.groups.regroup import GROUP_CELLS, KeyedRows, pooled
+from streamevals.groups.regroup import KeyedRows, pooled
 from streamevals.groups.table import Table, combined
 from streamevals.inputs.slices import MAX_GROUPS
 from streamevals.parallel import parallel_map
@@ -125,7 +125,9 @@ class TableContents(Contents):
         while link:
             item, link = link
             items.append(item)
-        return [*[self.table] * bool(self.table.blocks), *reversed(items)]
+        if self.table.blocks:
+            items.append(self.table)
+        return items[::-1]
 
     def flushed(self) -> "TableContents":
         """With nothing waiting."""

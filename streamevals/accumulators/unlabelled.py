@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
+from streamevals.accumulators.bundles import WeightType
 from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.plain import Plain
 from streamevals.accumulators.saving import kind_of
@@ -43,7 +44,7 @@ class Distribution(Unlabelled, saved=True):
         *,
         better: Literal["higher", "lower"] | None = None,
         max_bins: int | None = None,
-        weight_type: Literal["sampling", "count"] = "sampling",
+        weight_type: WeightType = "sampling",
     ) -> None:
         if better not in ("higher", "lower", None):
             raise InputError(f'better is {shown(better)}. Pass "higher" or "lower".')

@@ -23,7 +23,7 @@ from streamevals.errors import InputError, StateError
 from streamevals.inputs.arrays import Columns
 from streamevals.logs import Account, Log
 from streamevals.replay.job import Job
-from streamevals.replay.run import Run
+from streamevals.replay.run import Run, differing_flags
 from streamevals.results.overview import MAX_SKIPPED, RowCounts
 from streamevals.sources.local.fingerprint import LogFile
 
@@ -154,11 +154,11 @@ def _of_states(
 
 
 def _cautions(a: Run, b: Run) -> Iterator[str]:
-    for name in ("threshold", "weight", "filter") if a.flags and b.flags else ():
-        values = [(run.flags or {}).get(name) for run in (a, b)]
-        if values[0] != values[1]:
-            first, second = ("not given" if value is None else value for value in values)
-            yield f"--{name} was {first} for A, and {second} for B."
+    for name, values in differing_flags(
+        a.flags, b.flags, ("threshold", "weight", "filter")
+    ).items():
+        first, second = ("not given" if value is None else value for value in values)
+        yield f"--{name} was {first} for A, and {second} for B."
     if shared := a.cursor.log_in_both(b.cursor):
         yield f"Both hold rows of {shared[0]}, and the test takes their rows to be different ones."
 

@@ -37,6 +37,7 @@ Reference = Annotated[
     str | None, flag("STATE", "Give drift from this state, and metrics estimated from its labels.")
 ]
 Text = str | None
+Wait = Annotated[Text, flag("30d", "How long a row waits for its label; by default for good.")]
 
 
 @dataclass(frozen=True)

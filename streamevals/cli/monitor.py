@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import click
 
-from streamevals.cli.flags import AllowRepeats, Grouping, Predictions, Reading, Text, argument, flag
+from streamevals.cli.flags import (
+    AllowRepeats,
+    Grouping,
+    Predictions,
+    Reading,
+    Text,
+    Wait,
+    argument,
+    flag,
+)
 from streamevals.cli.jobs import job_of, waiting_of
 from streamevals.cli.source_flags import Connecting
 from streamevals.columns import MAX_IDS
@@ -30,9 +39,7 @@ Texts = list[str] | None
 @dataclass(frozen=True)
 class Following:
     save: Annotated[str, flag("STATE", "Keep the state here, and go on from it.")]
-    wait: Annotated[
-        Text, flag("30d", "How long a row waits for its label; by default for good.")
-    ] = None
+    wait: Wait = None
     max_ids: Annotated[int, flag("N", "The most ids remembered; the oldest go first.")] = MAX_IDS
     allow_repeats: AllowRepeats = False
 

@@ -13,6 +13,7 @@ from streamevals.cli.flags import (
     Reference,
     Save,
     Text,
+    Wait,
     flag,
     switch,
 )
@@ -46,9 +47,7 @@ def replay(
     save: Save = None,
     overwrite: Overwrite = False,
     resume: Annotated[bool, switch("Add only what --save has not counted.")] = False,
-    wait: Annotated[
-        Text, flag("30d", "How long a row waits for its label; by default for good.")
-    ] = None,
+    wait: Wait = None,
     max_ids: Annotated[
         int, flag("N", "With --resume, the most ids that are remembered.")
     ] = MAX_IDS,

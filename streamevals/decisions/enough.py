@@ -13,16 +13,15 @@ from streamevals.metrics.row_kinds import RowKind
 from streamevals.results.confusion import class_counts
 from streamevals.results.report import Report
 from streamevals.results.weights import effective_rows_of
-from streamevals.statistics.counts import BinaryCounts
+from streamevals.statistics.counts import FN, FP, TN, TP, BinaryCounts
 from streamevals.statistics.moments import Mean
 from streamevals.tasks.predictions import SELECTIONS
 
-_TN, _FP, _FN, _TP = range(4)
 _CELLS = {
-    RowKind.POSITIVE: (_FN, _TP),
-    RowKind.NEGATIVE: (_TN, _FP),
-    RowKind.PREDICTED_POSITIVE: (_FP, _TP),
-    RowKind.PREDICTED_NEGATIVE: (_TN, _FN),
+    RowKind.POSITIVE: (FN, TP),
+    RowKind.NEGATIVE: (TN, FP),
+    RowKind.PREDICTED_POSITIVE: (FP, TP),
+    RowKind.PREDICTED_NEGATIVE: (TN, FN),
 }
 
 

@@ -17,7 +17,7 @@ from streamevals.decisions.relative import ratios
 from streamevals.decisions.rules import ROWS, Rule
 from streamevals.decisions.subjects import Subject, report_of
 from streamevals.errors import InputError
-from streamevals.formatting import count, key_text, number, span, timestamp
+from streamevals.formatting import count, finite_or_none, key_text, number, span, timestamp
 from streamevals.inputs.durations import Duration
 from streamevals.metrics import estimates
 from streamevals.render.table import Printable, Table
@@ -52,14 +52,15 @@ class Outcome(NamedTuple):
     def is_ratio(self) -> bool:
         return isinstance(self.report, RelativeReport) and self.report.is_ratio(self.rule.metric)
 
-    def has_rows(self, least: int) -> bool:
+    def has_enough_rows(self, least: int) -> bool:
         """Unless fewer are allowed, each side of a ratio needs what a test of its metric would.
 
-        A large group whose ratio is undefined is tried all the same, and fails.
+        A large group is tried all the same if its ratio is undefined, or fails beyond doubt.
         """
         if isinstance(self.report, RelativeReport) and self.is_ratio:
             divided, sides = self.rule.metric.removesuffix(SUFFIX), (self.report, self.report.base)
-            if math.isnan(self.value):
+            ends = self.ratio_interval
+            if math.isnan(self.value) or (ends and not any(map(self.rule.holds, ends))):
                 return self.report.rows_for(divided) >= least
             if least >= FEWEST_ROWS and any(shortage(side, divided) for side in sides):
                 return False
@@ -104,14 +105,16 @@ class Outcome(NamedTuple):
         if math.isnan(self.value):
             return "undefined"
         text = count(self.value) if self.value > 1 or self.rule.is_on_volume else number(self.value)
-        is_plain = self.rule.holds(float(text.replace(",", ""))) == self.rule.holds(self.value)
-        return text if is_plain else repr(self.value)
+        rounding_agrees = self.rule.holds(float(text.replace(",", ""))) == self.rule.holds(
+            self.value
+        )
+        return text if rounding_agrees else repr(self.value)
 
     def to_dict(self) -> dict[str, Any]:
         return {
             "rule": str(self.rule),
             "passed": self.passed,
-            "value": None if math.isnan(self.value) else self.value,
+            "value": finite_or_none(self.value),
             "reason": self.reason,
             "key": self.report.key,
             "start": self.report.start and timestamp(self.report.start),
@@ -270,22 +273,22 @@ def check(
     if not parsed:
         raise InputError('There is no rule to check. Give one such as "roc_auc >= 0.9".')
 
-    outcomes, left_out, has_rows = [], [], False
+    outcomes, left_out, has_any_rows = [], [], False
     for report in (*reports, *silent):
         tried = [Outcome(rule, report) for rule in parsed]
-        has_rows = has_rows or any(one.rows for one in tried)
+        has_any_rows = has_any_rows or any(one.rows for one in tried)
         tried = [one for one in tried if not one.is_trivial]
-        judged = [one for one in tried if one.rule.is_on_volume or one.has_rows(least)]
+        judged = [one for one in tried if one.rule.is_on_volume or one.has_enough_rows(least)]
         outcomes += judged
         if len(judged) < len(tried):
             left_out.append(report)
     problems = _unchecked(parsed, outcomes, least)
     if any(not rule.is_on_volume and known.metric(rule.metric).needs_labels for rule in parsed):
         problems += _never_labelled(reports, least)
-    if not has_rows:
+    if not has_any_rows:
         has_predictions = any(report.get("predictions", 0) > 0 for report in reports)
         problems = ["there are no labelled rows." if has_predictions else "there are no rows."]
-    if max_age is not None and (age := Duration.parse(max_age, "--max-age")) and has_rows:
+    if max_age is not None and (age := Duration.parse(max_age, "--max-age")) and has_any_rows:
         # A slice that has gone silent is too small for the window, and is just what is looked for.
         large = history.slices_with(least) if history else set()
         faded = [report for report in left_out if tuple(report.key.values()) in large]

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from streamevals.columns import Array
-from streamevals.groups.block import Block
+from streamevals.groups.block import GROUP_CELLS, Block
 from streamevals.groups.keys import GroupKeys
-from streamevals.groups.regroup import GROUP_CELLS, pooled
+from streamevals.groups.regroup import pooled
 from streamevals.groups.table import Table
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics

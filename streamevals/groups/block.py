@@ -15,6 +15,7 @@ from streamevals.statistics.histogram import ClassHistograms
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.task import Recipe
 
+GROUP_CELLS = 8  # what a group's sums cost, beside the cells of its histogram
 _MOST_ROWS = 2**53
 
 
@@ -42,6 +43,11 @@ class Block:
         for statistic in self.statistics.values():
             cells = np.maximum(cells, statistic.cells)
         return cells
+
+    @property
+    def cost(self) -> int:
+        """In cells, with its groups' sums."""
+        return int(self.cells.sum()) + GROUP_CELLS * len(self)
 
     @property
     def most_cells(self) -> int:

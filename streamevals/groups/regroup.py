@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from streamevals.columns import Array
-from streamevals.groups.block import Block, shared_statistics
+from streamevals.groups.block import GROUP_CELLS, Block, shared_statistics
 from streamevals.groups.keys import GroupKeys
 from streamevals.parallel import parallel_map
 from streamevals.statistics.grouping import Runs, scattered
@@ -16,7 +16,6 @@ from streamevals.tasks.batch import Batch, concatenated, rows_per_chunk
 from streamevals.tasks.task import Recipe
 
 Piece = TypeVar("Piece")
-GROUP_CELLS = 8  # what a group's sums cost, beside the cells of its histogram
 _BLOCKS_A_CHUNK = 2
 _ROWS_ALONE = 2**14  # a group with so many new rows is summarized faster in a block of its own
 _CHUNKS_A_STEP = 2  # the most that is summarized or merged in one go
@@ -36,6 +35,11 @@ def pooled(blocks: Sequence[Block]) -> Block:
     return _merge_ranges([parts], [1], _CHUNKS_A_STEP * rows_per_chunk(blocks[0].width))[0]
 
 
+def is_identity(targets: Array, size: int) -> bool:
+    """Whether they send each of `size` groups to itself, given that none is past that."""
+    return len(targets) == size and bool((targets[1:] > targets[:-1]).all())
+
+
 class _Part(NamedTuple):
     """A block's share of a range of the new groups."""
 
@@ -50,7 +54,7 @@ class _Part(NamedTuple):
 
     def fills(self, size: int) -> bool:
         """Whether its members are the range's groups as they are."""
-        return len(self.targets) == size and bool((self.targets[1:] > self.targets[:-1]).all())
+        return is_identity(self.targets, size)
 
 
 def regroup(
@@ -85,12 +89,7 @@ def regroup(
     names = shared_statistics(blocks) if blocks else ()
     # Formulas pay for each block, so those of the groups that were summarized alone are joined.
     unchanged = {id(block) for block, _ in sources}
-    costs = (
-        block_cells + 1
-        if id(block) in unchanged
-        else int(block.cells.sum()) + GROUP_CELLS * len(block)
-        for block in blocks
-    )
+    costs = (block_cells + 1 if id(block) in unchanged else block.cost for block in blocks)
     bundles = list(_bundles(blocks, costs, block_cells, fewest=1))
     return tuple(block.only(names) for block in parallel_map(Block.concat, bundles))
 
@@ -101,7 +100,7 @@ _Rows = tuple[Batch, Array]  # with each row's group
 def _in_chunks(rows: Sequence[tuple[KeyedRows, Array]], size: int) -> list[_Rows]:
     pieces = []
     for (batches, _, ids), targets in rows:
-        is_same = len(targets) == targets[-1] + 1 and (targets[1:] > targets[:-1]).all()
+        is_same = is_identity(targets, targets[-1] + 1)
         start = 0
         for batch in batches:
             own = ids[start : start + len(batch)]

@@ -8,9 +8,9 @@ import numpy as np
 
 from streamevals.caching import cached_property
 from streamevals.columns import Array
-from streamevals.groups.block import Block
+from streamevals.groups.block import GROUP_CELLS, Block
 from streamevals.groups.keys import NO_PANE, GroupKeys, Retention
-from streamevals.groups.regroup import GROUP_CELLS, KeyedRows, regroup
+from streamevals.groups.regroup import KeyedRows, is_identity, regroup
 from streamevals.statistics.grouping import offsets_of
 from streamevals.tasks.task import Recipe
 
@@ -40,7 +40,7 @@ class Table:
 
     @cached_property
     def cells(self) -> int:
-        return sum(int(block.cells.sum()) for block in self.blocks) + GROUP_CELLS * len(self)
+        return sum(block.cost for block in self.blocks)
 
     def rolled_up(self, keys: GroupKeys, chosen: Array | None = None) -> "Table":
         """The `chosen` groups, merged where `keys` gives them the same key. It has one for each."""
@@ -49,7 +49,7 @@ class Table:
             return Table(distinct)
         targets = np.full(len(self), -1)
         targets[slice(None) if chosen is None else chosen] = ids
-        if len(distinct) == len(self) and (targets[1:] > targets[:-1]).all():
+        if is_identity(targets, len(distinct)):
             return Table(distinct, self.blocks)
         sources = self.blocks_with(targets)
         return Table(distinct, regroup(len(distinct), sources, (), {}, self.blocks[0]))
@@ -110,7 +110,7 @@ def side_by_side(
         return Table(keys)
     aligned = []
     for (table, blank), own in zip((left, right), np.split(targets, [len(left[0])]), strict=True):
-        if len(own) == len(keys) and (own[1:] > own[:-1]).all():
+        if is_identity(own, len(keys)):
             aligned.append(table)
             continue
         sources = table.blocks_with(own)

@@ -12,6 +12,7 @@ from streamevals.integrations.extras import needing
 from streamevals.metrics import Metric, declared
 from streamevals.results.confusion import Confusion
 from streamevals.results.reports import Reports
+from streamevals.tasks.auto_task import AutoTask
 
 with needing("river"):
     from river import metrics
@@ -55,7 +56,7 @@ class RiverMetric(metrics.base.Metric):  # type: ignore[misc]
             )
         config = accumulator.config
         names = list(config.metrics)
-        if config.task.name == "undecided":
+        if isinstance(config.task, AutoTask):
             names = list(config.wanted or ())
         if name is None and len(config.metrics) == 1:
             name = names[0]

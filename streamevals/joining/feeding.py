@@ -28,7 +28,8 @@ def feed(accumulator: Accumulator[Any], rows: Mapping[str, Array], spelled: bool
     if not len(given[0]):
         return
     are_classes = [accumulator.config.task.predicts_classes]
-    are_classes[:0] = [rows["label"].dtype == object] if "label" in rows else []
+    if "label" in rows:
+        are_classes.insert(0, rows["label"].dtype == object)
     columns: list[Any] = [
         as_spelled(column) if spelled and is_classes else column
         for column, is_classes in zip(given, are_classes, strict=True)

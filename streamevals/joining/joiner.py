@@ -20,9 +20,8 @@ from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import as_seconds, plain_seconds
 from streamevals.joining import forgetting, saving, values
 from streamevals.joining.feeding import feed
-from streamevals.joining.ids import read_ids
 from streamevals.joining.in_memory import Join
-from streamevals.joining.ledger import OPEN, PREDICTION
+from streamevals.joining.ledger import OPEN
 from streamevals.joining.outcomes import Outcomes
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
@@ -142,14 +141,6 @@ class LabelJoiner(Saveable, saved=True):
             return self.accumulator.report()
         usual = None if reference is None else Traffic.of(options.accumulator(reference, "report"))
         return self.traffic().report(usual)
-
-    def has_prediction(self, id: str | int) -> bool:
-        """Whether another prediction with this id would be a repeat or a conflict."""
-        with self._lock:
-            join = self._join.completed()
-            join.ledger, ids = join.ledger.for_ids(read_ids(id, "id").reshape(-1))
-            row, _ = join.ledger.find_one(ids.item())
-            return row >= 0 and bool(join.ledger["has"][row] & PREDICTION)
 
     # Adding
 

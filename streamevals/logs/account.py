@@ -1,18 +1,19 @@
 """The account of what became of each row."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
 from streamevals.columns import Label
 from streamevals.errors import InputError
 from streamevals.logs.spec import LogSpec
-from streamevals.logs.unscored import summed
 from streamevals.results.overview import RowCounts, Unscored
 from streamevals.tables.codes import Codes
 from streamevals.tables.spelling import listing
+
+_MOST_UNSCORED_GROUPS = 5000
 
 
 class Reason(StrEnum):
@@ -90,7 +91,7 @@ class Account:
 
     def note_unscored(self, groups: Sequence[Unscored]) -> None:
         if groups:
-            self.unscored = summed([*self.unscored, *groups])
+            self.unscored = _summed([*self.unscored, *groups])
 
     def note_columns(self, hints: Mapping[str, str | None]) -> None:
         for name, hint in hints.items():
@@ -112,6 +113,17 @@ class Account:
         labels |= _worded(self.unused_labels)
         skipped = _worded(self.skipped)
         return RowCounts(self.read, self.used, skipped, labels, self.defaulted, self.unscored)
+
+
+def _summed(groups: Iterable[Unscored]) -> tuple[Unscored, ...]:
+    """Each once. Past the limit, the newest and then the largest stay."""
+    rows, first = Counter[object](), dict[object, Unscored]()
+    for group in groups:
+        identity = group.start, frozenset(group.key.items())
+        rows[identity] += group.rows
+        first.setdefault(identity, group)
+    each = (replace(group, rows=rows[identity]) for identity, group in first.items())
+    return tuple(sorted(each, key=lambda one: (one.start or 0, one.rows))[-_MOST_UNSCORED_GROUPS:])
 
 
 def _worded(counts: Counter[Reason]) -> dict[str, int]:

@@ -9,12 +9,13 @@ import numpy as np
 from streamevals.columns import Coded, Label
 from streamevals.errors import InputError
 from streamevals.inputs.categories import in_use
-from streamevals.inputs.slices import without_unused
+from streamevals.inputs.durations import Duration
+from streamevals.inputs.slices import without_unused, zipped
 from streamevals.logs.account import Account, Reason
 from streamevals.logs.parsing import ParsedBlock, rules_of
 from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.spec import LogSpec
-from streamevals.logs.unscored import unscored_in
+from streamevals.results.overview import Unscored
 from streamevals.tables.batch import Field, faults_in, match_classes, usable_rows
 from streamevals.tables.categories import rows_where
 from streamevals.tables.parsed import Parsed
@@ -53,7 +54,7 @@ def drop_invalid(
     for (state, role), count in usable.dropped.items():
         skipped[Reason(f"{state} {_NOUNS.get(role, role)}")] += count
     if (spec.by or spec.every) and any(role == "prediction" for _, role in usable.dropped):
-        account.note_unscored(unscored_in(batch.parsed, spec))
+        account.note_unscored(_unscored(batch.parsed, spec))
     if lacked_label is not None:
         account.defaulted += int(
             lacked_label[slice(None) if usable.kept is None else usable.kept].sum()
@@ -65,6 +66,33 @@ def drop_invalid(
         rest = usable_rows(others)
         unlabelled = Rows(rest.size, **(rest.columns | {"label": None}))
     return Rows(usable.size, **usable.columns), unlabelled, +skipped
+
+
+def _unscored(parsed: dict[Field, Parsed], spec: LogSpec) -> list[Unscored]:
+    """By pane and slice, as far as those can be read, since a bad day hides in a long total."""
+    prediction = next(column for field, column in parsed.items() if field.role == "prediction")
+    is_lost = np.any([prediction.missing, *(rows for rows, _ in prediction.faults)], axis=0)
+    keys = {field: column for field, column in parsed.items() if field.role in ("by", "time")}
+    lost = usable_rows(keys | {Field("prediction", ""): Parsed(is_lost, missing=~is_lost)})
+    if not lost.size:
+        return []
+    starts = Coded([None], np.zeros(lost.size, np.intp))
+    if spec.every and "time" in lost.columns:
+        every = Duration.parse(spec.every, "--every").in_zone(spec.timezone)
+        seconds = lost.columns["time"].astype("M8[s]").view(np.int64)
+        panes, codes = np.unique(every.panes(seconds), return_inverse=True)
+        starts = Coded(every.starts(panes).tolist(), codes)
+    slices = lost.columns.get("by", {})
+    texts = (
+        own.map(lambda value: None if value is None else str(value)) for own in slices.values()
+    )
+    groups = zipped([starts, *map(without_unused, texts)], lost.size)
+    return [
+        Unscored(start, dict(zip(slices, values, strict=True)), rows)
+        for (start, *values), rows in zip(
+            groups.values, np.bincount(groups.codes).tolist(), strict=True
+        )
+    ]
 
 
 def _fill_in(label: Parsed, default: Label) -> None:

@@ -9,16 +9,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamevals.statistics.counts import BinaryCounts, Counts
+from streamevals.statistics.counts import FN, FP, TN, TP, BinaryCounts, Counts
 from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.values import Value, divide
 
 Ends = tuple[Value, Value, Value]  # low, high and the standard error
 
 Z = 1.959963984540054
-_TN, _FP, _FN, _TP = range(4)
 _CELLS = "tn", "fp", "fn", "tp"
-_STEP = 1e-4
+_STEP, _ROUNDING = 1e-4, 1e-12
 # Set by benchmarks/coverage.py. A cell yet lighter than its class is so by design, not by chance.
 _PRIOR_ROWS, _MOST_BY_CHANCE = 8, 2.5
 
@@ -112,18 +111,18 @@ def by_delta_method(
 
 
 def of_prevalence(_: Value, labels: BinaryCounts) -> Ends:
-    return _of_cells(labels, [_TP], [_TN])
+    return _of_cells(labels, [TP], [TN])
 
 
 def of_accuracy(_: Value, counts: BinaryCounts | Counts) -> Ends:
     if isinstance(counts, BinaryCounts):
-        return _of_cells(counts, (_TN, _TP), (_FP, _FN))
+        return _of_cells(counts, (TN, TP), (FP, FN))
     hit, miss = counts.on_and_off_diagonal(counts.tally.weights)
     hit_squares, miss_squares = counts.on_and_off_diagonal(counts.tally.squared_weights)
     none = 0 * hit
     # With all rows taken as of one true class, the misses lean on the whole.
     cells = BinaryCounts(none, none, miss, hit, none, none, miss_squares, hit_squares)
-    return _of_cells(cells, [_TP], [_FN])
+    return _of_cells(cells, [TP], [FN])
 
 
 def of_share(value: Value, variance: Value, rows: Value) -> Ends:
@@ -131,14 +130,14 @@ def of_share(value: Value, variance: Value, rows: Value) -> Ends:
     error, odds = np.sqrt(variance), value / (1 - value)
     factor = np.exp(np.minimum(Z * error / (value * (1 - value)), 700))
     on_logit_scale = odds / (odds + factor), odds / (odds + 1 / factor), error
-    is_usual = (variance > 0) & (value > 0) & (value < 1) & np.isfinite(rows)
+    is_usual = (variance > 0) & (value > _ROUNDING) & (value < 1 - _ROUNDING) & np.isfinite(rows)
     low, high, error = np.where(is_usual, on_logit_scale, wilson(value, rows))
     return low, high, error
 
 
 def of_f1(f1: Value, counts: BinaryCounts) -> Ends:
     """The delta method. F1 = 2j / (1 + j), where j is the rate of tp among tp, fp and fn."""
-    low, high, error = _of_cells(counts, [_TP], (_FP, _FN))
+    low, high, error = _of_cells(counts, [TP], (FP, FN))
     return 2 * low / (1 + low), 2 * high / (1 + high), error * (2 - f1) ** 2 / 2
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from streamevals.columns import Array, Label
 from streamevals.metrics.classification import ONE_CLASS, ManyMargins, margins
 from streamevals.metrics.declaration import MULTICLASS, derived, metric
-from streamevals.metrics.undefined import ratio, require
+from streamevals.metrics.undefined import Undefined, ratio, require
 from streamevals.statistics.counts import Counts
 from streamevals.statistics.values import Value, divide
 
@@ -32,8 +32,10 @@ class Grades(NamedTuple):
 
 
 @derived
-def grades(counts: Counts, named_order: tuple[Label, ...]) -> Grades:
-    """Named words stand in that order. Otherwise the classes that a group has seen are sorted."""
+def grades(counts: Counts, named_order: tuple[Label, ...] | None) -> Grades:
+    """Named classes are the scale. Otherwise it is those that a group has seen, sorted."""
+    if named_order is None:
+        raise Undefined("the states that were merged name the classes in different orders")
     if named_order:
         position_of = np.array([named_order.index(label) for label in counts.classes], np.int64)
         truth, predicted = (position_of.take(codes) for codes in counts.cell_classes)

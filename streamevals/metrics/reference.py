@@ -91,18 +91,6 @@ def predicted_classes(counts: AnyCounts) -> dict[Label, Array]:
     return dict(zip(counts.classes, weights.T, strict=True))
 
 
-def effective_predictions(statistics: Mapping[str, Any]) -> float | None:
-    """As many unweighted predictions as one group's are worth, if their distribution tells."""
-    kept = (statistics.get(name) for name in ("arrived_scores", "arrived_classes"))
-    if (found := next(filter(None, kept), None)) is None:
-        return None
-    if isinstance(found, BinaryCounts):
-        weight, squares = sum(found.fields[:4]), sum(found.fields[4:])
-    else:
-        weight, squares = found.tally.weights.sum(), found.tally.squared_weights.sum()
-    return float(divide(float(weight), float(squares)) * weight)
-
-
 def hits_among_highest(by: Runs, weights: Array, chances: Array, predicted: Array) -> Value:
     """For each group, the weight expected to be of a class in its `predicted` highest scores."""
     above = by.sum_from_here(weights) - weights

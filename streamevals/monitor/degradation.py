@@ -14,9 +14,9 @@ from streamevals.decisions.rules import Rule
 from streamevals.formatting import number
 from streamevals.metrics import Metric, estimates
 from streamevals.metrics.declaration import Statistics
-from streamevals.metrics.reference import effective_predictions
 from streamevals.results.jackknife import rows_worth
 from streamevals.results.report import Report
+from streamevals.results.weights import effective_rows_of
 
 AUC_DROP = 0.01
 DRIFT = 0.1  # the Kolmogorov-Smirnov distance that matters
@@ -154,7 +154,8 @@ def _rows(window: Report) -> float:
 
 
 def _worth(statistics: Statistics, if_unknown: float) -> float:
-    return rows_worth(statistics, "arrived_mean", effective_predictions(statistics) or if_unknown)
+    kept = statistics.get("arrived_scores") or statistics.get("arrived_classes")
+    return rows_worth(statistics, "arrived_mean", float(effective_rows_of(kept)) or if_unknown)
 
 
 def _rows_of_both(window: Report) -> float:

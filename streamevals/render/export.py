@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -13,7 +12,7 @@ import numpy as np
 import orjson
 
 from streamevals.columns import Array
-from streamevals.formatting import printable, timestamp
+from streamevals.formatting import finite_or_none, printable, timestamp
 from streamevals.results.overview import Overview
 from streamevals.results.report import reason_for
 from streamevals.results.reports import Reports
@@ -33,7 +32,7 @@ def to_json(overview: Overview) -> str:
     if overview.relative_to:
         whole["relative_to"] = dict(overview.relative_to)
     if overview.means:
-        whole["means"] = {name: None if math.isnan(v) else v for name, v in overview.means.items()}
+        whole["means"] = {name: finite_or_none(v) for name, v in overview.means.items()}
     if overview.labelled:
         whole["panes"] = [
             {"start": timestamp(start), "predictions": count, "labelled_share": used / count}
@@ -96,7 +95,8 @@ def _objects(columns: dict[str, Array], groups: int) -> list[str]:
 def _extras(overview: Overview, groups: Reports) -> list[str]:
     # Tables of two classes would repeat tp, fp, fn and tn; those of many would swamp the rest.
     has_tables = "tp" not in groups.blank and groups.blank.confusion is not None
-    if not (has_tables or overview.labelled or overview.ratios):
+    lacks_ids = overview.overall.rows_without_cluster
+    if not (has_tables or lacks_ids or overview.labelled or overview.ratios):
         return [""] * len(groups)
     extras = []
     for report, ratios in zip(groups, _ratio_fields(overview, groups), strict=True):
@@ -108,9 +108,9 @@ def _extras(overview: Overview, groups: Reports) -> list[str]:
         ):
             extra = report.class_tables()
         if overview.labelled:
-            extra["labelled_share"] = (
-                None if math.isnan(share := report["labelled_share"]) else share
-            )
+            extra["labelled_share"] = finite_or_none(report["labelled_share"])
+        if lacks_ids and (rows := report.rows_without_cluster):
+            extra["rows_without_cluster"] = rows
         extra |= ratios
         extras.append(f", {_encode(extra)[1:-1]}" if extra else "")
     return extras

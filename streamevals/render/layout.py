@@ -110,8 +110,10 @@ def output_blocks(report: Report) -> list[str | Table]:
         [str(index), *(value_text(name, output[name]) for name in names)]
         for index, output in enumerate(outputs[:_MOST_CLASSES])
     ]
-    heading = [f"The first {len(rows)} outputs, of {len(outputs):,}:"] * (len(rows) < len(outputs))
-    return [*heading, Table(["output", *names], rows)]
+    table = Table(["output", *names], rows)
+    if len(rows) < len(outputs):
+        return [f"The first {len(rows)} outputs, of {len(outputs):,}:", table]
+    return [table]
 
 
 def undefined(report: Report, names: Sequence[str]) -> list[str]:
@@ -119,6 +121,6 @@ def undefined(report: Report, names: Sequence[str]) -> list[str]:
     for name in sorted(names, key=[*report, *names].index):
         if reason := report.reason(name):
             by_reason[reason].append(name)
-    if not report.n:
+    if not report.n and any(report.metric(name).needs_labels for name in names):
         return ["The metrics are undefined: there are no rows."]
     return [f"Undefined, since {why}: {', '.join(some)}." for why, some in by_reason.items()]

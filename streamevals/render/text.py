@@ -172,19 +172,8 @@ def report_blocks(report: Report, metrics: Sequence[str] | None = None) -> Block
         names.remove("labelled_share")
     if chosen or (labelled and not metrics and (report.n or not names)):
         blocks = layout.report_blocks(labelled, chosen or None)
-    elif not metrics:
-        blocks = ["No prediction has a label yet." if labelled else "No labels were read."] * bool(
-            names
-        )
+    elif names and not metrics:
+        blocks = ["No prediction has a label yet." if labelled else "No labels were read."]
     if names:
-        blocks += [layout.metric_table(report, names), *undefined(report, names)]
+        blocks += [layout.metric_table(report, names), *layout.undefined(report, names)]
     return [*blocks, *(remark for remark in report.remarks if remark not in blocks)]
-
-
-def undefined(report: Report, names: Sequence[str]) -> list[str]:
-    """Why each of these is, if it is."""
-    by_reason: dict[str, list[str]] = {}
-    for name in names:
-        if reason := report.reason(name):
-            by_reason.setdefault(reason, []).append(name)
-    return [f"Undefined, since {why}: {', '.join(some)}." for why, some in by_reason.items()]

@@ -1,5 +1,6 @@
 """Saved runs as one, with a word where they may not belong together."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 import numpy as np
@@ -7,9 +8,9 @@ import numpy as np
 from streamevals.accumulators.rolling import Rolling
 from streamevals.decisions.difference import FEWEST_ROWS
 from streamevals.errors import MergeError
-from streamevals.replay.run import Run
+from streamevals.replay.run import Run, differing_flags
 from streamevals.sources.problems import note
-from streamevals.statistics.moments import Mean
+from streamevals.statistics.moments import Mean, Moments
 
 # Shards may name a column differently, but more often these mean another model or other weights.
 _OF_ONE_MODEL = ("score", "probs", "pred", "label", "weight", "column", "default_label")
@@ -32,9 +33,9 @@ def merge_runs(named: Iterable[tuple[str, Run]], allow_repeats: bool) -> Run:
         except MergeError as error:
             raise MergeError(f"{name} does not merge with {before}. {error}") from error
         holders[digest], before = name, "the states before it"
-        for flag in _OF_ONE_MODEL if flags and run.flags else ():
-            one, another = (_as_given(flag, (own or {}).get(flag)) for own in (flags, run.flags))
-            if one != another and flag not in told:
+        for flag, (one, another) in differing_flags(flags, run.flags, _OF_ONE_MODEL).items():
+            if flag not in told:
+                one, another = _as_given(flag, one), _as_given(flag, another)
                 note(
                     f"{first} was made with {one}, and {name} with {another}. They count as alike."
                 )
@@ -50,16 +51,17 @@ def _as_given(flag: str, value: object) -> str:
 
 def _digest(run: Run) -> Hashable:
     """The same for one log in any format. None where other rows might share it by chance."""
-    if not run.cursor.logs or isinstance(run.accumulator, Rolling):
+    fullest = run.accumulator if run.accumulator.n else run.predictions
+    if not (run.cursor.logs and fullest) or isinstance(fullest, Rolling):
         return None
-    table = run.accumulator.flushed().table
+    table = fullest.flushed().table
     if sum(int(block.cells.sum()) for block in table.blocks) < FEWEST_ROWS:
         return None
-    sums = [
-        sum(np.sum(block.statistics[name].mean * block.n) for block in table.blocks)  # type: ignore[attr-defined]
-        for name, statistic in table.blocks[0].statistics.items()
-        if isinstance(statistic, Mean)
-    ]
+    sums = defaultdict[str, float](float)
+    for block in table.blocks:
+        for name, statistic in block.statistics.items():
+            if isinstance(statistic, Mean | Moments):
+                sums[name] += float(np.sum(statistic.mean * block.n))
     slices = tuple(tuple(column.values) for column in table.keys.slices)
     groups = table.n.tobytes(), table.keys.panes.tobytes(), slices
-    return (hash(groups), *(f"{total:.10g}" for total in sums)) if sums else None
+    return (hash(groups), *(f"{total:.10g}" for total in sums.values())) if sums else None

@@ -1,6 +1,7 @@
 """What --save writes: an accumulator, with the account of the logs that went into it."""
 
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -88,7 +89,8 @@ class Run:
         arrived = [now.predictions] if now.predictions else []
         if not self.has_labels:
             return Traffic(None, [*arrived, predictions_of(now.accumulator.blank())])
-        arrived += [now.accumulator] * (not now.are_all_predictions)
+        if not now.are_all_predictions:
+            arrived.append(now.accumulator)
         return Traffic(now.accumulator, arrived)
 
     def blank_report(self, reference: Traffic | None = None) -> Report:
@@ -114,16 +116,16 @@ class Run:
         """A new run of both. Rows that wait for a partner stay behind, counted as skipped."""
         if not allow_repeats and (twins := self.cursor.log_in_both(other.cursor)):
             names = " and ".join(dict.fromkeys(filter(None, twins)))
-            is_filtered = len({(run.flags or {}).get("filter") for run in (self, other)}) > 1
+            is_filtered = differing_flags(self.flags, other.flags, ["filter"])
             unless = "no row passes both filters" if is_filtered else "the logs only look alike"
             raise MergeError(
                 f"Both hold rows of {names or 'the same log'}, which would count twice. "
                 f"Leave one out, or pass --allow-repeats if {unless}."
             )
-        for flag in ("cluster", "by") if self.flags and other.flags else ():
-            one, another = ((run.flags or {}).get(flag) for run in (self, other))
+        differing = differing_flags(self.flags, other.flags, ("cluster", "by"))
+        for flag, (one, another) in differing.items():
             # Other bands would overlap, and other clusters would be split between buckets.
-            if one and another and one != another and (flag != "by" or ":" in f"{one}{another}"):
+            if one and another and (flag != "by" or ":" in f"{one}{another}"):
                 raise unlike(f"--{flag}", one, another)
         mine, theirs = self.snapshot(), other.snapshot()
         formats = sorted({*self.slice_formats, *other.slice_formats})
@@ -281,6 +283,16 @@ def _of_python(saved: "Accumulator[Any] | LabelJoiner") -> Run:
     return Run(
         saved.closed, Account(sum(predictions), labels_read=sum(labels)), joiner=saved
     ).snapshot()
+
+
+def differing_flags(
+    ours: Mapping[str, Any] | None, theirs: Mapping[str, Any] | None, names: Iterable[str]
+) -> dict[str, tuple[Any, Any]]:
+    """The two values of each of these that differs, if both runs remember their flags."""
+    if not (ours and theirs):
+        return {}
+    pairs = {name: (ours.get(name), theirs.get(name)) for name in names}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def _given(flags: dict[str, Any] | None) -> dict[str, Any] | None:

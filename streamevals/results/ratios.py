@@ -11,7 +11,7 @@ from streamevals.caching import cached_property
 from streamevals.errors import InputError, suggest
 from streamevals.formatting import finite_or_none, key_text
 from streamevals.metrics import Metric
-from streamevals.metrics.declaration import FROM_ZERO, VALUES, Interval
+from streamevals.metrics.declaration import FROM_ZERO, VALUES, Interval, Statistics
 from streamevals.metrics.intervals import Z
 from streamevals.results.display import Displayed
 from streamevals.results.report import Key, Report
@@ -46,7 +46,7 @@ class RelativeReport(Report):
         self.metrics, self.n, self._key, self.start = own.metrics, own.n, own.key, own.start
 
     @property
-    def statistics(self) -> Any:
+    def statistics(self) -> Statistics:
         return self._own.statistics
 
     @property

@@ -5,10 +5,10 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from streamevals.errors import InputError
-from streamevals.formatting import timestamp
+from streamevals.formatting import finite_or_none, timestamp
 from streamevals.metrics import Metric
 from streamevals.metrics.composition import by_output, output_name
 from streamevals.metrics.curves import Curves
@@ -19,8 +19,11 @@ from streamevals.results import jackknife, remarks
 from streamevals.results.confusion import Confusion
 from streamevals.results.display import Displayed, as_page
 from streamevals.results.per_class import ClassTable, per_class
+from streamevals.results.weights import effective_rows_of
 from streamevals.state.files import FilePath
 
+if TYPE_CHECKING:
+    import pandas
 REPEATED_ROWS = "repeated_rows"  # the statistic whose weight is the rows, where weights are counts
 Key = Mapping[str, str | None]
 
@@ -186,7 +189,8 @@ class Report(Displayed, Mapping[str, float]):
         """The rows that a metric rests on: `rows`, or all the predictions if it needs no labels."""
         if self.metric(name).needs_labels or "predictions" not in self:
             return self.rows
-        return round(count) if (count := self["predictions"]) == count else self.rows
+        count = self["predictions"]
+        return self.rows if math.isnan(count) else round(count)
 
     def baseline(self, name: str) -> float | None:
         """What a model that knows nothing would get for this metric."""
@@ -232,13 +236,11 @@ class Report(Displayed, Mapping[str, float]):
         elif "class_axis" in self.statistics and self.n:
             found.append(remarks.DEPENDENT_POSITIONS)
         if "ece" in self and self.curves.is_calibration_split:
-            tally = self.statistics["scores"].tally
-            weight, squares = float(tally.weights.sum()), float(tally.squared_weights.sum())
-            rows = weight / squares * weight if squares else 0.0
+            rows = float(effective_rows_of(self.statistics["scores"]))
             found += remarks.hidden_miscalibration(self.curves.calibration(), rows)
         return found
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pandas.DataFrame":
         """A pandas DataFrame with a row for each metric: its value, interval, bounds and reason."""
         intervals, bounds, none = self.intervals, self.bounds, (math.nan, math.nan)
         rows = [
@@ -309,4 +311,4 @@ def reason_for(why: str, metric: Metric, n: int) -> str:
 
 
 def _without_nan(values: Mapping[str, float]) -> dict[str, float | None]:
-    return {name: value if (value := values[name]) == value else None for name in values}
+    return {name: finite_or_none(values[name]) for name in values}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from streamevals.results.jackknife import BUCKETS_OF_CLUSTERS, has_interval
 from streamevals.results.report import REPEATED_ROWS, Key, Report, import_pandas
 from streamevals.state.files import FilePath
 
+if TYPE_CHECKING:
+    import pandas
 _LISTED_AT_ONCE = 4096
 
 
@@ -65,7 +67,7 @@ class GroupReport(Report):
 
     def _evaluate(self, metric: Metric) -> tuple[float, str | None]:
         value = self._results.column(metric, "values").item(self._index)
-        if value == value:
+        if not math.isnan(value):
             return value, None
         return value, self._results.column(metric, "reasons").item(self._index)
 
@@ -250,7 +252,7 @@ class Reports(Displayed, Sequence[Report]):
             badness = {"higher": -values, "lower": values, None: abs(values)}[better]
         return replace(self[(-badness).argsort(kind="stable")], sorted_by=metric)
 
-    def to_frame(self) -> Any:
+    def to_frame(self) -> "pandas.DataFrame":
         """A pandas DataFrame with a row for each group: its start, slice values, n and metrics."""
         pandas = import_pandas()
         columns: dict[str, Any] = {}

@@ -12,6 +12,8 @@ from streamevals.statistics.statistic import Fields, Statistic
 from streamevals.statistics.tally import Tally
 from streamevals.statistics.values import Value, as_value
 
+TN, FP, FN, TP = range(4)  # the order of the cells
+
 
 @dataclass(slots=True)
 class BinaryCounts(Fields):

@@ -14,6 +14,8 @@ from streamevals.statistics.reductions import dot, greatest, total
 from streamevals.statistics.sorting import LONG_RUN
 from streamevals.statistics.values import Value, scale_to_one
 
+_BITS_AT_A_TIME = (62, *[32] * 30)  # down to the smallest share that a float can be
+
 
 class Grouping(ABC):
     size: int  # the number of groups
@@ -109,6 +111,7 @@ class Runs(Grouping):
         found[used] = values.take(indexes.take(used))
         return found
 
+    @np.errstate(all="ignore")
     def sum_from_here(self, weights: Array) -> Array:
         """For each element, the sum of its weight and of the later ones in its group."""
         if weights.dtype.kind != "f":
@@ -116,14 +119,15 @@ class Runs(Grouping):
         # One running sum covers all the groups. It is of integers, which round nothing and may
         # wrap around: each weight's leading digits as a share of its group, and then the next.
         scale = self.broadcast(scale_to_one(self.sum(weights)))
-        scaled = weights * scale
-        scaled *= 2.0**62
-        leading = scaled.astype(np.int64)
-        scaled -= leading
-        scaled *= 2.0**30
-        sums = self._from_here(scaled.astype(np.int64)) * 2.0**-30
-        sums += self._from_here(leading)
-        sums *= 2.0**-62
+        digits, sums, unit = weights * scale, np.zeros(len(weights)), 1.0
+        for bits in _BITS_AT_A_TIME:
+            digits *= 2.0**bits
+            unit /= 2.0**bits
+            leading = digits.astype(np.int64)
+            digits -= leading
+            sums += self._from_here(leading) * unit
+            if not digits.max(initial=0) > 0:
+                break
         sums /= scale
         return sums
 

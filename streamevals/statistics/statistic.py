@@ -38,9 +38,9 @@ class Statistic(ABC):
         """As if all its weight came from rows of weight 1."""
         return self
 
+    @abstractmethod
     def scaled(self, factors: Value) -> Self:
         """As if each group's weights were multiplied by its factor, which is above 0."""
-        raise NotImplementedError(f"{self.kind} cannot be reweighted")
 
     @classmethod
     @abstractmethod

@@ -15,7 +15,8 @@ from streamevals.tasks.task import Recipe, Task
 
 @dataclass(frozen=True)
 class AutoTask(Task):
-    name = "undecided"
+    name = "undecided"  # as states have it
+    presumed_name = "binary"
     binary: BinaryTask
     multiclass: MulticlassTask
 

@@ -29,10 +29,20 @@ class ClassLearningTask(Task):
     ignore_index: int | None = None
     takes_tokens: bool = False  # whether its metrics allow more classes than the limit
     tokens: int | None = None  # the columns of such a matrix. Nothing is then kept for each class.
+    has_two_orders: bool = False  # accumulators that were merged named the same words otherwise
 
     @cached_property
     def codes(self) -> dict[Label, int]:
         return {label: code for code, label in enumerate(self.classes)}
+
+    @property
+    def named_order(self) -> tuple[Label, ...] | None:
+        """Words as they were named, and numbers sorted. Empty if the classes were only learned."""
+        if self.columns is None:
+            return ()
+        if str not in map(type, self.columns):
+            return self.classes
+        return None if self.has_two_orders else self.columns
 
     @cached_property
     def _are_classes_codes(self) -> bool:
@@ -148,8 +158,10 @@ class ClassLearningTask(Task):
         if other.columns is not None and other.classes != self.classes:
             these, those = shown(list(self.classes)), shown(list(other.classes))
             raise MergeError(f"One has the classes {these} and the other {those}.")
+        is_torn = other.columns and other.named_order != self.named_order
+        task = replace(self, has_two_orders=True) if is_torn else self
         try:
-            return self._with_classes(other.classes, other.spelled)
+            return task._with_classes(other.classes, other.spelled)
         except InputError as error:
             raise MergeError(f"The classes differ: {getattr(error, 'problem', error)}") from None
 
@@ -164,6 +176,7 @@ class ClassLearningTask(Task):
             "closed": self.columns is not None,
             "spelled": self.spelled,
             **({"tokens": self.tokens} if self.tokens else {}),
+            **({"has_two_orders": True} if self.has_two_orders else {}),
         }
 
     def restore(self, state: dict[str, Any]) -> Task:
@@ -173,4 +186,6 @@ class ClassLearningTask(Task):
             return self._for_matrix(tokens)
         classes = saved_classes(state["classes"])
         task = self._for_matrix(len(classes)) if state["closed"] else self
+        if state.get("has_two_orders"):
+            task = replace(task, has_two_orders=True)
         return task._with_classes(classes, bool(state["spelled"]))

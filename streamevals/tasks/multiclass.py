@@ -212,11 +212,10 @@ class MulticlassTask(ClassLearningTask):
     def constants(self) -> dict[str, Any]:
         scale = 1.0 if len(self.classes) > 2 else 0.5
         shape = {} if self.class_axis is None else {"class_axis": self.class_axis}
-        words = self.columns if str in map(type, self.columns or ()) else ()
         return {
             "brier_scale": scale,
             "ignore_index": self.ignore_index,
-            "named_order": words,
+            "named_order": self.named_order,
             **shape,
         }
 

@@ -125,7 +125,7 @@ class PredictionsTask(Task):
         return *_SOURCES, "gaps"
 
     def constants(self) -> dict[str, Any]:
-        model = self.model.name.replace("undecided", "binary")
+        model = self.model.presumed_name
         return {"model": model, "threshold": self.model.constants().get("threshold")}
 
     def merge(self, other: Task) -> Task:

@@ -76,6 +76,11 @@ class Task(ABC):
     has_vectors: ClassVar[bool] = False  # a row's label is several numbers, as is its prediction
     columns: tuple[Label, ...] | None = None  # the classes of a matrix of predictions
 
+    @property
+    def presumed_name(self) -> str:
+        """Its name, or what it is taken for until rows have told."""
+        return self.name
+
     @cached_property
     def predicts_classes(self) -> bool:
         return getattr(self, "score_type", None) == "label"

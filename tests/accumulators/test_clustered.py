@@ -241,6 +241,13 @@ def test_a_count_is_compared_by_a_t_test_of_its_buckets(rows):
     assert (high - low) / 2 == approx(2.02 * sums.sem() * len(sums), rel=0.04)
 
 
+def test_each_group_in_json_counts_its_rows_with_no_cluster(cli, rows):
+    is_lost = (rows.shop == "a") & (rows.user < 20)
+    rows.assign(user=rows.user.astype(str).mask(is_lost)).to_csv("log.csv")
+    groups = cli.json(f"replay log.csv {FLAGS} --by shop")["groups"]
+    assert [group.get("rows_without_cluster") for group in groups] == [is_lost.sum(), None]
+
+
 def test_the_command_line_compares_by_clusters(cli, rows):
     rows.to_csv("log.csv")
     found = cli.json(f"compare log.csv {FLAGS} --score other")["metrics"]["roc_auc"]

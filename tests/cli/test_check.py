@@ -68,6 +68,12 @@ def test_a_large_group_whose_ratio_is_undefined_fails(cli, base):
     assert done.returncode == 1 and "no row was predicted positive" in done.stdout
 
 
+def test_a_ratio_that_fails_beyond_doubt_fails_on_few_positive_predictions(cli):
+    _two_shops(cli, lambda n: f"b,{n % 2},{0.9 if n % 20 == 0 else 0.1}")
+    done = cli.run("check s.state precision_ratio>=0.8 precision_ratio>0 --relative-to shop=a")
+    assert "Failed 1 of 1: precision_ratio >= 0.8" in done.stdout
+
+
 def test_a_slice_with_no_label_fails_a_rule_that_needs_them(cli):
     _two_shops(cli, lambda n: "b,,0.1")
     done = cli.run("check s.state roc_auc>0.1 --by shop")

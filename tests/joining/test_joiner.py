@@ -105,7 +105,9 @@ def test_by_default_the_earliest_make_room_and_it_is_said(caplog):
     joiner = se.LabelJoiner(se.R2(), max_ids=10)
     joiner.add_predictions(range(13), [1.0] * 13)
     assert (joiner.evicted, joiner.counts["expired"], joiner.counts["waiting"]) == (3, 3, 10)
-    assert [joiner.has_prediction(id) for id in "234"] == [False, True, True]
+    joiner.max_ids = 20
+    joiner.add_labels([2, 3, 4], [1.0] * 3)
+    assert joiner.counts["matched"] == 2
     assert "3 rows were let go" in caplog.text
 
 
@@ -155,10 +157,10 @@ def test_with_no_wait_no_row_is_dropped_and_joined_ids_go_after_a_week():
     joiner.expire(START + 60 * DAY)
     joiner.add_labels(["a"], [1], time=START + 60 * DAY)
     joiner.expire(START + 66 * DAY)
-    assert joiner.has_prediction("a")
+    assert joiner.outcomes.ids == 3
     joiner = restarted(joiner)
     joiner.expire(START + 68 * DAY)
-    assert not joiner.has_prediction("a")
+    assert joiner.outcomes.ids == 2
     assert joiner.counts == dict(matched=1, waiting=2, expired=0, repeated=0, conflicting=0)
 
 

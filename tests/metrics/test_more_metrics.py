@@ -449,3 +449,36 @@ def test_frames_of_labels_and_scores_pair_up_by_name_in_every_batch(classes):
     for rows in (slice(100), slice(100, None)):
         tags.update(labels[rows][list("cba")], scores[rows])
     assert tags.result()["roc_auc_macro"] == pytest.approx(sk.roc_auc_score(labels, scores))
+
+
+def test_a_named_grade_with_no_rows_is_a_step_all_the_same():
+    y, predicted, grades = [1, 2, 5, 5, 2, 1], [2, 2, 5, 2, 1, 1], [5, 4, 3, 2, 1]
+    metrics = se.MulticlassMetrics(classes=grades, score_type="label")
+    metrics.update(y, predicted)
+    expected = sk.cohen_kappa_score(y, predicted, labels=grades, weights="quadratic")
+    assert metrics.result()["kappa_quadratic"] == pytest.approx(expected)
+
+
+def test_weighted_kappa_is_undefined_once_two_orders_are_merged():
+    orders = ["low", "mid", "high"], ["high", "low", "mid"]
+    a, b = (se.MulticlassMetrics(classes=order, score_type="label") for order in orders)
+    for one in (a, b):
+        one.update(["low", "mid", "high"], ["low", "high", "high"])
+    for merged in (a + b, b + a, a + se.from_bytes((a + b).to_bytes())):
+        assert "different orders" in merged.result().reason("kappa_linear")
+    assert (a + a).result()["kappa_linear"] == a.result()["kappa_linear"]
+
+
+def test_a_flawless_ranking_of_few_weighted_rows_has_a_wide_interval():
+    metrics = se.BinaryMetrics()
+    weights = [0.8, 1.1, 0.9, 0.3, 0.2, 0.4]
+    metrics.update([1, 1, 1, 0, 0, 0], [0.9, 0.8, 0.7, 0.3, 0.2, 0.1], weights)
+    assert all(metrics.result().interval(name).low < 0.5 for name in ("average_precision", "mcc"))
+
+
+def test_the_lightest_rows_count_in_average_precision():
+    y, scores, weights = [0, 1, 0], [0.9, 0.8, 0.3], [1e-60, 1e-60, 1]
+    metrics = se.BinaryMetrics()
+    metrics.update(y, scores, weights)
+    expected = sk.average_precision_score(y, scores, sample_weight=weights)
+    assert metrics.result()["average_precision"] == pytest.approx(expected)

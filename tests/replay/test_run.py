@@ -109,11 +109,13 @@ def _shards(cli):
     cli.text("replay a.csv --label y --score p --save a.state")
 
 
-def test_one_log_in_two_formats_does_not_merge_with_itself(cli):
+@pytest.mark.parametrize("label", ["--label y", ""])
+def test_one_log_in_two_formats_does_not_merge_with_itself(cli, label):
     _shards(cli)
-    cli.text("replay a.parquet --label y --score p --save again.state")
+    cli.text(f"replay a.csv {label} --score p --save a.state")
+    cli.text(f"replay a.parquet {label} --score p --save again.state")
     assert "same figures as a.state" in cli.refusal("merge a.state again.state")
-    assert cli.json("merge a.state again.state --allow-repeats")["overall"]["n"] == 400
+    assert cli.metrics("merge a.state again.state --allow-repeats")["predictions"] == 400
 
 
 @pytest.mark.parametrize(

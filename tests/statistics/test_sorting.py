@@ -35,7 +35,10 @@ def test_the_order_of_codes_is_stable_and_has_their_offsets(choices):
 
 def test_sums_from_here_are_precise_in_groups_of_any_scale():
     rng = np.random.default_rng(0)
-    groups = [10.0 ** rng.uniform(-9, 0, 200) * scale for scale in (1e200, 1, 0, 1e-200, 1e9)]
+    groups = [
+        10.0 ** np.sort(rng.uniform(-60, 0, 200))[::-1] * scale
+        for scale in (1e200, 1, 0, 1e-200, 1e9)
+    ]
     exact = [math.fsum(group[start:]) for group in groups for start in range(200)]
     found = Runs(np.arange(6) * 200).sum_from_here(np.concatenate(groups))
     np.testing.assert_allclose(found, exact, rtol=1e-14)

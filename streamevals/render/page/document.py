@@ -91,7 +91,7 @@ def render(
         zone=(width and width.zone) or "UTC",
         clock_text=partial(periods.clock_text, width=width),
         has_rows=bool(views or text.rows_of(report)),
-        undefined=text.undefined(report, list(report)),
+        undefined=layout.undefined(report, list(report)),
         estimates=estimates,
         summary=summary,
         mistakes=layout.mistakes,
