@@ -16,7 +16,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Row, seconds
-from streamevals.cli.flags import Grouping, Predictions, Reading
+from streamevals.cli.flags import GroupingFlags, PredictionFlags, ReadingFlags
 from streamevals.cli.monitor import Alerting, Following, monitor_of
 from streamevals.monitor.client import request
 from streamevals.monitor.loop import Monitor
@@ -48,9 +48,9 @@ def in_process(joined: bool) -> Monitor:
     return monitor_of(
         ["logs"],
         Following(Path("s.state"), wait="1d" if joined else None),
-        Predictions(score="p"),
-        Reading(label="y", labels=["labels"] if joined else None, id="id" if joined else None),
-        Grouping(by=["shop"], time="t"),
+        PredictionFlags(score="p"),
+        ReadingFlags(label="y", labels=["labels"] if joined else None, id="id" if joined else None),
+        GroupingFlags(by=["shop"], time="t"),
         Alerting(alert=["roc_auc >= 0.7"]),
     )
 

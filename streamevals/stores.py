@@ -97,7 +97,7 @@ class StorePath:
             return bytes(file.read())
 
 
-Place = Path | StorePath
+AnyPath = Path | StorePath
 
 
 def store_path(name: str | os.PathLike[str]) -> StorePath | None:

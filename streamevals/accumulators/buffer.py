@@ -10,7 +10,7 @@ from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.contents import Contents
 from streamevals.accumulators.live import FIELDS, Live, as_columns
 from streamevals.groups.keys import GroupKeys
-from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE
+from streamevals.inputs.numbers import FAST_NUMBERS, FAST_SIZE
 
 MOST_ROWS = 8192
 _CLASS_TYPES = frozenset({int, bool, str, np.int64})
@@ -30,9 +30,9 @@ class Buffer:
     def _follow(self, config: MetricConfig) -> None:
         task = config.task
         # A task only learns, so a mix of the old and the new of these passes no wrong row.
-        self._low, self._high = task.plain_scores or (1.0, 0.0)
-        self._labels = task.plain_labels or ()
-        self._label_limit = PLAIN_SIZE if task.plain_labels is None else -1.0
+        self._low, self._high = task.fast_scores or (1.0, 0.0)
+        self._labels = task.fast_labels or ()
+        self._label_limit = FAST_SIZE if task.fast_labels is None else -1.0
         self._predicted = self._labels if task.predicts_classes else ()
         rows = 0 if config.measures_at_once else max(MOST_ROWS // task.width, 64)
         self._capacity = FIELDS * rows
@@ -99,4 +99,4 @@ def _drained(values: list[Any]) -> Any:
 
 
 def _is_weight(weight: Any) -> bool:
-    return type(weight) in PLAIN_NUMBERS and 0 <= weight <= PLAIN_SIZE
+    return type(weight) in FAST_NUMBERS and 0 <= weight <= FAST_SIZE

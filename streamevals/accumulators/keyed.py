@@ -19,7 +19,7 @@ from streamevals.groups.keys import NO_PANE, GroupKeys, Retention
 from streamevals.groups.table import Table, combined
 from streamevals.inputs.arrays import Columns, check_aligned
 from streamevals.inputs.clusters import BUCKETS, as_buckets, buckets_of_texts
-from streamevals.inputs.slices import MAX_GROUPS, as_slice_columns, plain_slice, too_many_groups
+from streamevals.inputs.slices import MAX_GROUPS, as_slice_columns, fast_slice, too_many_groups
 from streamevals.parallel import parallel_map
 from streamevals.results.reports import Reports
 
@@ -76,7 +76,7 @@ class Keyed(Accumulator[Result]):
 
     def key_of_row(self, by: Any, time: Any, cluster: Any = None) -> tuple[Any, ...] | None:
         """One row's pane, slice values and bucket, or None unless that is plainly what they are."""
-        values: tuple[Any, ...] | None = plain_slice(self.by, by)
+        values: tuple[Any, ...] | None = fast_slice(self.by, by)
         if values is None:
             return None
         if self.is_clustered and type(cluster) in (int, str, np.int64):
@@ -85,7 +85,7 @@ class Keyed(Accumulator[Result]):
             return None
         if (every := self.timeline.every) is None:
             return (NO_PANE, *values)
-        seconds = self.timeline.read_plain(time)
+        seconds = self.timeline.read_fast(time)
         return None if seconds is None else (every.pane(seconds), *values)
 
     def keys_of_columns(

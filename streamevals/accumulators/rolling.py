@@ -11,7 +11,7 @@ from streamevals.accumulators.config import unlike
 from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.plain import Plain
 from streamevals.accumulators.saving import restore
-from streamevals.accumulators.window import Window, WindowStatistics
+from streamevals.accumulators.window import RollingContents, RollingStatistics
 from streamevals.errors import InputError
 from streamevals.groups.block import Block
 from streamevals.groups.keys import GroupKeys
@@ -50,7 +50,7 @@ class Rolling(Accumulator[Result], saved=True):
         self.by, self.timeline = template.by, template.timeline
         self._has_labels = template.config.task.has_labels
         self.size = options.whole_number(size, "size", SIZES)
-        super().__init__(Window(template.config, self.size))
+        super().__init__(RollingContents(template.config, self.size))
 
     def update(
         self,
@@ -89,7 +89,7 @@ class Rolling(Accumulator[Result], saved=True):
         """An accumulator of the wrapped kind with the rows now in the window."""
         return self._wrapped(self._change())
 
-    def _wrapped(self, window: Window) -> Any:
+    def _wrapped(self, window: RollingContents) -> Any:
         template, config = self._template, window.config
         if not window.n:
             return template.blank()
@@ -97,7 +97,7 @@ class Rolling(Accumulator[Result], saved=True):
             batches = [stretch.rows for stretch in window.stretches]
             keys = GroupKeys.concat(window.keys)
             return template.with_contents(template.empty_contents.with_rows(config, batches, keys))
-        statistics = WindowStatistics(window)
+        statistics = RollingStatistics(window)
         block = Block(np.array([window.n]), {name: statistics[name] for name in config.recipes})
         return template.with_block(config, block)
 
@@ -113,7 +113,7 @@ class Rolling(Accumulator[Result], saved=True):
         if isinstance(self._template, Grouped):
             result = self._wrapped(window).result()
         else:
-            result = self._template.present(window.config, WindowStatistics(window), window.n)
+            result = self._template.present(window.config, RollingStatistics(window), window.n)
         if live.contents is window:
             live.last_read = 1, result
         return result

@@ -19,7 +19,7 @@ from streamevals.inputs.times import (
     LATEST,
     as_datetime,
     as_seconds,
-    plain_seconds,
+    fast_seconds,
 )
 from streamevals.inputs.zones import zone_name
 
@@ -62,11 +62,11 @@ class Timeline:
             raise BadRow("time", row, problem)
         return seconds
 
-    def read_plain(self, time: Any) -> float | None:
+    def read_fast(self, time: Any) -> float | None:
         """One row's time, or None unless `read` would plainly take it."""
         if time is None:
             return clock.time()
-        seconds = plain_seconds(time, self.timezone)
+        seconds = fast_seconds(time, self.timezone)
         return (
             None if self.keep and seconds and seconds > clock.time() + FURTHEST_AHEAD else seconds
         )

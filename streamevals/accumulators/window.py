@@ -42,7 +42,7 @@ def _copied(stretches: Sequence[Stretch]) -> Stretch:
 
 
 @dataclass(slots=True)
-class Window(Contents):
+class RollingContents(Contents):
     config: MetricConfig
     size: int
     stretches: tuple[Stretch, ...] = ()  # oldest first
@@ -55,7 +55,7 @@ class Window(Contents):
 
     def with_rows(
         self, config: MetricConfig, batches: Sequence[Batch], keys: GroupKeys | None
-    ) -> "Window":
+    ) -> "RollingContents":
         stretches, start = [], 0
         for batch in batches:
             stretches.append(
@@ -64,7 +64,7 @@ class Window(Contents):
             start += len(batch)
         return self.with_stretches(config, stretches)
 
-    def with_stretches(self, config: MetricConfig, new: Sequence[Stretch]) -> "Window":
+    def with_stretches(self, config: MetricConfig, new: Sequence[Stretch]) -> "RollingContents":
         rows = self.n + sum(len(stretch.rows) for stretch in new)
         excess = max(rows - self.size, 0)
         kept = _without_first(self.stretches, excess)
@@ -75,7 +75,7 @@ class Window(Contents):
                 if last and last.classes == own.classes and len(last) + len(own) <= _STRETCH_ROWS:
                     parts.insert(0, kept.pop())
                 kept.append(_copied(parts))
-        return Window(config, self.size, tuple(kept), rows - excess, self.dropped + excess)
+        return RollingContents(config, self.size, tuple(kept), rows - excess, self.dropped + excess)
 
     @property
     def keys(self) -> list[GroupKeys]:
@@ -90,12 +90,12 @@ def _without_first(stretches: Sequence[Stretch], rows: int) -> list[Stretch]:
     return []
 
 
-class WindowStatistics(Statistics):
+class RollingStatistics(Statistics):
     """Of all the window's rows as one group. Each is made when it is first asked for."""
 
     __slots__ = ("_window",)
 
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: RollingContents) -> None:
         super().__init__(window.config.constants)
         self._window = window
 

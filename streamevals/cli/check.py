@@ -3,13 +3,13 @@
 import sys
 from typing import Annotated
 
-from streamevals.cli.answers import FAILED, AnswerFormat, Format, answer
+from streamevals.cli.answers import FAILED, AnswerFormat, AnswerFormatFlag, answer
 from streamevals.cli.flags import (
     Reference,
     RelativeTo,
+    SelectionFlags,
     State,
     Text,
-    Window,
     argument,
     base_slice,
     flag,
@@ -23,7 +23,7 @@ from streamevals.results.overview import MAX_SKIPPED
 def check(
     state: State,
     rules: Annotated[list[str], argument("RULE...", 'Each in quotes: "roc_auc >= 0.9".')],
-    window: Window,
+    window: SelectionFlags,
     by: Annotated[list[str] | None, flag("COL", "Check each slice of it. Repeatable.")] = None,
     every: Annotated[Text, flag("1d", "Check each pane of this width.")] = None,
     min_rows: Annotated[
@@ -33,7 +33,7 @@ def check(
     max_skipped: Annotated[float, flag("SHARE", "Of rows with no valid prediction.")] = MAX_SKIPPED,
     reference: Reference = None,
     relative_to: RelativeTo = None,
-    format: AnswerFormat = Format.table,
+    format: AnswerFormatFlag = AnswerFormat.table,
 ) -> None:
     """Exit with 1 unless a saved state meets every rule.
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Annotated, Literal
 
-from streamevals.cli.answers import FAILED, AnswerFormat, Format, answer
-from streamevals.cli.flags import Reading, Text, Window, argument, flag, slices_in
+from streamevals.cli.answers import FAILED, AnswerFormat, AnswerFormatFlag, answer
+from streamevals.cli.flags import ReadingFlags, SelectionFlags, Text, argument, flag, slices_in
 from streamevals.cli.jobs import job_of
 from streamevals.cli.opening import data_at, progress
-from streamevals.cli.source_flags import Connecting
+from streamevals.cli.source_flags import SourceFlags
 from streamevals.decisions import comparison
 from streamevals.decisions.paired import Pair, compare_in_passes
 from streamevals.decisions.parts import Parts
@@ -58,10 +58,10 @@ def compare(
         float, flag("SHARE", "With --fail-if: of a log's rows with no valid prediction.")
     ] = MAX_SKIPPED,
     html: Annotated[Path | None, flag("FILE", "Also write a page to this file.")] = None,
-    reading: Reading,
-    connecting: Connecting,
-    window: Window,
-    format: AnswerFormat = Format.table,
+    reading: ReadingFlags,
+    connecting: SourceFlags,
+    window: SelectionFlags,
+    format: AnswerFormatFlag = AnswerFormat.table,
 ) -> None:
     """Tell whether model B is better than model A, or this week worse than the last.
 
@@ -81,7 +81,7 @@ def compare(
 
         check_destination(html)
     parts = Parts(slices_in(a, "--a"), slices_in(b, "--b"), window.slices(), window.last, against)
-    if not (score or pred) and reading == Reading() and connecting == Connecting():
+    if not (score or pred) and reading == ReadingFlags() and connecting == SourceFlags():
         found, rows = _of_states(inputs, parts, by, metric), None
     elif parts != Parts() or by:
         raise InputError(
@@ -94,7 +94,7 @@ def compare(
 
     if html is not None:  # first, since a closed pipe ends the printing
         found.to_html(html)
-    blocks, fields = found.blocks(), found.to_dict() if format == Format.json else {}
+    blocks, fields = found.blocks(), found.to_dict() if format == AnswerFormat.json else {}
     if rows is not None:
         blocks, fields = [str(rows), *blocks], {"rows": rows.to_dict(), **fields}
     if problems := rows.too_many_skipped(max_skipped) if rows and fail_if else []:
@@ -109,8 +109,8 @@ def _of_logs(
     score: list[str] | None,
     pred: list[str] | None,
     metric: Text,
-    reading: Reading,
-    connecting: Connecting,
+    reading: ReadingFlags,
+    connecting: SourceFlags,
 ) -> tuple[comparison.Comparison, RowCounts]:
     columns = score or pred or []
     if len(columns) != 2 or (score and pred):

@@ -41,7 +41,7 @@ Wait = Annotated[Text, flag("30d", "How long a row waits for its label; by defau
 
 
 @dataclass(frozen=True)
-class Predictions:
+class PredictionFlags:
     """Which columns hold the model's output."""
 
     score: Annotated[Text, flag("COL", "Binary: the positive class's score.")] = None
@@ -54,7 +54,7 @@ class Predictions:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingFlags:
     """How the rest of a log is read."""
 
     label: Annotated[Text, flag("COL", "The truth, if any. May be a path: out.y[1].")] = None
@@ -97,7 +97,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Grouping:
+class GroupingFlags:
     by: Annotated[
         list[str] | None, flag("COL", "Slice by it, or by its bands: price:5,20. Repeatable.")
     ] = None
@@ -107,7 +107,7 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Window:
+class SelectionFlags:
     """Which of a state's rows are meant."""
 
     last: Annotated[Text, flag("24h", "Only the newest panes.")] = None

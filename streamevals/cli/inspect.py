@@ -6,14 +6,14 @@ from typing import Annotated
 
 from streamevals.cli.flags import Logs, flag
 from streamevals.cli.output import emit
-from streamevals.cli.source_flags import Connecting
+from streamevals.cli.source_flags import SourceFlags
 from streamevals.formatting import printable, without_secrets
 from streamevals.logs.spec import check_encoding
 
 
 def inspect(
     logs: Logs,
-    connecting: Connecting,
+    connecting: SourceFlags,
     encoding: Annotated[str | None, flag("NAME", "Of text logs, if it is not UTF-8.")] = None,
 ) -> None:
     """List a log's columns and paths with sample values, and suggest a replay command.

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from streamevals.cli.flags import Reading
+from streamevals.cli.flags import ReadingFlags
 from streamevals.errors import InputError
 from streamevals.logs import LogSpec
 from streamevals.replay.job import OWN_FLAGS, Job, Waiting
 
 
-def job_of(reading: Reading, metrics: Sequence[str] = (), **columns: Any) -> Job:
+def job_of(reading: ReadingFlags, metrics: Sequence[str] = (), **columns: Any) -> Job:
     """`columns` are further fields of the LogSpec."""
     flags = asdict(reading) | columns
     own = {name: flags.pop(name) for name in OWN_FLAGS}
@@ -27,7 +27,9 @@ def job_of(reading: Reading, metrics: Sequence[str] = (), **columns: Any) -> Job
     return Job(LogSpec(**flags), **own, metrics=tuple(metrics))
 
 
-def waiting_of(reading: Reading, wait: str | None, max_ids: int, follows: bool) -> Waiting | None:
+def waiting_of(
+    reading: ReadingFlags, wait: str | None, max_ids: int, follows: bool
+) -> Waiting | None:
     """None unless labels are joined. A run that `follows` its logs never sees their end."""
     if wait and not reading.labels:
         raise InputError("--wait goes with --labels.")

@@ -11,16 +11,16 @@ import click
 
 from streamevals.cli.flags import (
     AllowRepeats,
-    Grouping,
-    Predictions,
-    Reading,
+    GroupingFlags,
+    PredictionFlags,
+    ReadingFlags,
     Text,
     Wait,
     argument,
     flag,
 )
 from streamevals.cli.jobs import job_of, waiting_of
-from streamevals.cli.source_flags import Connecting
+from streamevals.cli.source_flags import SourceFlags
 from streamevals.columns import MAX_IDS
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
@@ -72,11 +72,11 @@ def monitor(
         argument("LOG...", "Files, folders or quoted globs, now or to come."),
     ],
     following: Following,
-    predictions: Predictions,
-    reading: Reading,
-    grouping: Grouping,
+    predictions: PredictionFlags,
+    reading: ReadingFlags,
+    grouping: GroupingFlags,
     alerting: Alerting,
-    connecting: Connecting,
+    connecting: SourceFlags,
     interval: Annotated[float, flag("SECONDS", "Between polls.")] = 5,
     host: Annotated[str, flag("ADDRESS", "To listen on.")] = "127.0.0.1",
     port: Annotated[int, flag("N", "0 for any.", type=click.IntRange(0, 65535))] = 9464,
@@ -110,11 +110,11 @@ def monitor(
 def monitor_of(
     logs: list[str],
     following: Following,
-    predictions: Predictions,
-    reading: Reading,
-    grouping: Grouping,
+    predictions: PredictionFlags,
+    reading: ReadingFlags,
+    grouping: GroupingFlags,
     alerting: Alerting,
-    connecting: Connecting | None = None,
+    connecting: SourceFlags | None = None,
 ) -> "Monitor":
     from streamevals.monitor.alert_rules import AlertRules, metrics_to_keep
     from streamevals.monitor.loop import Monitor, Settings
@@ -124,7 +124,7 @@ def monitor_of(
     from streamevals.replay.resume import Follower
 
     labels = reading.labels or []
-    access, _ = (connecting or Connecting()).access(logs, labels, follows=True)
+    access, _ = (connecting or SourceFlags()).access(logs, labels, follows=True)
     _refuse_conflicts([*logs, *labels], following, reading, alerting)
     saved = saved_run(following.save)
     if saved and saved.flags and not (saved.account.read or saved.account.labels_read):
@@ -167,7 +167,7 @@ def monitor_of(
 
 
 def _refuse_conflicts(
-    paths: list[str], following: Following, reading: Reading, alerting: Alerting
+    paths: list[str], following: Following, reading: ReadingFlags, alerting: Alerting
 ) -> None:
     for path in paths:
         is_pipe = Path(path).is_fifo() or Path(path).is_char_device()

@@ -20,7 +20,7 @@ from streamevals.results.overview import Overview
 from streamevals.results.report import Report
 
 
-class Format(StrEnum):
+class OutputFormat(StrEnum):
     table = "table"
     json = "json"
     csv = "csv"
@@ -28,8 +28,8 @@ class Format(StrEnum):
 
 @dataclass(frozen=True)
 class Output:
-    format: Annotated[Format, flag("table|json|csv", "JSON and CSV hold everything.")] = (
-        Format.table
+    format: Annotated[OutputFormat, flag("table|json|csv", "JSON and CSV hold everything.")] = (
+        OutputFormat.table
     )
     metrics: Annotated[
         Text, flag("NAME,...", "The metrics to show; a replay keeps what they need.")
@@ -83,7 +83,7 @@ class Output:
             from streamevals.render.page import save_page
 
             save_page(overview, self.html, metrics, subject)
-        if self.format == Format.table:
+        if self.format == OutputFormat.table:
             heading, *rest = overview_blocks(overview, metrics, self.limit, is_brief=is_brief)
             ratios = ratio_blocks(overview.ratios, metrics, self.limit) if overview.ratios else []
             emit(rendered([heading, *ratios, *rest]))
@@ -91,7 +91,7 @@ class Output:
         if overview.relative_to:  # the data has each ratio that the table would
             overview = overview.including(audited(overview.overall))
         overview = overview.including([*(metrics or ()), *self._sorting_metric])
-        if self.format == Format.json:
+        if self.format == OutputFormat.json:
             emit(to_json(overview))
         else:
             emit(to_csv(overview), end="", encoding="utf-8")  # data, whatever the terminal

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from streamevals.cli.flags import (
     AllowRepeats,
-    Grouping,
+    GroupingFlags,
     Logs,
     Overwrite,
-    Predictions,
-    Reading,
+    PredictionFlags,
+    ReadingFlags,
     Reference,
     Save,
     Text,
@@ -20,7 +20,7 @@ from streamevals.cli.flags import (
 from streamevals.cli.jobs import job_of, waiting_of
 from streamevals.cli.opening import data_at, progress
 from streamevals.cli.output import Output
-from streamevals.cli.source_flags import Connecting
+from streamevals.cli.source_flags import SourceFlags
 from streamevals.columns import MAX_IDS
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
@@ -38,10 +38,10 @@ if TYPE_CHECKING:
 
 def replay(
     logs: Logs,
-    predictions: Predictions,
-    reading: Reading,
-    grouping: Grouping,
-    connecting: Connecting,
+    predictions: PredictionFlags,
+    reading: ReadingFlags,
+    grouping: GroupingFlags,
+    connecting: SourceFlags,
     output: Output,
     reference: Reference = None,
     save: Save = None,
@@ -115,11 +115,11 @@ def replay(
 def _replayed(
     job: Job, logs: list[Log], labels: list[Log], dask: Text, remember: bool, wait: Duration | None
 ) -> Run:
-    from streamevals.replay.once import replay_logs, settled, verify
+    from streamevals.replay.once import replay_logs, verify, with_inferred_classes
 
     if dask and (whole := [log.name for log in logs if log.reader]):
         raise InputError(f"--dask spreads files, and {whole[0]} is none. Replay without it.")
-    job = settled(job, logs)
+    job = with_inferred_classes(job, logs)
     if dask:
         from streamevals.replay.cluster import replay_on_cluster
 

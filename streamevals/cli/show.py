@@ -3,7 +3,15 @@
 from dataclasses import replace
 from typing import Annotated
 
-from streamevals.cli.flags import Reference, RelativeTo, State, Text, Window, base_slice, flag
+from streamevals.cli.flags import (
+    Reference,
+    RelativeTo,
+    SelectionFlags,
+    State,
+    Text,
+    base_slice,
+    flag,
+)
 from streamevals.cli.output import Output
 from streamevals.replay.overviews import overview_of, reference_at
 from streamevals.replay.run import Run
@@ -11,7 +19,7 @@ from streamevals.replay.run import Run
 
 def show(
     state: State,
-    window: Window,
+    window: SelectionFlags,
     output: Output,
     by: Annotated[list[str] | None, flag("COL", "Roll up to this column. Repeatable.")] = None,
     every: Annotated[Text, flag("1d", "Roll up to panes this wide.")] = None,

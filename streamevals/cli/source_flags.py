@@ -15,7 +15,7 @@ _KEY = re.compile(r"[a-z][a-z0-9_.]*")
 
 
 @dataclass(frozen=True)
-class Connecting:
+class SourceFlags:
     query: Annotated[Text, flag("SQL", "The rows of a postgresql:// or sqlite:/// log.")] = None
     label_query: Annotated[Text, flag("SQL", "The rows of such a URL in --labels.")] = None
     kafka_config: Annotated[

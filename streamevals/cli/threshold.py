@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
-from streamevals.cli.answers import AnswerFormat, Format, answer, report_in
-from streamevals.cli.flags import State, Text, Window, flag
+from streamevals.cli.answers import AnswerFormat, AnswerFormatFlag, answer, report_in
+from streamevals.cli.flags import SelectionFlags, State, Text, flag
 from streamevals.decisions.threshold import best_threshold
 from streamevals.inputs.class_names import class_name
 
@@ -24,9 +24,9 @@ class Aim:
 def threshold(
     state: State,
     aim: Aim,
-    window: Window,
+    window: SelectionFlags,
     positive: Annotated[Text, flag("CLASS", "In a multiclass state, the class to cut.")] = None,
-    format: AnswerFormat = Format.table,
+    format: AnswerFormatFlag = AnswerFormat.table,
 ) -> None:
     """Choose where to cut a saved state's scores.
 

@@ -16,7 +16,7 @@ from streamevals.errors import InputError
 from streamevals.formatting import number, parts_of, span
 from streamevals.metrics.declaration import VALUES
 from streamevals.metrics.declaration import Direction as Direction
-from streamevals.render.table import Printable, Table
+from streamevals.render.table import Printable, TextTable
 from streamevals.results.remarks import without_cluster
 from streamevals.results.report import Report
 from streamevals.state.files import FilePath
@@ -155,7 +155,7 @@ class Comparison(Printable, Mapping[str, Difference]):
             else f"{a} on {self.a.n:,} rows and {b} on {self.b.n:,}, unpaired."
         )
 
-    def _table(self) -> Table:
+    def _table(self) -> TextTable:
         rows = [
             [
                 name,
@@ -165,17 +165,17 @@ class Comparison(Printable, Mapping[str, Difference]):
             ]
             for name, found in self.items()
         ]
-        return Table(["metric", "A", "B", "B - A", "95% interval", "p-value"], rows)
+        return TextTable(["metric", "A", "B", "B - A", "95% interval", "p-value"], rows)
 
-    def _splits(self) -> Table:
+    def _splits(self) -> TextTable:
         rows = [
             [name, *parts_of([found.difference, found.mix, found.within])]
             for name, found in self.items()
             if found.mix is not None and found.within is not None
         ]
-        return Table(["metric", "B - A", "mix", "within"], rows)
+        return TextTable(["metric", "B - A", "mix", "within"], rows)
 
-    def blocks(self) -> list[str | Table]:
+    def blocks(self) -> list[str | TextTable]:
         ending = [*self.remarks, *self._dissent(), self.conclusion]
         if self.explanation is None:
             return [self._heading(), self._table(), "\n".join(ending)]

@@ -15,7 +15,7 @@ from streamevals.decisions.mixing import Mixture, SliceEffects
 from streamevals.decisions.subjects import sliced_by
 from streamevals.formatting import finite_or_none, key_text, number, parts_of, slice_text
 from streamevals.groups.keys import GroupKeys
-from streamevals.render.table import Table
+from streamevals.render.table import TextTable
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 
@@ -95,7 +95,7 @@ class Explanation:
             text += f"; {key_text(first.key)} explains the most ({of_first}){_because(first)}"
         return f"{text}. {self.doubt}" if self.doubt else f"{text}."
 
-    def table(self, most: int = _LISTED) -> Table:
+    def table(self, most: int = _LISTED) -> TextTable:
         shown = self.leading(most)
         effects = parts_of([part for one in shown for part in (one.explains, one.mix, one.within)])
         rows = [
@@ -108,7 +108,7 @@ class Explanation:
             for row, one in enumerate(shown)
         ]
         header = ["explains", "mix", "within", "share A", "share B", "A", "B"]
-        return Table([", ".join(self.by), *header], rows)
+        return TextTable([", ".join(self.by), *header], rows)
 
     def notes(self, most: int = _LISTED) -> list[str]:
         """What goes under a table of so many slices."""

@@ -20,7 +20,7 @@ from streamevals.errors import InputError
 from streamevals.formatting import count, finite_or_none, key_text, number, span, timestamp
 from streamevals.inputs.durations import Duration
 from streamevals.metrics import estimates
-from streamevals.render.table import Printable, Table
+from streamevals.render.table import Printable, TextTable
 from streamevals.render.text import ROWS_SHOWN
 from streamevals.results.history import History
 from streamevals.results.overview import MAX_SKIPPED, RowCounts, Unscored, over_the_limit
@@ -156,7 +156,7 @@ class Gate(Printable):
             "tested": self.span and _span_fields(*self.span),
         }
 
-    def blocks(self) -> list[str | Table]:
+    def blocks(self) -> list[str | TextTable]:
         failures, total = self.failures, len(self.outcomes)
         shown = self.outcomes if total <= ROWS_SHOWN else failures[:ROWS_SHOWN]
         notes = [outcome.note for outcome in shown if outcome.note]
@@ -204,7 +204,7 @@ def _starts(starts: Sequence[datetime | None]) -> list[str]:
     return [spell(start) if start else "earlier" for start in starts]
 
 
-def _table(outcomes: Sequence[Outcome]) -> Table:
+def _table(outcomes: Sequence[Outcome]) -> TextTable:
     columns = {
         "start": _starts([outcome.report.start for outcome in outcomes]),
         "group": [key_text(outcome.report.key) for outcome in outcomes],
@@ -218,7 +218,7 @@ def _table(outcomes: Sequence[Outcome]) -> Table:
     columns["result"] = ["ok" if outcome.passed else "FAILED" for outcome in outcomes]
     columns = {name: cells for name, cells in columns.items() if any(cells)}
     names = list(columns).index("n")
-    return Table(list(columns), list(zip(*columns.values(), strict=True)), names, _NARROWEST)
+    return TextTable(list(columns), list(zip(*columns.values(), strict=True)), names, _NARROWEST)
 
 
 def check(

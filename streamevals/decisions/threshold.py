@@ -15,7 +15,7 @@ from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.ranking import require_both_classes
 from streamevals.metrics.undefined import Undefined
 from streamevals.render.layout import metric_table
-from streamevals.render.table import Printable, Table
+from streamevals.render.table import Printable, TextTable
 from streamevals.results.report import Report
 from streamevals.statistics.counts import BinaryCounts
 from streamevals.statistics.histogram import ScoreHistogram
@@ -51,7 +51,7 @@ class Cut(Printable):
         del found["bounds"]
         return found
 
-    def blocks(self) -> list[str | Table]:
+    def blocks(self) -> list[str | TextTable]:
         cost = "" if self.cost is None else f": {count(self.cost)}"
         heading = f"Threshold: {self.threshold!r}\nThe cut with {self.goal}{cost}."
         if not self.metrics["tp"] + self.metrics["fp"]:

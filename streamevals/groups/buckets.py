@@ -48,8 +48,8 @@ class Buckets:
         That is the other sets of buckets and the rest of its own: 14 merges, and not 63.
         """
         sets = np.minimum(self.counts, _SETS)
-        places = np.arange(len(self.block)) - offsets_of(self.counts).take(self.owners)
-        set_of, size = offsets_of(sets).take(self.owners) + places % _SETS, int(sets.sum())
+        ranks = np.arange(len(self.block)) - offsets_of(self.counts).take(self.owners)
+        set_of, size = offsets_of(sets).take(self.owners) + ranks % _SETS, int(sets.sum())
         of_sets = statistic.merge_groups(scattered(set_of, size))
         targets, others = _pairs(np.arange(len(sets)).repeat(sets))
         other_sets = of_sets.take(others).merge_groups(scattered(targets, size))

@@ -32,14 +32,14 @@ class Origin(NamedTuple):
     @property
     def samples(self) -> Array:
         """The sample of each row."""
-        places = np.arange(math.prod(self.shape)) if self.kept is None else self.kept
-        return places // max(math.prod(self.shape[1:]), 1)
+        indexes = np.arange(math.prod(self.shape)) if self.kept is None else self.kept
+        return indexes // max(math.prod(self.shape[1:]), 1)
 
     def located(self, bad: BadRow) -> InputError:
-        place = bad.row if self.kept is None else int(self.kept[bad.row])
+        index = bad.row if self.kept is None else int(self.kept[bad.row])
         if len(self.shape) == 1:
-            return BadRow(bad.argument, place, bad.problem)
-        position = tuple(map(int, np.unravel_index(place, self.shape)))
+            return BadRow(bad.argument, index, bad.problem)
+        position = tuple(map(int, np.unravel_index(index, self.shape)))
         return InputError(f"{bad.argument} at {position}: {bad.problem}")
 
 
@@ -106,7 +106,7 @@ class Columns:
         return Columns(np.zeros(len(column), bool), column, weights)
 
     def located(self, bad: BadRow) -> InputError:
-        """The error, with its place in the caller's own arrays."""
+        """The error, with its position in the caller's own arrays."""
         return self.origin.located(bad) if self.origin else bad
 
     def part(self, rows: slice) -> "Columns":

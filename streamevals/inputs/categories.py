@@ -45,12 +45,12 @@ def as_coded(column: Column, argument: str) -> Coded:
         return Coded(list(values) if kind in "fM" else values.tolist(), codes)
     if kind == "U" and len(column) > _SAMPLE and (few := _of_few_texts(column)):
         return few
-    places: dict[Any, int] = defaultdict(count().__next__)
+    code_of: dict[Any, int] = defaultdict(count().__next__)
     try:
-        codes = np.fromiter(map(places.__getitem__, column.tolist()), np.intp, len(column))
+        codes = np.fromiter(map(code_of.__getitem__, column.tolist()), np.intp, len(column))
     except TypeError as error:
         raise InputError(f"{argument} must hold one plain value a row ({error}).") from error
-    return Coded(list(places), codes)
+    return Coded(list(code_of), codes)
 
 
 def _of_few_texts(column: Array) -> Coded | None:
@@ -137,7 +137,7 @@ def as_text(value: Any, argument: str) -> str | None:
 
 def recoded(column: Coded, codes_of: dict[Label, int]) -> Array:
     """The column's codes in another numbering, which has every value in use."""
-    places = [codes_of.get(value, 0) for value in column.values]
-    if places == list(range(len(places))):
+    codes = [codes_of.get(value, 0) for value in column.values]
+    if codes == list(range(len(codes))):
         return column.codes
-    return np.array(places, np.int16).take(column.codes)
+    return np.array(codes, np.int16).take(column.codes)

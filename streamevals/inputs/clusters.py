@@ -21,7 +21,7 @@ _BUCKETS_OF_IDS = 64
 NO_ID_BUCKET = _BUCKETS_OF_IDS  # one more, of the rows that have no id
 BUCKETS = _BUCKETS_OF_IDS + 1
 NO_ID = np.uint64(0x9E3779B97F4A7C15)  # stands for none, among the numbers of ids
-_POWERS = np.array([10**place for place in range(20)], np.uint64)
+_POWERS = np.array([10**power for power in range(20)], np.uint64)
 _ZERO, _MINUS = ord("0"), ord("-")
 
 

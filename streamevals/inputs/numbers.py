@@ -14,8 +14,8 @@ from streamevals.inputs.bad_row import BadRow, shown
 from streamevals.statistics.reductions import greatest, total
 
 # A single value of these types and at most this size can be checked without NumPy.
-PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
-PLAIN_SIZE = 1e30
+FAST_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32})
+FAST_SIZE = 1e30
 _FEW_VALUES = 4096
 
 NOT_A_WEIGHT = f"is not a weight. Weights run from 0 to {MAX_WEIGHT:g}."
@@ -28,11 +28,11 @@ def as_floats(column: Column, argument: str) -> Array:
     if column.dtype.kind in "fiub":
         return np.ascontiguousarray(column, np.float64)
     values = column.reshape(-1).tolist() if column.dtype.kind == "O" else list(column.flat[:1])
-    for place, value in enumerate(values):
+    for index, value in enumerate(values):
         is_number = isinstance(value, Real | Decimal | np.bool_) and column.dtype.kind == "O"
         if not is_number or (isinstance(value, int) and value.bit_length() > 1023):
             problem = f"{shown(value)} is not a number. Convert it, or leave the row out."
-            raise BadRow(argument, place * len(column) // column.size, problem)
+            raise BadRow(argument, index * len(column) // column.size, problem)
     return column.astype(np.float64)
 
 
@@ -89,5 +89,5 @@ def has_lost_digits(floats: Any) -> Any:
 
 
 def first_bad_row(values: Array, usable: Array, argument: str, problem: str) -> BadRow:
-    place = tuple(np.argwhere(~usable)[0])
-    return BadRow(argument, int(place[0]), f"{shown(values[place])} {problem}")
+    index = tuple(np.argwhere(~usable)[0])
+    return BadRow(argument, int(index[0]), f"{shown(values[index])} {problem}")

@@ -59,8 +59,8 @@ class ScoreGrid:
         sample, start = divmod(int(rows[0]), positions)
         stop = start + int(rows[-1] - rows[0]) + 1
         if stop > positions:
-            samples, places = np.divmod(self._indexes, positions)
-            return self.scores[samples, places]
+            samples, within = np.divmod(self._indexes, positions)
+            return self.scores[samples, within]
         span = self.scores[sample, start:stop]
         if len(span) == len(rows):
             return span
@@ -73,7 +73,7 @@ class ScoreGrid:
         return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
 
     def blocks(self) -> Iterator[tuple[slice, Array]]:
-        """The matrix in pieces, each beside its place. They are cut so as to be views."""
+        """The matrix in pieces, each beside its rows. They are cut so as to be views."""
         if len(self.scores) == 1 and isinstance(self.rows, range):
             yield slice(0, len(self)), self.matrix()
             return

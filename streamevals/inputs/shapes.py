@@ -153,5 +153,5 @@ def _from_one_hot(flags: Array, weights: Array | None, classes: Sequence[Label] 
             "and for several labels a row use MultilabelMetrics."
         )
         raise BadRow("y_true", int(is_usable.argmin()), problem)
-    places: Array = is_one.argmax(axis=1)
-    return Coded(classes, places) if classes and len(classes) == flags.shape[1] else places
+    codes: Array = is_one.argmax(axis=1)
+    return Coded(classes, codes) if classes and len(classes) == flags.shape[1] else codes

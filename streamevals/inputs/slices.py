@@ -71,7 +71,7 @@ def _values_in_use(column: Column, argument: str) -> tuple[Sequence[Any] | Array
     return used + low, codes
 
 
-def plain_slice(names: Sequence[str], by: Any) -> Slice | None:
+def fast_slice(names: Sequence[str], by: Any) -> Slice | None:
     """One row's slice, or None unless that is plainly what `by` holds."""
     if not names or type(by) is not dict:
         return () if not names and by is None else None
@@ -140,7 +140,7 @@ def zipped(columns: Sequence[Coded], rows: int) -> Coded:
 
 
 def _renumbered(codes: Array, possible: int) -> tuple[Array, Array]:
-    """The codes in use, and each row's place among them."""
+    """The codes in use, and each row's index among them."""
     if possible > 4 * len(codes) + 1024:
         return np.unique(codes, return_inverse=True)
     is_used, step = np.zeros(possible, bool), max(4 * possible, 2**16)

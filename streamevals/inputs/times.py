@@ -13,7 +13,7 @@ from streamevals.columns import Array, Coded
 from streamevals.inputs.arrays import Column, as_column
 from streamevals.inputs.bad_row import BadRow
 from streamevals.inputs.categories import as_coded, in_use, refusal
-from streamevals.inputs.numbers import PLAIN_NUMBERS, first_bad_row
+from streamevals.inputs.numbers import FAST_NUMBERS, first_bad_row
 from streamevals.inputs.zones import utc_offsets
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -79,17 +79,17 @@ def _one_by_one(column: Column, zone: str | None) -> Array:
     column = as_coded(column, "time")
     seconds = np.zeros(len(column.values))
     for code in in_use(column):
-        found = plain_seconds(column.values[code], zone)
+        found = fast_seconds(column.values[code], zone)
         if found is None:
             raise refusal(column, code, "time", _NOT_A_TIME)
         seconds[code] = found
     return seconds.take(column.codes)
 
 
-def plain_seconds(time: Any, zone: str | None = None) -> float | None:
+def fast_seconds(time: Any, zone: str | None = None) -> float | None:
     """One time, or None if it is anything else."""
     try:
-        if type(time) in PLAIN_NUMBERS:
+        if type(time) in FAST_NUMBERS:
             if spells_date(float(time)):
                 return None
         else:

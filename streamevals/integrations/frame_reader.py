@@ -10,7 +10,7 @@ from streamevals.accumulators.accumulator import Accumulator
 from streamevals.inputs.bad_row import BadRow
 from streamevals.inputs.class_names import binary_classes, order_by_name
 from streamevals.integrations.frame_columns import column_of, named
-from streamevals.tables.arrays import Column, nulls, plain
+from streamevals.tables.arrays import Column, nulls, unwrapped
 from streamevals.tables.batch import (
     Field,
     Rules,
@@ -46,7 +46,7 @@ class FrameReader:
         elif task.name == "regression":
             self._rules = Rules("number")
         else:
-            known: Any = task.plain_labels
+            known: Any = task.fast_labels
             self._rules = Rules(
                 getattr(task, "score_type", "probability"),
                 classes=list(known),
@@ -89,11 +89,15 @@ class FrameReader:
         column = column_of(table, field.name)
         holds = self._rules.holds(field.role)
         if holds in ("number", "list"):
-            column = as_json(plain(column))
-        if field.role == "by" or holds == "list" or not pa.types.is_nested(plain(column[:1]).type):
+            column = as_json(unwrapped(column))
+        if (
+            field.role == "by"
+            or holds == "list"
+            or not pa.types.is_nested(unwrapped(column[:1]).type)
+        ):
             return column
         # Lists of one value, as a model's output of shape (n, 1) gives, are that value.
-        column = plain(column)
+        column = unwrapped(column)
         if is_list(column) and pc.max(as_lists(column).value_lengths()).as_py() == 1:
             return follow(column, ["[0]"])["[0]"]
         return column

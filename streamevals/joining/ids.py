@@ -39,7 +39,7 @@ def _are_text(ids: list[Any]) -> bool:
     return set(map(type, ids)) == {str}
 
 
-def plain_id(id: Any, has_text: bool) -> str | int | None:
+def fast_id(id: Any, has_text: bool) -> str | int | None:
     """One id, or None unless that is plainly what it is."""
     if has_text:
         return str(id) if type(id) in (str, int) else None

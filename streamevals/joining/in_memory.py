@@ -15,9 +15,9 @@ from streamevals.columns import Array
 from streamevals.errors import InputError, StreamevalsError
 from streamevals.inputs.arrays import names_of
 from streamevals.inputs.categories import as_class
-from streamevals.inputs.slices import plain_slice
+from streamevals.inputs.slices import fast_slice
 from streamevals.joining.feeding import FED, arguments_for, feed
-from streamevals.joining.ids import hashes_of, plain_id
+from streamevals.joining.ids import fast_id, hashes_of
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PREDICTION, Ledger
 from streamevals.joining.matching import Matches, check_lengths, match
 from streamevals.joining.outcomes import Outcomes
@@ -103,11 +103,11 @@ class Join:
     def add_one_prediction(self, id: Any, y_pred: Any, by: Any, time: Any) -> bool:
         """A plain prediction with a new id."""
         ledger, closed = self.ledger, self.closed
-        id = plain_id(id, ledger.has_text)
+        id = fast_id(id, ledger.has_text)
         if id is None or ledger.size == ledger.capacity or "prediction" not in ledger.columns:
             return False
         score, (row, slot) = self.task.admit_prediction(y_pred), ledger.find_one(id)
-        slices, seconds = plain_slice(closed.by, by), closed.timeline.read_plain(time)
+        slices, seconds = fast_slice(closed.by, by), closed.timeline.read_fast(time)
         if row >= 0 or type(score) not in (float, str, int) or slices is None or seconds is None:
             return False
         if self.holder:
@@ -125,7 +125,7 @@ class Join:
     def add_one_label(self, id: Any, y_true: Any) -> bool:
         """A plain label whose prediction waits, and which is final at once."""
         ledger, columns, closed = self.ledger, self.ledger.columns, self.closed
-        id = plain_id(id, ledger.has_text)
+        id = fast_id(id, ledger.has_text)
         if id is None or self.default_label is not None or self.spelled or "label" not in columns:
             return False
         row, slot = ledger.find_one(id)

@@ -17,7 +17,7 @@ from streamevals.columns import MAX_IDS
 from streamevals.errors import InputError
 from streamevals.inputs.arrays import as_column
 from streamevals.inputs.durations import Duration
-from streamevals.inputs.times import as_seconds, plain_seconds
+from streamevals.inputs.times import as_seconds, fast_seconds
 from streamevals.joining import forgetting, saving, values
 from streamevals.joining.feeding import feed
 from streamevals.joining.in_memory import Join
@@ -67,7 +67,7 @@ class LabelJoiner(Saveable, saved=True):
             if join.task.has_vectors:
                 raise InputError("default_label is one value, and these labels are lists.")
             column = as_column(default_label, "default_label", 1)
-            join.task, labels = values.plain_labels(join.task, column)
+            join.task, labels = values.held_labels(join.task, column)
             join.default_label, join.spelled = labels.item(), values.is_spelled(column)
         self._make_lock()
 
@@ -157,9 +157,9 @@ class LabelJoiner(Saveable, saved=True):
         """One row or a batch. The row will land in the pane of this `time`, by default now."""
         with self._lock:
             join = self._join.completed()
-            is_plain = weight is None and cluster is None and not join.closed.is_clustered
+            is_fast = weight is None and cluster is None and not join.closed.is_clustered
             has_room = join.outcomes.ids < self.max_ids
-            if is_plain and has_room and join.add_one_prediction(ids, y_pred, by, time):
+            if is_fast and has_room and join.add_one_prediction(ids, y_pred, by, time):
                 forgetting.tidy(join, self.max_ids, 1)
             else:
                 arguments = ids, join.in_first_order(y_pred), weight, by, time, cluster
@@ -218,7 +218,7 @@ class LabelJoiner(Saveable, saved=True):
         joined, and no other row does.
         """
         zone = self.closed.timeline.timezone
-        seconds = clock.time() if now is None else plain_seconds(now, zone)
+        seconds = clock.time() if now is None else fast_seconds(now, zone)
         if seconds is None:
             seconds = as_seconds(now, 1, zone)[0]
         with self._lock:

@@ -15,8 +15,8 @@ from streamevals.columns import Array, Coded
 from streamevals.errors import InputError
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import FURTHEST_AHEAD
-from streamevals.joining.buckets import Buckets, concat_ids
 from streamevals.joining.outcomes import OutcomeCounts
+from streamevals.joining.partitions import HashPartitions, concat_ids
 from streamevals.joining.rules import Role, account_of_join, conflict_error, is_latest
 from streamevals.logs.account import Account
 from streamevals.logs.fields import Side
@@ -27,8 +27,8 @@ from streamevals.logs.spec import LogSpec
 from streamevals.logs.threads import ahead
 from streamevals.tables.arrays import Column, to_numpy
 
-BUCKET_BYTES = 2 << 20  # of the logs as they are stored
-MAX_BUCKETS = 1024
+PARTITION_BYTES = 2 << 20  # of the logs as they are stored
+MAX_PARTITIONS = 1024
 
 
 def read_joined(
@@ -46,7 +46,9 @@ def read_joined(
     the conflict is counted. With a `wait`, the predictions of the log's last `wait` get no label.
     """
     newest: Any = np.datetime64("0001-01-01", "us")
-    count = min(sum(log.stored for log in (*logs, *label_logs)) // BUCKET_BYTES + 1, MAX_BUCKETS)
+    count = min(
+        sum(log.stored for log in (*logs, *label_logs)) // PARTITION_BYTES + 1, MAX_PARTITIONS
+    )
 
     def timed(rows: Rows) -> Rows:
         nonlocal newest
@@ -57,9 +59,9 @@ def read_joined(
 
     with tempfile.TemporaryDirectory(prefix="streamevals-") as folder:
 
-        def spread(side: Side, files: Sequence[Log]) -> Buckets:
+        def spread(side: Side, files: Sequence[Log]) -> HashPartitions:
             rows = read_rows(files, spec, account, side=side, watcher=watcher)
-            return Buckets(Path(folder, side), count, map(timed, rows))
+            return HashPartitions(Path(folder, side), count, map(timed, rows))
 
         try:
             labels, predictions = spread("labels", label_logs), spread("predictions", logs)
@@ -75,13 +77,13 @@ def read_joined(
 
 
 def _join(
-    predictions: Buckets,
-    labels: Buckets,
-    bucket: int,
+    predictions: HashPartitions,
+    labels: HashPartitions,
+    partition: int,
     spec: LogSpec,
     cutoff: np.datetime64 | None,
 ) -> tuple[list[Rows], Account]:
-    (left_ids, left), (right_ids, right) = predictions.read(bucket), labels.read(bucket)
+    (left_ids, left), (right_ids, right) = predictions.read(partition), labels.read(partition)
     encoded = concat_ids(left_ids + right_ids).dictionary_encode()
     ids, (left_codes, right_codes) = (
         encoded.dictionary,
@@ -121,7 +123,7 @@ def _join(
 
 
 def _first_rows(
-    side: Buckets, records: Array, codes: Array, ids: Column, role: Role, spec: LogSpec
+    side: HashPartitions, records: Array, codes: Array, ids: Column, role: Role, spec: LogSpec
 ) -> tuple[Array, OutcomeCounts]:
     """For each id its first row, or -1; and how many later rows are repeats or conflicts."""
     counts = OutcomeCounts()

@@ -17,7 +17,7 @@ from streamevals.joining.ids import as_objects, hashes_of
 from streamevals.joining.in_memory import Join
 from streamevals.joining.ledger import JOINED, LABEL, OPEN, PAGE_BITS, PREDICTION, Ledger
 from streamevals.joining.outcomes import Outcomes
-from streamevals.joining.values import are_numbers, label_column, plain_labels, prediction_column
+from streamevals.joining.values import are_numbers, held_labels, label_column, prediction_column
 from streamevals.state.sections import Section
 
 _PAGE_IDS = 1 << PAGE_BITS
@@ -121,7 +121,7 @@ def _check(page: Mapping[str, Array], join: Join) -> None:
     as_seconds(page["time"], len(is_predicted))
     as_weights(page.get("weight"))
     if "label" in page:
-        plain_labels(join.task, label_column(join.task, page["label"][is_labelled]))
+        held_labels(join.task, label_column(join.task, page["label"][is_labelled]))
     if "prediction" in page:
         predictions = page["prediction"][is_predicted]
         join.task.read_predictions(prediction_column(join.task, predictions, False))

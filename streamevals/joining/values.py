@@ -1,4 +1,4 @@
-"""Labels and predictions checked on arrival, and held as plain values until their partner comes.
+"""Labels and predictions checked on arrival, and held as Python values until their partner comes.
 
 A column of them holds floats, or else objects: classes, or for each row a list (by the task's
 columns, if it has any) or a mapping of scores.
@@ -62,7 +62,7 @@ def read_predictions(
     ids, column = ids.reshape(-1), prediction_column(task, y_pred, ids.ndim == 0)
     if not (rows := _count_rows(ids, column, "y_pred")):
         return None
-    task, predictions = _plain_predictions(task, column)
+    task, predictions = _held_predictions(task, column)
     seconds = np.full(rows, clock.time()) if time is None else accumulator.timeline.read(time, rows)
     batch = {"id": ids, "prediction": predictions, "time": seconds}
     keys = as_slice_columns(accumulator.by, by, rows)
@@ -85,7 +85,7 @@ def read_labels(
     ids, column = read_ids(ids).reshape(-1), label_column(task, y_true)
     if not (rows := _count_rows(ids, column, "y_true")):
         return None
-    task, labels = plain_labels(task, column)
+    task, labels = held_labels(task, column)
     arrival = np.full(rows, clock.time()) if time is None else as_seconds(time, rows, zone)
     batch = {"id": ids, "label": labels, "label_arrival": arrival}
     if label_time is not None:
@@ -123,17 +123,17 @@ def is_spelled(column: Column) -> bool:
 
 
 def are_numbers(task: Task) -> dict[str, bool]:
-    return {"prediction": task.plain_scores is not None, "label": task.plain_labels is None}
+    return {"prediction": task.fast_scores is not None, "label": task.fast_labels is None}
 
 
-def plain_labels(task: Task, column: Column) -> tuple[Task, Array]:
+def held_labels(task: Task, column: Column) -> tuple[Task, Array]:
     task, read = task.read_labels(column)
     if task.has_vectors:
         return task, _lists(read)
     return task, read if are_numbers(task)["label"] else _classes(column)
 
 
-def _plain_predictions(task: Task, column: Column) -> tuple[Task, Array]:
+def _held_predictions(task: Task, column: Column) -> tuple[Task, Array]:
     task, read = task.read_predictions(column)
     if task.has_vectors:
         return task, _lists(read)

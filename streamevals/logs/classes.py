@@ -12,14 +12,14 @@ from streamevals.columns import Label, class_order
 from streamevals.errors import InputError
 from streamevals.logs.fields import Side, fields_of, paths_of
 from streamevals.logs.files import Log
-from streamevals.logs.formats.block import Block
+from streamevals.logs.formats.block import RawBlock
 from streamevals.logs.parsing import ParsedBlock, gather, parse, rules_of
 from streamevals.logs.spec import LogSpec
 from streamevals.tables.batch import Field, match_classes
 from streamevals.tables.codes import Codes
 from streamevals.tables.probabilities import classes_in
 
-Preview = Callable[[Sequence[str], str | None], Generator[tuple[Log, Block], None, None]]
+Preview = Callable[[Sequence[str], str | None], Generator[tuple[Log, RawBlock], None, None]]
 ENOUGH_ROWS = 1000
 _MOST_RECORDS = 100_000
 

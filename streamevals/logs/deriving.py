@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
-from streamevals.logs.formats.block import Block
+from streamevals.logs.formats.block import RawBlock
 from streamevals.logs.spec import LogSpec, split_bands
-from streamevals.tables.arrays import Column, from_numpy, holds, nulls, plain
+from streamevals.tables.arrays import Column, from_numpy, holds, nulls, unwrapped
 from streamevals.tables.batch import Field
 from streamevals.tables.categories import shown_cell
 from streamevals.tables.expressions import Expression, Input
@@ -42,7 +42,7 @@ class Derived:
         for path in dict.fromkeys(use.path for use in uses):
             if path in self.earlier:
                 column, unread[path] = self.earlier[path].of(source, size)
-            inputs[path] = Input(plain(column)) if path in self.earlier else source(path)
+            inputs[path] = Input(unwrapped(column)) if path in self.earlier else source(path)
         values, read = self.expression.evaluate([inputs[use.path] for use in uses], size)
         faults, is_unknown = Faults(), nulls(values)
         for use, parsed in zip(uses, read, strict=True):
@@ -90,8 +90,8 @@ def derivation(spec: LogSpec, role: str, name: str) -> Derived | None:
 
 
 def derive(
-    block: Block, fields: Sequence[Field], spec: LogSpec, raw: Callable[[Block, str], Column]
-) -> tuple[Block, dict[Field, Column]]:
+    block: RawBlock, fields: Sequence[Field], spec: LogSpec, raw: Callable[[RawBlock, str], Column]
+) -> tuple[RawBlock, dict[Field, Column]]:
     """The records that pass the filter, and their derived fields. `raw` reads a path."""
     made: dict[Field, Column] = {}
     for each in sorted(fields, key=lambda each: each.role != "filter"):
@@ -111,14 +111,16 @@ def derive(
     return block, made
 
 
-def _input(block: Block, raw: Callable[[Block, str], Column], spec: LogSpec, path: str) -> Input:
-    column = plain(raw(block, path))
+def _input(
+    block: RawBlock, raw: Callable[[RawBlock, str], Column], spec: LogSpec, path: str
+) -> Input:
+    column = unwrapped(raw(block, path))
     top = block.top and block.top().get(path)
     has_comma = bool(block.top) and uses_decimal_comma([top, column] if top else [column])
     return Input(column, has_comma, spec.time_format if path == spec.time else None)
 
 
-def _only(block: Block, is_kept: Array, faults: Faults) -> Block:
+def _only(block: RawBlock, is_kept: Array, faults: Faults) -> RawBlock:
     """The others are filtered out, or damaged if they have a fault."""
     mask = from_numpy(is_kept)
 

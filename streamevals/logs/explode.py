@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from streamevals.columns import Array
-from streamevals.tables.arrays import Column, from_numpy, from_texts, nulls, plain, take
+from streamevals.tables.arrays import Column, from_numpy, from_texts, nulls, take, unwrapped
 from streamevals.tables.batch import Field
 from streamevals.tables.categories import text_column
 from streamevals.tables.ids import parse_ids
@@ -34,12 +34,12 @@ def explode(columns: Mapping[Field, Column], vectors: bool) -> Exploded:
     def has_many(field: Field, column: Column) -> bool:
         if vectors and field.role == "prediction":
             return not is_one_row(column)
-        return is_list(plain(column[:1024]))
+        return is_list(unwrapped(column[:1024]))
 
     many = {field for field, column in columns.items() if has_many(field, column)}
     if not any(field.role in _NEVER_SHARED for field in many):
         return Exploded(columns)
-    lists = {field: as_lists(plain(columns[field])) for field in many}
+    lists = {field: as_lists(unwrapped(columns[field])) for field in many}
     sizes = {field: lengths(lists[field]) for field in many}
     sizes |= {
         f: ~nulls(c) * 1 for f, c in columns.items() if f.role in _NEVER_SHARED and f not in many
@@ -55,7 +55,7 @@ def explode(columns: Mapping[Field, Column], vectors: bool) -> Exploded:
     def rows_of(field: Field, column: Column) -> Column:
         if field in many:
             items = offsets(sizes[field])[records] + indices
-            return plain(take(lists[field].flatten(), items, indices < sizes[field][records]))
+            return unwrapped(take(lists[field].flatten(), items, indices < sizes[field][records]))
         shared = take(column, records)
         return _numbered(shared, indices, numbered[records]) if field.role == "id" else shared
 

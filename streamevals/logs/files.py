@@ -16,9 +16,9 @@ from streamevals.errors import InputError
 from streamevals.logs.objects import ObjectReader, StoredObject
 
 if TYPE_CHECKING:
-    from streamevals.logs.formats.block import Job
+    from streamevals.logs.formats.block import ParseJob
 
-Format = Literal["csv", "parquet", "json lines", "json"]
+FileFormat = Literal["csv", "parquet", "json lines", "json"]
 # pzstd starts with a frame that other readers skip.
 _CODECS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"\x50\x2a\x4d\x18": "zstd"}
 # What Kubernetes, or `kubectl logs --timestamps`, puts before each line that a container prints.
@@ -35,7 +35,7 @@ class LogMovedError(InputError):
 
 
 class Reader(Protocol):
-    def __call__(self, paths: Sequence[str], encoding: str | None) -> Iterator["Job"]:
+    def __call__(self, paths: Sequence[str], encoding: str | None) -> Iterator["ParseJob"]:
         """What a format's `jobs` gives."""
 
 
@@ -94,7 +94,7 @@ class Log:
                     return start + end
         return 0
 
-    def format(self, encoding: str | None = None) -> Format:
+    def format(self, encoding: str | None = None) -> FileFormat:
         """What the content is; the file's name plays no part."""
         with self.open() as stream:
             head = stream.read(_STEP)

@@ -23,7 +23,7 @@ from urllib.parse import unquote
 from streamevals.errors import InputError
 from streamevals.logs.files import Log
 from streamevals.logs.objects import StoredObject
-from streamevals.stores import Place, StorePath, store_path
+from streamevals.stores import AnyPath, StorePath, store_path
 
 _SECONDS_OF_DOUBT = 3
 WILDCARD, _STEP = re.compile(r"[*?[]"), re.compile(r"[^/]*/+|[^/]+")
@@ -40,13 +40,13 @@ def find_logs(arguments: Iterable[str | Path], missing_ok: bool = False) -> list
     An argument that gives no file is an error, unless `missing_ok`.
     """
     logs: dict[tuple[int, int | Path], Log] = {}
-    folders: dict[Place | str, _Folder] = {}
+    folders: dict[AnyPath | str, _Folder] = {}
     for argument in dict.fromkeys(map(str, arguments)):
         try:
             found = list(_logs_at(argument, folders))
         except OSError as error:
-            place = error.filename or argument
-            raise InputError(f"{place} cannot be read: {error.strerror}.") from None
+            name = error.filename or argument
+            raise InputError(f"{name} cannot be read: {error.strerror}.") from None
         if not (found or missing_ok):
             raise InputError(f"There is no log at {argument}.")
         for device, log in found:
@@ -61,7 +61,7 @@ def names_matching(argument: str) -> Iterator[str]:
 
 @dataclass(frozen=True)
 class _Folder:
-    path: Place
+    path: AnyPath
     partitions: dict[str, str | None]
     committed: frozenset[str] | None  # in the output of a Spark stream, the names that count
 
@@ -69,7 +69,7 @@ class _Folder:
 class _Disk:
     """Paths stay text, since there may be very many. Those of folders end in a slash."""
 
-    def place(self, name: str) -> Path:
+    def path_of(self, name: str) -> Path:
         return Path(name).absolute()
 
     def look_up(self, name: str) -> str | None:
@@ -103,11 +103,11 @@ class _Bucket:
         self._infos: dict[str, Any] = {}
         self._listed: tuple[str, ...] = ()
 
-    def place(self, name: str) -> StorePath:
+    def path_of(self, name: str) -> StorePath:
         return self._root / name[len(str(self._root)) :]
 
     def look_up(self, name: str) -> str | None:
-        path, folder = self.place(name), join(name, "")
+        path, folder = self.path_of(name), join(name, "")
         if name.startswith(self._listed) or not path.key:
             return folder if self._children.get(folder) or not path.key else None
         info = self._infos[name] = path.info()
@@ -118,7 +118,7 @@ class _Bucket:
     def children(self, folder: str) -> set[str]:
         if not folder.startswith(self._listed):
             self._listed += (folder,)
-            for path, info in (top := self.place(folder)).listing(recursive=True).items():
+            for path, info in (top := self.path_of(folder)).listing(recursive=True).items():
                 inner = path.key.removeprefix(f"{top.key}/")
                 self._infos[name := folder + inner + "/" * (not info.is_file)] = info
                 for step in _STEP.finditer(name, len(folder)):
@@ -128,7 +128,7 @@ class _Bucket:
     def logs(self, name: str, folder: _Folder) -> Iterator[tuple[int, Log]]:
         info = self._infos[name]
         if info.size or not self._children.get(f"{name}/"):  # or it only marks that folder
-            yield -1, object_log(self.place(name), info, folder.partitions, self._began)
+            yield -1, object_log(self.path_of(name), info, folder.partitions, self._began)
 
 
 def _tree_of(argument: str) -> _Disk | _Bucket:
@@ -166,7 +166,7 @@ def _search(tree: _Disk | _Bucket, argument: str, left_out: re.Pattern[str]) -> 
         yield from below("", _STEP.findall(argument.replace(os.sep, "/")))
 
 
-def _logs_at(argument: str, folders: dict[Place | str, _Folder]) -> Iterator[tuple[int, Log]]:
+def _logs_at(argument: str, folders: dict[AnyPath | str, _Folder]) -> Iterator[tuple[int, Log]]:
     """With their devices. `folders` keeps what has been learned of each."""
     path, tree = Path(argument), _tree_of(argument)
     if argument == "-":
@@ -177,22 +177,22 @@ def _logs_at(argument: str, folders: dict[Place | str, _Folder]) -> Iterator[tup
             yield _spooled(pipe, argument)
         return
 
-    def is_dir(place: Place) -> bool:
+    def is_dir(folder: AnyPath) -> bool:
         with suppress(OSError):  # the keys may be good for one prefix only
-            return (tree.look_up(str(place)) or "").endswith("/")
+            return (tree.look_up(str(folder)) or "").endswith("/")
         return False
 
     for name in sorted(_search(tree, argument, _SCRATCH), key=lambda name: name.split("/")):
         parent, base = os.path.split(name)
         if parent not in folders:
-            folders[parent] = _folder(tree.place(parent), is_dir, folders)
+            folders[parent] = _folder(tree.path_of(parent), is_dir, folders)
         folder = folders[parent]
         is_live = folder.committed is None or base in folder.committed
         if base and is_live and (name == argument or not _NOT_A_LOG.fullmatch(base)):
             yield from tree.logs(name, folder)
 
 
-def _folder(path: Place, is_dir: Callable[[Any], bool], known: dict[Any, _Folder]) -> _Folder:
+def _folder(path: AnyPath, is_dir: Callable[[Any], bool], known: dict[Any, _Folder]) -> _Folder:
     if path not in known:
         is_root = path == path.parent
         above = _Folder(path, {}, None) if is_root else _folder(path.parent, is_dir, known)
@@ -219,7 +219,7 @@ def object_log(
     return Log(Path(f"/{path}"), str(path), inode, info.size, written, partitions, remote=remote)
 
 
-def table_kind(folder: Place, is_dir: Callable[[Any], bool]) -> str | None:
+def table_kind(folder: AnyPath, is_dir: Callable[[Any], bool]) -> str | None:
     """Which kind of lake table this is the root of."""
     if is_dir(folder / "_delta_log"):
         return "Delta"
@@ -232,7 +232,7 @@ def table_kind(folder: Place, is_dir: Callable[[Any], bool]) -> str | None:
     return None
 
 
-def _refuse_table(folder: Place, is_dir: Callable[[Any], bool]) -> None:
+def _refuse_table(folder: AnyPath, is_dir: Callable[[Any], bool]) -> None:
     kind = table_kind(folder, is_dir)
     if kind in (None, "Iceberg"):  # whose own files are all in these two folders
         is_part = folder.name in ("data", "metadata")
@@ -250,7 +250,7 @@ def _refuse_table(folder: Place, is_dir: Callable[[Any], bool]) -> None:
         )
 
 
-def _committed(sink: Place) -> frozenset[str]:
+def _committed(sink: AnyPath) -> frozenset[str]:
     """Spark lists each batch's files under its number; `N.compact` lists all up to batch N."""
     names = set()
     batches = [path for path in sink.iterdir() if Path(path.name).stem.isdecimal()]

@@ -42,8 +42,8 @@ def _words(parsed: Parsed) -> Iterator[Array]:
         yield np.frombuffer(b"".join(digests), "<u8")[values.codes]
     elif isinstance(parsed, ParsedLists):  # alike, whether or not its block's have one length
         starts = offsets(parsed.counts)
-        places = np.arange(len(parsed.items)) - starts[:-1].repeat(parsed.counts)
-        items = (places.view(np.uint64) << np.uint64(32)) + _as_words(parsed.items) + _ODD
+        indexes = np.arange(len(parsed.items)) - starts[:-1].repeat(parsed.counts)
+        items = (indexes.view(np.uint64) << np.uint64(32)) + _as_words(parsed.items) + _ODD
         _scramble(items)
         yield np.diff(np.append(np.uint64(0), items).cumsum().take(starts))
     elif not isinstance(values, np.ndarray):  # ids

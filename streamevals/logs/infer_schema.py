@@ -12,7 +12,7 @@ from streamevals.errors import InputError
 from streamevals.inputs.class_names import class_name, without_shared_ends
 from streamevals.logs import formats
 from streamevals.logs.files import Log
-from streamevals.tables.arrays import Column, from_texts, plain
+from streamevals.tables.arrays import Column, from_texts, unwrapped
 from streamevals.tables.categories import parse_classes, text_column
 from streamevals.tables.nested import (
     as_lists,
@@ -43,14 +43,14 @@ _TIME = r"time|date|^ts?$|_at$"
 
 
 @dataclass(frozen=True)
-class Finding:
+class SampledColumn:
     path: str
     kind: str  # "probability", "probabilities", "number", "class", "time", "text", "list", "empty"
     values: list[str]  # the first few distinct ones
     column: Column
 
 
-def infer_schema(logs: Sequence[Log], encoding: str | None = None) -> list[Finding]:
+def infer_schema(logs: Sequence[Log], encoding: str | None = None) -> list[SampledColumn]:
     """What the first rows of the first log that has any hold."""
     for log in logs:
         with closing(formats.jobs([log], (), encoding)) as jobs:
@@ -65,12 +65,12 @@ def infer_schema(logs: Sequence[Log], encoding: str | None = None) -> list[Findi
     raise InputError(f"{logs[0].name} has no rows.")
 
 
-def _findings(path: str, column: Column, depth: int) -> Iterator[Finding]:
-    column = as_json(plain(column)).drop_null()
+def _findings(path: str, column: Column, depth: int) -> Iterator[SampledColumn]:
+    column = as_json(unwrapped(column)).drop_null()
     if is_list(column) or is_spark_vector(column):
         yield _finding(path, column, "probabilities" if _are_probabilities(column) else "list")
         lists = as_lists(column)
-        items, longest = plain(lists.flatten()), lengths(lists).max(initial=0)
+        items, longest = unwrapped(lists.flatten()), lengths(lists).max(initial=0)
         if depth and longest == 2 and not member_names(items):  # likely a binary model's output
             for step, inner in follow(lists, ["[0]", "[1]"]).items():
                 yield from _findings(path + step, inner, depth - 1)
@@ -91,9 +91,9 @@ def _are_probabilities(column: Column) -> bool:
     return not check_probabilities(parse_vectors(column, classes)).faults
 
 
-def _finding(path: str, column: Column, kind: str | None = None) -> Finding:
+def _finding(path: str, column: Column, kind: str | None = None) -> SampledColumn:
     values = list(dict.fromkeys(str(text).strip() for text in text_column(column).to_pylist()))
-    return Finding(path, kind or _kind(path, column), values[:3], column)
+    return SampledColumn(path, kind or _kind(path, column), values[:3], column)
 
 
 def _kind(path: str, column: Column) -> str:
@@ -120,7 +120,7 @@ def _classes(column: Column) -> list[Label]:
     return sorted(labels, key=class_order)
 
 
-def suggest_flags(findings: Sequence[Finding]) -> list[str]:
+def suggest_flags(findings: Sequence[SampledColumn]) -> list[str]:
     """Flags for `replay`, going by the columns' names. A word in capitals is left to fill in."""
     if any(finding.path.startswith("captureData.") for finding in findings):
         return ["--preset", "sagemaker", "--labels", "GROUND_TRUTH"]
@@ -135,12 +135,12 @@ def suggest_flags(findings: Sequence[Finding]) -> list[str]:
     return flags
 
 
-def _named(findings: Sequence[Finding], pattern: str, *kinds: str) -> Finding | None:
+def _named(findings: Sequence[SampledColumn], pattern: str, *kinds: str) -> SampledColumn | None:
     fitting = (finding for kind in kinds for finding in findings if finding.kind == kind)
     return next((f for f in fitting if re.search(pattern, f.path, re.IGNORECASE)), None)
 
 
-def _prediction_flags(findings: Sequence[Finding], label: Finding | None) -> list[str]:
+def _prediction_flags(findings: Sequence[SampledColumn], label: SampledColumn | None) -> list[str]:
     score = _named(findings, _PREDICTION, "probability")
     predicted = _named(findings, _PREDICTION, "class", "number")
     if label and label.kind != "class":
@@ -167,7 +167,7 @@ def _prediction_flags(findings: Sequence[Finding], label: Finding | None) -> lis
     return ["--score", score.path, *positive] if score else ["--score", "SCORE"]
 
 
-def _summing_to_one(findings: Sequence[Finding]) -> list[str]:
+def _summing_to_one(findings: Sequence[SampledColumn]) -> list[str]:
     """The paths of columns that stand side by side and hold a probability for each class."""
     scores = [finding for finding in findings if finding.kind == "probability"]
     for start, first in enumerate(scores):

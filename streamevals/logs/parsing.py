@@ -11,10 +11,10 @@ from streamevals.errors import InputError, suggest
 from streamevals.logs.deriving import derive
 from streamevals.logs.explode import Exploded, explode
 from streamevals.logs.files import Log
-from streamevals.logs.formats.block import Block
+from streamevals.logs.formats.block import RawBlock
 from streamevals.logs.ranges import check_ranges
 from streamevals.logs.spec import LogSpec
-from streamevals.tables.arrays import Column, from_texts, is_text, plain, take
+from streamevals.tables.arrays import Column, from_texts, is_text, take, unwrapped
 from streamevals.tables.batch import Field, Rules, parse_columns
 from streamevals.tables.categories import respelled, shown_cell
 from streamevals.tables.dates import AmbiguousDateError
@@ -28,7 +28,7 @@ from streamevals.tables.spelling import first_step, slice_value
 class ParsedBlock:
     """A block's rows, on their way from raw to parsed."""
 
-    block: Block
+    block: RawBlock
     raw: Exploded
     hints: dict[str, str | None]  # as in `Account.columns`
     parsed: dict[Field, Parsed]
@@ -59,11 +59,11 @@ def rules_of(spec: LogSpec) -> Rules:
     )
 
 
-def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> ParsedBlock:
+def gather(log: Log, block: RawBlock, fields: Sequence[Field], spec: LogSpec) -> ParsedBlock:
     """Each field's raw values, one a row. A field that the block lacks is all missing."""
     hints = {}
 
-    def raw(block: Block, field: Field) -> Column:
+    def raw(block: RawBlock, field: Field) -> Column:
         column = _column(block, field, spec)
         if column is None and (key := first_step(field.name, list(log.partitions))):
             value = log.partitions[key[0]]
@@ -86,18 +86,18 @@ def gather(log: Log, block: Block, fields: Sequence[Field], spec: LogSpec) -> Pa
     return ParsedBlock(block, rows, hints, {})
 
 
-def _column(block: Block, field: Field, spec: LogSpec) -> Column | None:
+def _column(block: RawBlock, field: Field, spec: LogSpec) -> Column | None:
     sources = [block.columns.get(path) for path in field.paths]
     if field.build:
-        return field.build(*(None if column is None else plain(column) for column in sources))
+        return field.build(*(None if column is None else unwrapped(column) for column in sources))
     if sources[0] is None:
         return None
     if field.role != "by":  # a tuple may well be one class, or one id
         is_score = rules_of(spec).holds(field.role) in ("number", "vector", "list")
-        return as_json(plain(sources[0]), tuples=is_score)
+        return as_json(unwrapped(sources[0]), tuples=is_score)
     # Slices may stay coded as Parquet has them, which saves hashing each row.
     if spec.format_1_spelling:
-        return _format_1_slices(plain(sources[0]))
+        return _format_1_slices(unwrapped(sources[0]))
     return block.as_slices(field.name, sources[0])
 
 
@@ -111,7 +111,7 @@ def _format_1_slices(column: Column) -> Column:
         kind = np.float32 if column.type == pa.float32() else float
         return respelled(column, lambda number: str(kind(number)) if number == number else None)
     if pa.types.is_list(column.type) and not column.offset:  # a slice for each of a record's rows
-        items = plain(_format_1_slices(plain(column.values)))
+        items = unwrapped(_format_1_slices(unwrapped(column.values)))
         return pa.ListArray.from_arrays(column.offsets, items, mask=column.is_null())
     return column
 

@@ -16,7 +16,7 @@ from streamevals.logs.classes import infer_classes, infer_negative
 from streamevals.logs.drop_invalid import drop_invalid
 from streamevals.logs.fields import Side, fields_of, paths_of
 from streamevals.logs.files import Log
-from streamevals.logs.formats.block import Block, Job
+from streamevals.logs.formats.block import ParseJob, RawBlock
 from streamevals.logs.formats.text import TextJob
 from streamevals.logs.hashing import row_hashes
 from streamevals.logs.parsing import ParsedBlock, column_hint, gather, parse
@@ -51,7 +51,7 @@ def read_rows(
 
 def preview(
     logs: Sequence[Log], paths: Sequence[str], encoding: str | None
-) -> Generator[tuple[Log, Block], None, None]:
+) -> Generator[tuple[Log, RawBlock], None, None]:
     """The blocks of those logs that can be read. The others are for `read_rows` to report."""
     for log in logs:
         with suppress(InputError), closing(formats.jobs([log], paths, encoding)) as jobs:
@@ -85,12 +85,16 @@ def _may_hold(log: Log, path: str, spec: LogSpec) -> bool:
 
 
 def read_blocks(
-    jobs: Iterable[tuple[Log, Job]], spec: LogSpec, side: Side, account: Account, watcher: Watcher
+    jobs: Iterable[tuple[Log, ParseJob]],
+    spec: LogSpec,
+    side: Side,
+    account: Account,
+    watcher: Watcher,
 ) -> Iterator[Rows]:
     """The usable rows of any source's raw columns. Each is in `account` before it is given."""
     fields = fields_of(spec, side)
 
-    def work(log: Log, job: Job) -> list[_Hashed]:
+    def work(log: Log, job: ParseJob) -> list[_Hashed]:
         batch = parse(gather(log, job(), fields, spec), spec)
         if watcher.on_hashes is None:
             return [(batch, [])]

@@ -13,8 +13,8 @@ from streamevals.metrics.classification import ManyMargins
 from streamevals.metrics.declaration import (
     MULTICLASS,
     MULTILABEL,
+    Formula,
     Metric,
-    Reading,
     Traits,
     declare,
     derived,
@@ -160,7 +160,7 @@ def _declare_average(score: str, average: Average) -> None:
     declare(Metric(name, meaning, formula, MULTICLASS, **(shared | of_classes)))
 
     shared["is_default"] = is_usual and average != "weighted"
-    of_labels = Reading(formula, ("label_margins", "ignore_index"))
+    of_labels = Formula(formula, ("label_margins", "ignore_index"))
     declare(Metric(name, meaning, of_labels, MULTILABEL, **shared))
 
 

@@ -110,14 +110,14 @@ def margins(counts: AnyCounts) -> Margins:
 
 
 @dataclass(slots=True)
-class Outcomes:
+class HitsAndMisses:
     """The weight of the rows predicted right, and of the others."""
 
     hits: Value
     misses: Value
 
-    def growing(self) -> "Outcomes":
-        return Outcomes(self.hits, self.misses)
+    def growing(self) -> "HitsAndMisses":
+        return HitsAndMisses(self.hits, self.misses)
 
     def add(self, row: tuple[int, int]) -> None:
         if row[0] == row[1]:
@@ -127,10 +127,10 @@ class Outcomes:
 
 
 @derived
-def outcomes(counts: AnyCounts) -> Outcomes:
+def outcomes(counts: AnyCounts) -> HitsAndMisses:
     if isinstance(counts, BinaryCounts):
-        return Outcomes(counts.tp + counts.tn, counts.fp + counts.fn)
-    return Outcomes(*counts.on_and_off_diagonal(counts.tally.weights))
+        return HitsAndMisses(counts.tp + counts.tn, counts.fp + counts.fn)
+    return HitsAndMisses(*counts.on_and_off_diagonal(counts.tally.weights))
 
 
 @metric(
@@ -140,7 +140,7 @@ def outcomes(counts: AnyCounts) -> Outcomes:
     rank=4,
     rests_on=ANY_ROWS,
 )
-def accuracy(outcomes: Outcomes) -> Value:
+def accuracy(outcomes: HitsAndMisses) -> Value:
     """Share of the rows predicted right."""
     return ratio(outcomes.hits, outcomes.hits + outcomes.misses)
 

@@ -9,9 +9,9 @@ import numpy as np
 from streamevals.metrics import intervals
 from streamevals.metrics.declaration import (
     METRICS,
+    Formula,
     Function,
     Metric,
-    Reading,
     Statistics,
     Traits,
     arguments_of,
@@ -23,10 +23,10 @@ from streamevals.statistics.values import Value, divide
 _PROBES = np.linspace(0, 1, 9)
 
 
-def _reading(function: Callable[[Statistics], Any], names: Iterable[str]) -> Reading:
+def _reading(function: Callable[[Statistics], Any], names: Iterable[str]) -> Formula:
     """A formula that gets these statistics together."""
     unique = tuple(dict.fromkeys(names))
-    return Reading(lambda *values: function(Statistics(zip(unique, values, strict=True))), unique)
+    return Formula(lambda *values: function(Statistics(zip(unique, values, strict=True))), unique)
 
 
 def composed(
@@ -64,7 +64,7 @@ def _span(function: Callable[..., Value], low: Value, high: Value) -> tuple[Valu
     return np.min(values, axis=0), np.max(values, axis=0)
 
 
-def _carried_interval(function: Callable[..., Value], part: Metric) -> Reading | None:
+def _carried_interval(function: Callable[..., Value], part: Metric) -> Formula | None:
     if part.interval is None:
         return None
 
@@ -76,12 +76,12 @@ def _carried_interval(function: Callable[..., Value], part: Metric) -> Reading |
         return low, high, found[2] * divide(high - low, found[1] - found[0])
 
     reading = _reading(interval, [*part.arguments, *arguments_of(part.interval)[1:]])
-    return Reading(lambda _, *values: reading(*values), ("value", *reading.arguments))
+    return Formula(lambda _, *values: reading(*values), ("value", *reading.arguments))
 
 
-def _carried_bounds(function: Callable[..., Value], part: Metric) -> Reading | None:
+def _carried_bounds(function: Callable[..., Value], part: Metric) -> Formula | None:
     bounds = part.bounds
-    return bounds and Reading(
+    return bounds and Formula(
         lambda *values: _span(function, *bounds(*values)), arguments_of(bounds)
     )
 
@@ -121,7 +121,7 @@ def over_outputs(metric: Metric, outputs: int, constants: Iterable[str]) -> Metr
     if metric.is_mean:
         return metric
 
-    def lifted(function: Callable[..., Any]) -> Reading:
+    def lifted(function: Callable[..., Any]) -> Formula:
         sources = list(dict.fromkeys(sources_of(arguments_of(function))))
         names = [
             [name if name in constants else output_name(name, output) for name in sources]

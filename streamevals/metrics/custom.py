@@ -13,16 +13,16 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.metrics.composition import composed
-from streamevals.metrics.declaration import ANY_NUMBER, Direction, Metric, Reading
+from streamevals.metrics.declaration import ANY_NUMBER, Direction, Formula, Metric
 from streamevals.metrics.means import mean_declaration
 from streamevals.metrics.undefined import Undefined, require
 from streamevals.statistics.values import Value
-from streamevals.tasks.rows import Rows
+from streamevals.tasks.rows import MeasuredRows
 
 UserFunction = TypeVar("UserFunction", bound=Callable[..., Any])
 _OF_ROWS = ("y_true", "y_pred")
 _NAME = re.compile("[a-z][a-z0-9_]*")  # as rules can name it
-_MARK = "streamevals_metric"
+_ATTRIBUTE = "streamevals_metric"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class CustomMetric:
     @staticmethod
     def of(function: Any) -> "CustomMetric | None":
         """Of a function that has been through `metric`."""
-        state = getattr(function, _MARK, None)
+        state = getattr(function, _ATTRIBUTE, None)
         return state and CustomMetric.from_state(state["name"], state, function)
 
     def to_state(self) -> dict[str, Any]:
@@ -98,7 +98,7 @@ class CustomMetric:
                 f"{y_true.shape}. Return a number for each row; their mean is taken for you."
             )
         values = np.where(np.isfinite(values), values.astype(np.float64), np.nan)
-        has_outputs = type(rows) is Rows
+        has_outputs = type(rows) is MeasuredRows
         return values if values.ndim == 1 or has_outputs else values.mean(axis=1)
 
 
@@ -124,7 +124,7 @@ def unknown_metric(name: str, task: str) -> Metric:
         raise Undefined("this release does not know the metric; upgrade streamevals")
 
     meaning = "A metric of a later release."
-    found = Metric(name, meaning, Reading(formula, ()), (task,), ANY_NUMBER, None, is_default=False)
+    found = Metric(name, meaning, Formula(formula, ()), (task,), ANY_NUMBER, None, is_default=False)
     return replace(found, remake=(unknown_metric, (name, task)))
 
 
@@ -167,7 +167,7 @@ def metric(
         # Plain values, so that the function pickles as any other does.
         meaning = (getdoc(function) or "A metric of your own.").partition("\n")[0]
         state = CustomMetric(own, meaning, better, () if is_of_rows else tuple(needed)).to_state()
-        setattr(marked, _MARK, state | {"name": own})
+        setattr(marked, _ATTRIBUTE, state | {"name": own})
         return cast(UserFunction, marked)
 
     return marking

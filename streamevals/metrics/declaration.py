@@ -51,7 +51,7 @@ def share_parameter(name: str, example: float) -> Parameter:
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class Formula:
     """A formula, with the names of its arguments in place of those in its signature."""
 
     function: Callable[..., Any]
@@ -64,7 +64,7 @@ class Reading:
 @lru_cache(maxsize=1024)
 def arguments_of(function: Callable[..., Any]) -> tuple[str, ...]:
     """The names of what a formula is given, without its keyword parameters."""
-    if isinstance(function, Reading):
+    if isinstance(function, Formula):
         return function.arguments
     parameters = signature(function).parameters.values()
     return tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamevals.columns import Array, Label
-from streamevals.metrics.classification import ManyMargins, Outcomes
+from streamevals.metrics.classification import HitsAndMisses, ManyMargins
 from streamevals.metrics.declaration import METRICS, PREDICTIONS, Metric, Statistics, derived
 from streamevals.metrics.drift import Edges, require_predictions
 from streamevals.metrics.reference import (
@@ -79,7 +79,7 @@ def _of_many_classes(scores: ClassHistograms, counts: Counts, baselines: Baselin
         ignore_index=None,
         class_scores=replace(scores, by_class=splits),
         margins=ManyMargins(by, is_seen.nonzero()[1], *seen, none, none),
-        outcomes=Outcomes(as_value(hits.sum(axis=0)), as_value(total - hits.sum(axis=0))),
+        outcomes=HitsAndMisses(as_value(hits.sum(axis=0)), as_value(total - hits.sum(axis=0))),
     )
 
 

@@ -14,8 +14,8 @@ from streamevals.metrics.declaration import (
     DECLARATIONS,
     METRICS,
     PREDICTIONS,
+    Formula,
     Metric,
-    Reading,
     arguments_of,
     example_name,
 )
@@ -80,7 +80,7 @@ def row_function(statistic: str) -> RowFunction | None:
 
 @lru_cache(maxsize=1024)
 def _keywords(function: Callable[..., Any]) -> tuple[str, ...]:
-    if isinstance(function, Reading):
+    if isinstance(function, Formula):
         function = function.function
     return tuple(
         p.name for p in signature(function).parameters.values() if p.kind is p.KEYWORD_ONLY
@@ -108,7 +108,7 @@ def _with_parameter(found: Metric, name: str) -> Metric:
         if function is None:
             return None
         keywords = {name: number for name in _keywords(function) if name == parameter.name}
-        return Reading(partial(function, **keywords), tuple(map(numbered, arguments_of(function))))
+        return Formula(partial(function, **keywords), tuple(map(numbered, arguments_of(function))))
 
     parts = ("formula", "interval", "bounds", "slopes")
     return replace(found, **{part: given(getattr(found, part)) for part in parts})

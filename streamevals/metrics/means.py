@@ -11,9 +11,9 @@ from streamevals.columns import Array
 from streamevals.metrics import intervals
 from streamevals.metrics.declaration import (
     A_MEAN,
+    Formula,
     Function,
     Metric,
-    Reading,
     Traits,
     arguments_of,
     declare,
@@ -68,8 +68,8 @@ def mean_declaration(
     undefined: str = OVERFLOW,
     **traits: Unpack[Traits],
 ) -> Metric:
-    formula = Reading(lambda values: finite_mean(values, undefined), (statistic,))
-    interval = Reading(intervals.of_mean_within(traits.get("range", (0, 1))), ("value", statistic))
+    formula = Formula(lambda values: finite_mean(values, undefined), (statistic,))
+    interval = Formula(intervals.of_mean_within(traits.get("range", (0, 1))), ("value", statistic))
     usual = Metric(name, meaning, formula, tasks, is_default=False, interval=interval, **A_MEAN)
     return replace(usual, **traits)
 

@@ -14,8 +14,8 @@ from streamevals.metrics.declaration import (
     METRICS,
     MULTICLASS,
     MULTILABEL,
+    Formula,
     Metric,
-    Reading,
     Statistics,
     declare,
     derived,
@@ -95,8 +95,8 @@ def pooled_scores(class_scores: ClassHistograms) -> Statistics:
     return Statistics(scores=together.merge_groups(by))
 
 
-def _of_pooled(function: Any) -> Reading:
-    return Reading(lambda pooled: pooled.call(function), ("pooled_scores",))
+def _of_pooled(function: Any) -> Formula:
+    return Formula(lambda pooled: pooled.call(function), ("pooled_scores",))
 
 
 def _declare(name: str, task: tuple[str, ...]) -> None:

@@ -20,11 +20,11 @@ _RESOLVED_KEPT = 1000
 Where = Mapping[str, str | None]
 
 
-def placed(where: Where, text: str) -> str:
+def in_slice(where: Where, text: str) -> str:
     """A sentence that begins with the slice that it is about."""
-    place = ", ".join(f"{name}={slice_text(value)}" for name, value in where.items())
+    name = ", ".join(f"{name}={slice_text(value)}" for name, value in where.items())
     sentence = f"{text.removesuffix('.')}."
-    return f"{place}: {sentence}" if place else sentence
+    return f"{name}: {sentence}" if name else sentence
 
 
 class Alerts:
@@ -47,7 +47,7 @@ class Alerts:
         """An alert about the stream fires while there is a fault."""
         now = clock.time()
         if fault:
-            self._fire(name, {}, now, now).message = placed({}, fault)
+            self._fire(name, {}, now, now).message = in_slice({}, fault)
         elif incident := self._firing.get(_key(name, {})):
             self.resolve(incident, now, f"{name} has cleared")
 
@@ -77,7 +77,7 @@ class Alerts:
         if end >= incident.seen_until and (incident.until is None or not incident.message):
             incident.seen_until = end
             if found.verdict is Verdict.FAILS:  # a window that is in doubt is not why it fires
-                incident.message = placed(where, found.text)
+                incident.message = in_slice(where, found.text)
         incident.metric = incident.metric or found.metric
         if incident.metric == found.metric and found.is_worse_than(incident.worst):
             incident.worst = found.finite_value

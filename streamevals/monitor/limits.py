@@ -67,7 +67,7 @@ class RowLimits:
         self.most_slices = self._most_groups // ((timeline.panes_kept or 0) + 1) - 1
         self._kept_seconds = timeline.keep.seconds if timeline.keep else 0
         self._panes_kept, self._log_clock = timeline.panes_kept or 0, LogClock()
-        self._slices: set[Slice] | None = None  # that have a place
+        self._slices: set[Slice] | None = None  # that are counted apart
         self._grid: Callable[[], Grid] | None = None
 
     def begin_poll(self, grid: Callable[[], Grid], log_clock: LogClock) -> None:
@@ -92,7 +92,7 @@ class RowLimits:
         now = np.datetime64(int(log_clock.now()), "s")
         return replace(rows, time=np.where(ahead, now, rows.time))
 
-    def _places(self, wanted: set[Slice]) -> set[Slice]:
+    def _kept_slices(self, wanted: set[Slice]) -> set[Slice]:
         """The slices that have one. Those with no row in any pane that is kept give theirs up."""
         if self._grid and (self._slices is None or len(self._slices | wanted) > self.most_slices):
             grid, self._grid = self._grid(), None
@@ -111,14 +111,14 @@ class RowLimits:
         if not self._by:
             return rows
         slices = zipped(as_slice_columns(self._by, rows.by, len(rows)), len(rows))
-        places = self._places(set(slices.values))
-        new = [values for values in dict.fromkeys(slices.values) if values not in places]
-        room = max(self.most_slices - len(places), 0)
-        places.update(new[:room])
-        self._admitted |= places.intersection(slices.values)
+        kept = self._kept_slices(set(slices.values))
+        new = [values for values in dict.fromkeys(slices.values) if values not in kept]
+        room = max(self.most_slices - len(kept), 0)
+        kept.update(new[:room])
+        self._admitted |= kept.intersection(slices.values)
         if len(new) <= room:
             return rows
-        fits = [values in places for values in slices.values]
+        fits = [values in kept for values in slices.values]
         self._notes.rows_in_other_slices += len(rows) - int(np.take(fits, slices.codes).sum())
         values = [own if fit else self._other for own, fit in zip(slices.values, fits, strict=True)]
         columns = (Coded(column, slices.codes) for column in zip(*values, strict=True))

@@ -2,7 +2,7 @@
 
 import math
 
-from streamevals.replay.notes import Tally
+from streamevals.replay.notes import FaultCount
 
 _BEYOND_DOUBT = math.log(1e5)  # a log-likelihood ratio
 _MOST_ROWS_WEIGHED = 100_000  # so that a long calm cannot hide a burst
@@ -17,11 +17,14 @@ class Share:
     """
 
     def __init__(
-        self, limit: float | None, usual: Tally, is_firing: bool, silence: float, now: float
+        self, limit: float | None, usual: FaultCount, is_firing: bool, silence: float, now: float
     ) -> None:
         self._limit, self.usual, self._calm = limit, usual, min(silence, _CALM_SECONDS)
-        self.is_over, self.recent = is_firing, Tally()  # the rows that last showed it to be over
-        self._gathered, self._since_bad = Tally(), Tally()
+        self.is_over, self.recent = (
+            is_firing,
+            FaultCount(),
+        )  # the rows that last showed it to be over
+        self._gathered, self._since_bad = FaultCount(), FaultCount()
         self._gathered_at, self._bad_at, self._cleared_at = now, now, -math.inf
         self._has_relapsed = False
 
@@ -41,21 +44,21 @@ class Share:
         is_clear = sum(n * math.log(n / expected) for n, expected in sides if n) > _BEYOND_DOUBT
         if is_clear and bad > rows * limit:
             self._has_relapsed |= not self.is_over and now - self._cleared_at < self._calm
-            self.is_over, self._bad_at, self._gathered = True, now, Tally()
-            self.recent, self._since_bad = Tally(rows, bad), Tally(rows, bad)
+            self.is_over, self._bad_at, self._gathered = True, now, FaultCount()
+            self.recent, self._since_bad = FaultCount(rows, bad), FaultCount(rows, bad)
         elif is_clear or rows > _MOST_ROWS_WEIGHED:
             self._learn(rows, bad)
             if self.is_over and is_clear:
                 self._recover(rows, bad, limit, now)
 
     def _learn(self, rows: int, bad: int) -> None:
-        self._gathered = Tally()
+        self._gathered = FaultCount()
         if not self.is_over:
             self.usual.rows, self.usual.bad = self.usual.rows + rows, self.usual.bad + bad
 
     def _recover(self, rows: int, bad: int, limit: float, now: float) -> None:
         """Once good rows far outweigh the last bad ones, or have come alone for a while."""
-        since = self._since_bad = Tally(self._since_bad.rows + rows, self._since_bad.bad + bad)
+        since = self._since_bad = FaultCount(self._since_bad.rows + rows, self._since_bad.bad + bad)
         is_outweighed = since.bad < since.rows * limit / 4 and not self._has_relapsed
         if is_outweighed or now - self._bad_at >= self._calm:
             self.is_over, self._has_relapsed, self._cleared_at = False, False, now

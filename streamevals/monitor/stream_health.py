@@ -15,7 +15,7 @@ from streamevals.logs import Reason
 from streamevals.monitor.alerts import Alerts
 from streamevals.monitor.limits import OTHER
 from streamevals.monitor.shares import Share
-from streamevals.replay.notes import Growth, Tally
+from streamevals.replay.notes import FaultCount, Growth
 from streamevals.replay.resume import Follower
 from streamevals.sources.problems import Failure, MissingColumnError, named
 from streamevals.sources.source import ColumnFaults
@@ -77,7 +77,7 @@ class StreamHealth:
     def check(self, most_slices: int, now: float) -> None:
         counts = _counts(self._follower)
         new = {
-            k: Tally(v.rows - self._seen[k].rows, v.bad - self._seen[k].bad)
+            k: FaultCount(v.rows - self._seen[k].rows, v.bad - self._seen[k].bad)
             for k, v in counts.items()
         }
         self._seen = counts
@@ -91,7 +91,7 @@ class StreamHealth:
 
     def _share(self, key: str, alert: str, limit: float | None, now: float) -> Share:
         if key not in self._shares:
-            usual = Tally() if limit else self._notes.usual.setdefault(key, Tally())
+            usual = FaultCount() if limit else self._notes.usual.setdefault(key, FaultCount())
             # One alert speaks for all the columns, and names those that it is about.
             about = f'"{key.removeprefix("column ")}" is missing' if key != alert else ""
             is_firing = any(
@@ -102,12 +102,12 @@ class StreamHealth:
             )
         return self._shares[key]
 
-    def _report(self, name: str, share: Share, before: Tally, fault: str) -> None:
+    def _report(self, name: str, share: Share, before: FaultCount, fault: str) -> None:
         """An alert keeps its message until further rows have shown it."""
         if not share.is_over or share.recent is not before:
             self._alerts.set(name, fault if share.is_over else None)
 
-    def _check_invalid(self, name: str, new: Tally, now: float) -> None:
+    def _check_invalid(self, name: str, new: FaultCount, now: float) -> None:
         share = self._share(name, name, self._tolerances.invalid_share, now)
         before, noun = share.recent, name.removeprefix("invalid_")
         share.add(new.rows, new.bad, now)
@@ -140,9 +140,12 @@ class StreamHealth:
         if lacking or not is_unknown:
             self._alerts.set("missing_column", ". ".join(lacking[:3]) or None)
 
-    def _check_joins(self, new: Tally, now: float) -> None:
+    def _check_joins(self, new: FaultCount, now: float) -> None:
         name, usual = "labels_not_joining", self._notes.usual
-        share, early = self._share(name, name, None, now), usual.setdefault("early labels", Tally())
+        share, early = (
+            self._share(name, name, None, now),
+            usual.setdefault("early labels", FaultCount()),
+        )
         # Where labels often come before their predictions, each gets time to meet its own.
         early.rows += max(new.rows, -new.bad)
         early.bad += max(-new.bad, 0)
@@ -228,19 +231,19 @@ class StreamHealth:
             self._alerts.set("no_labels", f"No label has come since {_at(labels)}")
 
 
-def _counts(follower: Follower) -> dict[str, Tally]:
+def _counts(follower: Follower) -> dict[str, FaultCount]:
     def bad(reasons: Mapping[Reason, int]) -> int:
         harmless = (Reason.MISSING_LABEL, Reason.SUPERSEDED_LABEL, Reason.FILTERED_OUT)
         return sum(count for why, count in reasons.items() if why not in harmless)
 
-    account, joiner, joins = follower.run.account, follower.run.joiner, Tally()
+    account, joiner, joins = follower.run.account, follower.run.joiner, FaultCount()
     if joiner:
         labels = joiner.outcomes.labels
         alone = labels.waiting + labels.expired
-        joins = Tally(labels.matched + labels.held + alone, alone)
+        joins = FaultCount(labels.matched + labels.held + alone, alone)
     return {
-        "invalid_predictions": Tally(account.wanted, bad(account.skipped)),
-        "invalid_labels": Tally(account.labels_read, bad(account.unused_labels)),
+        "invalid_predictions": FaultCount(account.wanted, bad(account.skipped)),
+        "invalid_labels": FaultCount(account.labels_read, bad(account.unused_labels)),
         "labels_not_joining": joins,
     }
 
@@ -263,11 +266,11 @@ def _cause(columns: Iterable[ColumnFaults], bad_rows: int) -> str:
 def _grace(name: str) -> float:
     """How long a log may be away. A pattern may match nothing, if its folder is there."""
     path = Path(name)
-    if any(mark in str(path.parent) for mark in "*?["):
+    if any(wildcard in str(path.parent) for wildcard in "*?["):
         return math.inf
     if not path.parent.is_dir():
         return _SECONDS_TO_BE_REPLACED
-    if any(mark in path.name for mark in "*?["):
+    if any(wildcard in path.name for wildcard in "*?["):
         return math.inf
     return _SECONDS_TO_BE_WRITTEN if path.suffix else _SECONDS_TO_BE_REPLACED
 

@@ -15,7 +15,7 @@ from streamevals.monitor.alert_rules import DRIFT, ESTIMATE, REFERENCE
 from streamevals.monitor.loop import Monitor
 from streamevals.monitor.published import Snapshot, Status
 from streamevals.render.export import to_json
-from streamevals.render.page import Alert, Live, render
+from streamevals.render.page import Alert, LivePage, render
 from streamevals.replay.notes import Incident
 from streamevals.replay.run import Run
 
@@ -102,9 +102,9 @@ def _public_state(snapshot: Snapshot) -> bytes:
     return snapshot.run.to_bytes(private=False)
 
 
-def _live(status: Status, run: Run, refresh_seconds: float) -> Live:
+def _live(status: Status, run: Run, refresh_seconds: float) -> LivePage:
     width = cast(Duration, run.accumulator.timeline.every)
-    return Live(
+    return LivePage(
         *status.state,
         open_pane=width.pane(_coarse_now(status)),
         refresh_seconds=refresh_seconds,

@@ -9,10 +9,10 @@ from streamevals.columns import Array
 from streamevals.decisions.judgement import Verdict
 from streamevals.inputs.slices import Slice
 from streamevals.inputs.zones import DAY
-from streamevals.monitor.alerts import Alerts, placed
+from streamevals.monitor.alerts import Alerts, in_slice
 from streamevals.monitor.degradation import Finding
 from streamevals.monitor.grid import Grid
-from streamevals.replay.notes import Mark, MonitorNotes
+from streamevals.replay.notes import JudgedPane, MonitorNotes
 
 VOLUME = "low_volume"
 _COLLAPSE = 0.5  # of the quietest earlier day
@@ -26,8 +26,8 @@ class Volume:
 
     def __init__(self, alerts: Alerts, notes: MonitorNotes, false_alarms: float) -> None:
         self._alerts, self._false_alarms = alerts, false_alarms
-        self._marks = notes.judged.setdefault("volume", {})
-        self._last: tuple[int, Mark] | None = None  # that this process has judged
+        self._judged_panes = notes.judged.setdefault("volume", {})
+        self._last: tuple[int, JudgedPane] | None = None  # that this process has judged
         self.doubts: list[str] = []  # about that pane
 
     def judge(self, grid: Grid, first_open: int, is_explained: bool) -> bool:
@@ -36,17 +36,19 @@ class Volume:
             return False
         day = max(round(DAY / grid.every.seconds), 1)
         # The total's rows may still be on their way, until some have come for a later pane.
-        mark = Mark(int(grid.predictions[grid.in_panes(last, last)].sum()), grid.newest > last)
-        if self._last == (last, mark):
+        held = JudgedPane(
+            int(grid.predictions[grid.in_panes(last, last)].sum()), grid.newest > last
+        )
+        if self._last == (last, held):
             return False
-        first = max(int(grid.panes[0]), min(self._marks, default=last - _MOST_DAYS * day))
+        first = max(int(grid.panes[0]), min(self._judged_panes, default=last - _MOST_DAYS * day))
         counts = _Counts(grid, min(first, last) - (_MOST_DAYS + 1) * day, last, day)
         for incident in (each for each in self._alerts.incidents if each.alert == VOLUME):
             counts.leave_out(tuple(incident.slice.values()), incident.since, incident.until)
         for pane in range(min(first, last), last + 1):
             self._judge_pane(grid, counts, pane, is_explained)
-        self._marks.clear()
-        self._marks[last], self._last = mark, (last, mark)
+        self._judged_panes.clear()
+        self._judged_panes[last], self._last = held, (last, held)
         return True
 
     def _judge_pane(self, grid: Grid, counts: "_Counts", pane: int, is_explained: bool) -> None:
@@ -55,7 +57,7 @@ class Volume:
         firing = {tuple(i.slice.values()) for i in self._alerts.firing if i.alert == VOLUME}
         is_low = rows < _COLLAPSE * usual
         self.doubts = [
-            placed(grid.where(values), f"no prediction came {grid.span(first, pane)}{_NO_PAST}")
+            in_slice(grid.where(values), f"no prediction came {grid.span(first, pane)}{_NO_PAST}")
             for values, first in counts.silences(pane, width == 0)
         ]
         for index, values in enumerate(counts.slices):
@@ -71,7 +73,7 @@ class Volume:
                 may_come = not values and pane == grid.newest
                 fails = is_sure and not may_come and (is_news or values in firing)
                 if is_news and not fails:
-                    self.doubts.append(placed(grid.where(values), text))
+                    self.doubts.append(in_slice(grid.where(values), text))
                 found = found._replace(verdict=Verdict.FAILS if fails else Verdict.CANNOT_TELL)
             span = grid.seconds(first if is_low[index] else pane, pane)
             self._alerts.record(VOLUME, grid.where(values), found, span)

@@ -13,12 +13,12 @@ from streamevals.decisions.judgement import Verdict
 from streamevals.inputs.slices import Slice
 from streamevals.joining.pane_keeping import MANY_WAITING
 from streamevals.monitor.alert_rules import Check
-from streamevals.monitor.alerts import Alerts, placed
+from streamevals.monitor.alerts import Alerts, in_slice
 from streamevals.monitor.degradation import Finding
 from streamevals.monitor.grid import Grid
 from streamevals.monitor.pane_windows import PaneWindows
 from streamevals.monitor.stale_rows import Window
-from streamevals.replay.notes import Mark, MonitorNotes, Streak
+from streamevals.replay.notes import JudgedPane, MonitorNotes, Streak
 
 NEARLY_ALL = 0.95  # of a pane's labels
 _SECOND_TIMES = 4  # a pane that is judged again has this part of the first time's budget
@@ -53,17 +53,21 @@ class Windows:
     ) -> None:
         self.checks, self._alerts, self._notes = checks, alerts, notes
         self._needs_labels, self._false_alarms = checks[0].needs_labels, false_alarms
-        self._marks = notes.judged.setdefault("labels" if self._needs_labels else "predictions", {})
+        self._judged_panes = notes.judged.setdefault(
+            "labels" if self._needs_labels else "predictions", {}
+        )
         self.judged: int | None = None  # the newest pane that has been, in all its slices
         self.doubts: list[str] = []  # about that pane
 
     def judge(self, grid: Grid, ready: Ready) -> bool:
         """Gives whether any pane had rows that were not judged before."""
         is_ready = ready.is_ready(grid.panes, grid.labelled, grid.labels_expected)
-        marks, newest = self._marks_of(grid, ready, is_ready)
+        panes_now, newest = self._panes_of(grid, ready, is_ready)
         if (through := self._notes.judged_through) is not None:
-            self._marks |= {pane: mark for pane, mark in marks.items() if pane <= through}
-        changed = {pane for pane, mark in marks.items() if self._marks.get(pane) != mark}
+            self._judged_panes |= {
+                pane: held for pane, held in panes_now.items() if pane <= through
+            }
+        changed = {pane for pane, held in panes_now.items() if self._judged_panes.get(pane) != held}
         due = set(changed)
         if newest is not None and newest != self.judged:  # as after a start, with other rules
             due.add(newest)
@@ -71,20 +75,24 @@ class Windows:
         pooled_until: dict[Slice, int] = {}
         for pane in sorted(due):
             budget = self._false_alarms
-            if pane in changed and pane in self._marks and self._marks[pane].has_total:
+            if (
+                pane in changed
+                and pane in self._judged_panes
+                and self._judged_panes[pane].has_total
+            ):
                 budget /= _SECOND_TIMES
-            windows = PaneWindows(grid, pane, is_ready, marks[pane].has_total, self.checks)
+            windows = PaneWindows(grid, pane, is_ready, panes_now[pane].has_total, self.checks)
             is_backlog = newest is not None and pane < newest
             doubts = self._judge_pane(windows, budget, pooled_until if is_backlog else {})
             if pane == newest:
                 self.doubts = doubts
-        self._marks.clear()
-        self._marks |= marks
+        self._judged_panes.clear()
+        self._judged_panes |= panes_now
         return bool(changed)
 
-    def _marks_of(
+    def _panes_of(
         self, grid: Grid, ready: Ready, is_ready: Array
-    ) -> tuple[dict[int, Mark], int | None]:
+    ) -> tuple[dict[int, JudgedPane], int | None]:
         """Of each pane with anything to judge; and the newest that can be, in all its slices."""
         panes, own = np.unique(grid.panes, return_inverse=True)
 
@@ -96,8 +104,8 @@ class Windows:
         if self._needs_labels:
             is_complete, rows = is_complete & (by_pane(grid.labelled) > 0), rows + grid.labelled
         each = zip(panes.tolist(), by_pane(rows * is_ready), has_total.tolist(), strict=True)
-        marks = {pane: Mark(int(n), total) for pane, n, total in each if n or total}
-        return marks, int(panes[is_complete][-1]) if is_complete.any() else None
+        panes_now = {pane: JudgedPane(int(n), total) for pane, n, total in each if n or total}
+        return panes_now, int(panes[is_complete][-1]) if is_complete.any() else None
 
     def _judge_pane(
         self, cut: PaneWindows, budget: float, pooled_until: dict[Slice, int]
@@ -114,7 +122,7 @@ class Windows:
         for values, bases in (cut.windows(pooled_until) if tests else {}).items():
             if short := [check for check in tests if check.metric not in bases]:
                 text = f"too few rows to judge {short[0].metric}"
-                doubts.append(placed(grid.where(values), text))
+                doubts.append(in_slice(grid.where(values), text))
                 partly_judged |= {(check.alert, values) for check in short}
             for check in (check for check in tests if check.metric in bases):
                 window, stale = bases[check.metric]
@@ -140,7 +148,7 @@ class Windows:
             first = window.first if found.verdict is Verdict.FAILS else pane
             self._alerts.record(name, where, found, grid.seconds(first, pane))
             if found.is_doubtful and found.verdict is not Verdict.FAILS:
-                doubts.append(placed(where, found.text))
+                doubts.append(in_slice(where, found.text))
         return doubts
 
     def _weighed(

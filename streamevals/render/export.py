@@ -89,7 +89,7 @@ def _objects(columns: dict[str, Array], groups: int) -> list[str]:
 
     numbers = table[~is_lacking.repeat(1 + has_ends, axis=1)]
     whole = "\n".join([template(lacking.tobytes()) for lacking in is_lacking])
-    return (whole % tuple(_spelled(numbers).split(",")[: len(numbers)])).split("\n")
+    return (whole % tuple(_as_json_numbers(numbers).split(",")[: len(numbers)])).split("\n")
 
 
 def _extras(overview: Overview, groups: Reports) -> list[str]:
@@ -177,10 +177,10 @@ def to_csv(overview: Overview) -> str:
 
 def _cells(numbers: Array) -> Sequence[str]:
     """NaN is an empty cell."""
-    return _spelled(numbers).replace("null", "").split(",")
+    return _as_json_numbers(numbers).replace("null", "").split(",")
 
 
-def _spelled(numbers: Array) -> str:
+def _as_json_numbers(numbers: Array) -> str:
     """With all their digits, and commas between them."""
     spelled = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
     return spelled.decode()[1:-1]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from streamevals.formatting import count, number, span
 from streamevals.metrics import METRICS
-from streamevals.render.table import WIDTH, Table
+from streamevals.render.table import WIDTH, TextTable
 from streamevals.results.confusion import Confusion
 from streamevals.results.per_class import weakest_first
 from streamevals.results.report import Report
@@ -37,10 +37,10 @@ def value_text(name: str, value: float) -> str:
     return count(value) if is_count else number(value)
 
 
-def report_blocks(report: Report, metrics: Sequence[str] | None = None) -> list[str | Table]:
+def report_blocks(report: Report, metrics: Sequence[str] | None = None) -> list[str | TextTable]:
     """With `metrics`, those alone."""
     names = list(metrics or leading_metrics_first(report))
-    blocks: list[str | Table] = []
+    blocks: list[str | TextTable] = []
     if not metrics and report.n:
         blocks = [] if report.confusion is None else confusion_blocks(report.confusion)
         blocks += [*class_blocks(report), *output_blocks(report)]
@@ -50,7 +50,7 @@ def report_blocks(report: Report, metrics: Sequence[str] | None = None) -> list[
     return [metric_table(report, names), *blocks, *report.remarks, *notes]
 
 
-def metric_table(report: Report, names: Sequence[str]) -> Table:
+def metric_table(report: Report, names: Sequence[str]) -> TextTable:
     intervals = {name: found[:2] for name in names if (found := report.interval(name))}
     wide = report.wide_bounds
     columns = {
@@ -61,35 +61,35 @@ def metric_table(report: Report, names: Sequence[str]) -> Table:
         "bounds": [span(*wide[name]) if name in wide else "" for name in names],
     }
     filled = {title: cells for title, cells in columns.items() if any(cells)}
-    return Table(list(filled), list(zip(*filled.values(), strict=True)))
+    return TextTable(list(filled), list(zip(*filled.values(), strict=True)))
 
 
-def confusion_blocks(confusion: Confusion) -> list[str | Table]:
+def confusion_blocks(confusion: Confusion) -> list[str | TextTable]:
     names = [str(label) for label in confusion.labels]
     if not names:
         return ["No rows."]
     if len(names) <= _MOST_CLASSES_DRAWN:
         rows = [[name, *map(count, row)] for name, row in zip(names, confusion.counts, strict=True)]
-        table = Table(["true \\ predicted", *names], rows)
+        table = TextTable(["true \\ predicted", *names], rows)
         if len(str(table).partition("\n")[0]) <= WIDTH:
             return [table]
     return [f"The commonest mistakes among {len(names):,} classes:", mistakes(confusion)]
 
 
-def mistakes(confusion: Confusion) -> Table:
+def mistakes(confusion: Confusion) -> TextTable:
     found = confusion.mistakes(_MISTAKES_LISTED)
     rows = [[str(truth), str(predicted), count(weight)] for truth, predicted, weight in found]
-    return Table(
+    return TextTable(
         ["true", "predicted", "weight" if confusion.is_weighted else "rows"], rows, names=2
     )
 
 
-def class_blocks(report: Report) -> list[str | Table]:
+def class_blocks(report: Report) -> list[str | TextTable]:
     classes = list(report.per_class.items())
     if not classes:
         return []
     names = list(classes[0][1])
-    blocks: list[str | Table] = []
+    blocks: list[str | TextTable] = []
     if len(classes) > _MOST_CLASSES:
         order, weakest = weakest_first(dict(classes))
         title = "F1" if order == "f1" else "AUC"
@@ -99,10 +99,10 @@ def class_blocks(report: Report) -> list[str | Table]:
         [str(label), *(value_text(name, values.get(name, math.nan)) for name in names)]
         for label, values in classes
     ]
-    return [*blocks, Table(["class", *names], rows)]
+    return [*blocks, TextTable(["class", *names], rows)]
 
 
-def output_blocks(report: Report) -> list[str | Table]:
+def output_blocks(report: Report) -> list[str | TextTable]:
     outputs, names = report.per_output, headline(report)
     if not outputs:
         return []
@@ -110,7 +110,7 @@ def output_blocks(report: Report) -> list[str | Table]:
         [str(index), *(value_text(name, output[name]) for name in names)]
         for index, output in enumerate(outputs[:_MOST_CLASSES])
     ]
-    table = Table(["output", *names], rows)
+    table = TextTable(["output", *names], rows)
     if len(rows) < len(outputs):
         return [f"The first {len(rows)} outputs, of {len(outputs):,}:", table]
     return [table]

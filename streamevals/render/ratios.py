@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from streamevals.formatting import number, slice_text, span
-from streamevals.render.table import Table
+from streamevals.render.table import TextTable
 from streamevals.render.text import ROWS_SHOWN, Blocks, headline, lacks_labels, start_text
 from streamevals.results.ratios import SUFFIX, Ratios, RelativeReport
 from streamevals.results.report import Report
@@ -74,6 +74,8 @@ def ratio_blocks(
     if of_all and lacks_labels(groups):
         notes.append(f"Of all predictions, labelled or not: {', '.join(of_all)}.")
     keys = ["start"] * bool(every) + list(groups.by)
-    table = Table([*keys, "metric", "value", "base", "ratio", "95% interval"], rows, len(keys) + 1)
+    table = TextTable(
+        [*keys, "metric", "value", "base", "ratio", "95% interval"], rows, len(keys) + 1
+    )
     blocks: Blocks = [f"Ratios to {ratios.name}, whose own value is the base:", table]
     return [*blocks, "\n".join(notes)] if notes else blocks

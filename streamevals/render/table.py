@@ -11,7 +11,7 @@ _GAP = "  "
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     names: int = 1  # the first columns hold names: set to the left, and cut short to fit
@@ -48,7 +48,7 @@ class Table:
 class Printable:
     """Shown as paragraphs and tables, in a terminal and in a notebook."""
 
-    def blocks(self) -> Sequence[str | Table]:
+    def blocks(self) -> Sequence[str | TextTable]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
@@ -58,14 +58,14 @@ class Printable:
         return as_html(self.blocks())
 
 
-def as_html(blocks: Sequence[str | Table]) -> str:
+def as_html(blocks: Sequence[str | TextTable]) -> str:
     return "".join(
         f"<p>{html.escape(block)}</p>" if isinstance(block, str) else block._repr_html_()
         for block in blocks
     )
 
 
-def rendered(blocks: Sequence[str | Table]) -> str:
+def rendered(blocks: Sequence[str | TextTable]) -> str:
     from textwrap import fill
 
     return "\n\n".join(

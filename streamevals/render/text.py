@@ -9,7 +9,7 @@ from streamevals.formatting import number, slice_text, timestamp
 from streamevals.groups.keys import NO_PANE
 from streamevals.metrics import estimates
 from streamevals.render import layout
-from streamevals.render.table import Table
+from streamevals.render.table import TextTable
 from streamevals.results.confusion import Confusion
 from streamevals.results.overview import Overview
 from streamevals.results.report import Report
@@ -17,7 +17,7 @@ from streamevals.results.reports import Reports
 
 ROWS_SHOWN = 50
 _HEADLINE_METRICS = 4
-Blocks = list[str | Table]
+Blocks = list[str | TextTable]
 
 
 def blocks_of(result: Any) -> Blocks:
@@ -59,7 +59,7 @@ def group_blocks(
     ]
     blocks: Blocks = [
         *window,
-        Table([*names, counted, *["labelled"] * has_share, *metrics], rows, len(names)),
+        TextTable([*names, counted, *["labelled"] * has_share, *metrics], rows, len(names)),
     ]
     if groups.kept_from and (shown.group_keys.panes == NO_PANE).any():
         blocks.append(f"(earlier) holds every row before {timestamp(groups.kept_from)}.")

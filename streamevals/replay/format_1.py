@@ -6,7 +6,7 @@ from typing import Any
 
 from streamevals.accumulators.grouped import Grouped
 from streamevals.errors import MergeError
-from streamevals.inputs.times import plain_seconds
+from streamevals.inputs.times import fast_seconds
 from streamevals.inputs.zones import UTC_NAMES
 from streamevals.sources.local.cursor import FileCursor
 from streamevals.tables.spelling import slice_value
@@ -96,5 +96,5 @@ def _spellings(groups: Grouped, column: str) -> dict[object, set[str | None]]:
         text = slice_value(key[column] or "")
         if text and _WHOLE_FLOAT.fullmatch(text):
             text = str(int(float(text)))
-        spellings[plain_seconds(text) or text].add(key[column])
+        spellings[fast_seconds(text) or text].add(key[column])
     return spellings

@@ -8,7 +8,7 @@ from pathlib import Path
 from streamevals.errors import InputError, StateError
 from streamevals.replay.run import Run
 from streamevals.sources.problems import named
-from streamevals.state.envelope import MARK
+from streamevals.state.envelope import MAGIC
 from streamevals.state.files import FilePath, read_state, remove_scratch_files
 from streamevals.state.in_stores import refuse_if_changed
 from streamevals.stores import StorePath, store_path
@@ -84,7 +84,7 @@ def _loss(before: Run, after: Run) -> str | None:
 def _refuse_other_object(path: StorePath) -> None:
     is_state = not path.is_dir()
     with suppress(FileNotFoundError):
-        is_state = is_state and read_state(str(path))[: len(MARK)] in (MARK, b"")
+        is_state = is_state and read_state(str(path))[: len(MAGIC)] in (MAGIC, b"")
     if not is_state:
         raise InputError(f"{path} exists and is not a state. Save under another name.")
 
@@ -94,7 +94,7 @@ def _refuse_other_file(path: Path) -> None:
         raise InputError(f"Cannot save to {path}: its folder does not exist.")
     if path.is_file():
         with path.open("rb") as file:
-            if file.read(len(MARK)) in (MARK, b""):
+            if file.read(len(MAGIC)) in (MAGIC, b""):
                 return
     if path.exists():
         raise InputError(f"{path} exists and is not a state. Save under another name.")

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from streamevals.inputs.times import Instants
-from streamevals.joining.buckets import as_integers_if_exact
 from streamevals.joining.forgetting import MEMORY
 from streamevals.joining.ids import as_objects
 from streamevals.joining.joiner import LabelJoiner
+from streamevals.joining.partitions import as_integers_if_exact
 from streamevals.joining.rules import Role
 from streamevals.logs import Rows
 from streamevals.replay.job import Waiting

@@ -97,7 +97,7 @@ class Growth:
 
 
 @dataclass
-class Tally:
+class FaultCount:
     """Of rows that could each have gone wrong in one way."""
 
     rows: int = 0
@@ -113,7 +113,7 @@ class Streak:
 
 
 @dataclass(frozen=True)
-class Mark:
+class JudgedPane:
     """What a pane held when it was judged, so that it is judged again if that changes."""
 
     rows: int
@@ -125,11 +125,15 @@ class MonitorNotes:
     incidents: list[Incident] = field(default_factory=list)
     outbox: list[Event] = field(default_factory=list)  # not yet taken by the webhook
     failed_posts: int = 0
-    judged: dict[str, dict[int, Mark]] = field(default_factory=dict)  # by kind of check, by pane
-    judged_through: int | None = None  # panes up to here were judged by a release with no marks
+    judged: dict[str, dict[int, JudgedPane]] = field(
+        default_factory=dict
+    )  # by kind of check, by pane
+    judged_through: int | None = (
+        None  # panes up to here were judged by a release that kept no `judged`
+    )
     streaks: dict[str, Streak] = field(default_factory=dict)  # by alert and slice
     grown: dict[str, Growth] = field(default_factory=dict)  # by what is counted
-    usual: dict[str, Tally] = field(default_factory=dict)  # by what is counted, in calm times
+    usual: dict[str, FaultCount] = field(default_factory=dict)  # by what is counted, in calm times
     logs_seen: list[str] = field(default_factory=list)  # of those that were named
     rows_in_other_slices: int = 0
     rows_dated_ahead: int = 0

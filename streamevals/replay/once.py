@@ -21,7 +21,7 @@ from streamevals.tables.codes import Codes, LateCodeError
 _ONLY_UNLABELLED = Reason.MISSING_LABEL, Reason.NO_LABEL, Reason.NO_LABEL_YET, Reason.WAIT_NOT_OVER
 
 
-def settled(job: Job, logs: Sequence[Log]) -> Job:
+def with_inferred_classes(job: Job, logs: Sequence[Log]) -> Job:
     """The job with the classes that the logs name, where one column holds all probabilities."""
     return replace(job, spec=infer_classes(partial(preview, logs), job.spec))
 

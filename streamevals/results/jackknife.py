@@ -56,15 +56,15 @@ class LeftOut(Statistics):
 
 
 def buckets_between(table: Table, start: int, stop: int) -> Block:
-    """Those of a table's buckets, with a mark on any that holds the rows with no id."""
+    """Those of a table's buckets, with a flag on any that holds the rows with no id."""
     assert table.keys.buckets is not None
     block, has_no_id = table.between(start, stop), table.keys.buckets[start:stop] == NO_ID_BUCKET
     return Block(block.n, {**block.statistics, _HAS_NO_ID: Total(as_value(has_no_id * 1.0))})
 
 
 def _has_no_id(buckets: Buckets) -> Array:
-    marks = buckets.block.statistics.get(_HAS_NO_ID)
-    return np.full(len(buckets.block), marks.total if isinstance(marks, Total) else 0) > 0
+    flags = buckets.block.statistics.get(_HAS_NO_ID)
+    return np.full(len(buckets.block), flags.total if isinstance(flags, Total) else 0) > 0
 
 
 def rows_without_id(statistics: Statistics) -> int:

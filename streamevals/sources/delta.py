@@ -15,19 +15,26 @@ from streamevals.integrations.extras import needing
 from streamevals.logs import Log
 from streamevals.logs.finding import object_log
 from streamevals.logs.formats import parquet
-from streamevals.logs.formats.arrow import Selection
-from streamevals.logs.formats.block import Job
+from streamevals.logs.formats.arrow import ColumnSelection
+from streamevals.logs.formats.block import ParseJob
 from streamevals.sources.lakes import Commit, LakeTable
 from streamevals.sources.position import Position
 from streamevals.sources.stream import ChangedError, hashed
-from streamevals.stores import ATTEMPTS, CONNECT_SECONDS, Place, StorePath, s3_endpoint, store_path
+from streamevals.stores import (
+    ATTEMPTS,
+    CONNECT_SECONDS,
+    AnyPath,
+    StorePath,
+    s3_endpoint,
+    store_path,
+)
 from streamevals.tables.arrays import from_texts
 
 _PHYSICAL_NAME = "delta.columnMapping.physicalName"
 
 
 class DeltaTable(LakeTable):
-    def __init__(self, name: str, root: Place) -> None:
+    def __init__(self, name: str, root: AnyPath) -> None:
         super().__init__(name)
         with needing("delta"):
             import deltalake
@@ -41,8 +48,8 @@ class DeltaTable(LakeTable):
             self._at(root, self._table.metadata().id, self._version, mark)
 
     def log(self) -> Log:
-        def read(paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
-            selection = Selection(self.name, self._schema.names, paths)
+        def read(paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
+            selection = ColumnSelection(self.name, self._schema.names, paths)
             scan = self._table.scan(selection.wanted or self._schema.names[:1])
             with pa.RecordBatchReader.from_stream(scan) as batches:
                 yield from selection.jobs(batches)
@@ -85,8 +92,8 @@ class DeltaTable(LakeTable):
             )
         logs = [self._file(file["path"]) for file in files]
 
-        def read(paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
-            selection = Selection(self.name, self._schema.names, paths)
+        def read(paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
+            selection = ColumnSelection(self.name, self._schema.names, paths)
             names = self._physical_names(selection.wanted)
             yield from selection.jobs(
                 self._completed(batch, names, file["partitionValues"])
@@ -145,7 +152,7 @@ def _key(file: dict[str, Any]) -> Hashable:
     return unquote(file["path"]), deletes.get("pathOrInlineDv"), deletes.get("offset")
 
 
-def _options(root: Place) -> dict[str, str] | None:
+def _options(root: AnyPath) -> dict[str, str] | None:
     """deltalake has a client of its own, which would go on trying for three minutes."""
     if isinstance(root, Path):
         return None

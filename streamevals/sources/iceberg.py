@@ -9,12 +9,12 @@ from typing import Any
 from streamevals.errors import InputError
 from streamevals.integrations.extras import needing
 from streamevals.logs import Log
-from streamevals.logs.formats.arrow import Selection
-from streamevals.logs.formats.block import Job
+from streamevals.logs.formats.arrow import ColumnSelection
+from streamevals.logs.formats.block import ParseJob
 from streamevals.sources.lakes import Commit, LakeTable
 from streamevals.sources.position import Position
 from streamevals.sources.stream import ChangedError
-from streamevals.stores import Place, store_path
+from streamevals.stores import AnyPath, store_path
 
 _METADATA = re.compile(r"v?(\d+).*\.metadata\.json")
 
@@ -22,7 +22,7 @@ _METADATA = re.compile(r"v?(\d+).*\.metadata\.json")
 class IcebergTable(LakeTable):
     """`place` is the table's root, or one of its metadata files."""
 
-    def __init__(self, name: str, place: Place) -> None:
+    def __init__(self, name: str, place: AnyPath) -> None:
         super().__init__(name)
         with needing("iceberg"):
             from pyiceberg.catalog.noop import NoopCatalog
@@ -36,7 +36,7 @@ class IcebergTable(LakeTable):
             time, mark = (now.timestamp_ms, str(now.snapshot_id)) if now else (-1, "")
             self._at(file.parent.parent, str(metadata.table_uuid), time, mark)
 
-    def _current(self, root: Place) -> Place:
+    def _current(self, root: AnyPath) -> AnyPath:
         """Only a catalog knows. But each commit numbers its file, and so does one that fails."""
         folder = root / "metadata"
         if isinstance(folder, Path):
@@ -104,13 +104,13 @@ class IcebergTable(LakeTable):
             yield Commit(name, added, old.keys() - new.keys(), operation != "replace")
 
     def _log_of(self, files: Sequence[Any]) -> Log:
-        def read(paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+        def read(paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
             from pyiceberg.expressions import AlwaysTrue
             from pyiceberg.io.pyarrow import ArrowScan
 
             schema = self._table.schema()
             names = [field.name for field in schema.fields]
-            selection = Selection(self.name, names, paths)
+            selection = ColumnSelection(self.name, names, paths)
             wanted = schema.select(*selection.wanted or names[:1])
             scan = ArrowScan(self._table.metadata, self._table.io, wanted, AlwaysTrue())
             # A file at a time, since it holds in memory all the files that it is given.
@@ -119,7 +119,7 @@ class IcebergTable(LakeTable):
         return self._log(read, sum(task.file.file_size_in_bytes for task in files))
 
 
-def _metadata(file: Place) -> Any:
+def _metadata(file: AnyPath) -> Any:
     from pyiceberg.serializers import FromInputFile
 
     return FromInputFile.table_metadata(_file_io().new_input(str(file)))

@@ -14,7 +14,7 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.integrations.extras import needing
 from streamevals.logs import Log
-from streamevals.logs.formats.block import Block, Job
+from streamevals.logs.formats.block import ParseJob, RawBlock
 from streamevals.logs.formats.json_lines import parse_records, records_in
 from streamevals.sources.position import Position
 from streamevals.sources.problems import note
@@ -48,8 +48,8 @@ class Topic(Stream):
     has_header = False
 
     def __init__(self, url: str, settings: Mapping[str, str]) -> None:
-        marks = ("password", "secret", "token", "key.pem", "jaas", "oauthbearer.config")
-        super().__init__(url, [v for k, v in settings.items() if any(m in k for m in marks)])
+        secret_words = ("password", "secret", "token", "key.pem", "jaas", "oauthbearer.config")
+        super().__init__(url, [v for k, v in settings.items() if any(m in k for m in secret_words)])
         brokers, self._topic = brokers_and_topic(url)
         self._settings = {**_DEFAULTS, **settings, **_FIXED, "bootstrap.servers": brokers}
         with needing("kafka"):
@@ -132,7 +132,7 @@ class Topic(Stream):
         spans = {int(k): (start[k], stop) for k, stop in self.position.stop.items()}
         spans = {number: span for number, span in spans.items() if span[0] < span[1]}
 
-        def read(paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+        def read(paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
             for values, partitions, offsets in self._messages(spans):
                 yield partial(self._parse, values, partitions, offsets, paths, encoding)
 
@@ -182,7 +182,7 @@ class Topic(Stream):
         offsets: Array,
         paths: Sequence[str],
         encoding: str | None,
-    ) -> Block:
+    ) -> RawBlock:
         def place(index: int) -> str:
             return f"{self.name}, partition {partitions[index]}, offset {offsets[index]}"
 

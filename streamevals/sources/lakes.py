@@ -10,7 +10,7 @@ from streamevals.logs import Log
 from streamevals.sources.position import Position
 from streamevals.sources.problems import note
 from streamevals.sources.stream import ChangedError, Stream, hashed
-from streamevals.stores import Place
+from streamevals.stores import AnyPath
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Commit:
 
 
 class LakeTable(Stream):
-    def _at(self, root: Place, identity: str, version: int, mark: str) -> None:
+    def _at(self, root: AnyPath, identity: str, version: int, mark: str) -> None:
         place = hashed(str(root.resolve() if isinstance(root, Path) else root))
         self.position = Position(root.name, place, identity, {"": 0}, {"": version + 1}, mark)
 

@@ -11,7 +11,7 @@ from typing import Self
 from streamevals.errors import InputError
 from streamevals.logs import Account, Log
 from streamevals.logs.finding import WILDCARD
-from streamevals.logs.formats.block import Block
+from streamevals.logs.formats.block import RawBlock
 from streamevals.logs.reading import preview
 from streamevals.sources.lakes import LakeTable
 from streamevals.sources.local.cursor import FileCursor
@@ -80,7 +80,7 @@ class Sources:
 
     def preview(
         self, paths: Sequence[str], encoding: str | None
-    ) -> Generator[tuple[Log, Block], None, None]:
+    ) -> Generator[tuple[Log, RawBlock], None, None]:
         return preview([*self.files, *(each.log() for each in self._streams)], paths, encoding)
 
     def read(self, cursor: FileCursor, request: Request) -> tuple[Tables, FileCursor]:

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from streamevals.logs import Account, Log, LogSpec, Rows, Watcher
 from streamevals.logs.fields import Side
-from streamevals.logs.formats.block import Block
+from streamevals.logs.formats.block import RawBlock
 
 Cursor = TypeVar("Cursor")
 
@@ -61,5 +61,5 @@ class Source(Protocol[Cursor]):
 
     def preview(
         self, paths: Sequence[str], encoding: str | None
-    ) -> Generator[tuple[Log, Block], None, None]:
+    ) -> Generator[tuple[Log, RawBlock], None, None]:
         """Raw columns from the earliest rows at hand, to infer the classes from."""

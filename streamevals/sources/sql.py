@@ -18,8 +18,8 @@ import pyarrow as pa
 from streamevals.errors import InputError
 from streamevals.integrations.extras import needing
 from streamevals.logs import Log
-from streamevals.logs.formats.arrow import Selection
-from streamevals.logs.formats.block import Job
+from streamevals.logs.formats.arrow import ColumnSelection
+from streamevals.logs.formats.block import ParseJob
 from streamevals.sources.position import Position
 from streamevals.sources.stream import Stream, hashed
 from streamevals.tables.arrays import from_texts
@@ -64,9 +64,9 @@ class Query(Stream):
         read = self._sqlite if self._url.startswith("sqlite:") else self._postgres
         return self._log(lambda paths, encoding: self._in_thread(read(paths)), _GUESSED_BYTES)
 
-    def _in_thread(self, jobs: Generator[Job, None, None]) -> Iterator[Job]:
+    def _in_thread(self, jobs: Generator[ParseJob, None, None]) -> Iterator[ParseJob]:
         """No signal ends a call of the driver, so a thread that can be left behind makes them."""
-        wanted, made = SimpleQueue[bool](), SimpleQueue[Job | BaseException | None]()
+        wanted, made = SimpleQueue[bool](), SimpleQueue[ParseJob | BaseException | None]()
 
         def make() -> None:
             try:
@@ -76,7 +76,7 @@ class Query(Stream):
             except BaseException as error:
                 made.put(error)
 
-        def next_job() -> Job | BaseException | None:
+        def next_job() -> ParseJob | BaseException | None:
             wanted.put(True)
             try:
                 while not self._is_stopped:
@@ -98,7 +98,7 @@ class Query(Stream):
             wanted.put(False)
             maker.join(_SECONDS_TO_CLOSE)
 
-    def _postgres(self, paths: Sequence[str]) -> Generator[Job, None, None]:
+    def _postgres(self, paths: Sequence[str]) -> Generator[ParseJob, None, None]:
         with needing("sql"):
             from adbc_driver_postgresql import StatementOptions, connect
 
@@ -113,9 +113,11 @@ class Query(Stream):
             self._running.add(statement)
             try:
                 with _result(statement, f"{self._query}\n") as batches:
-                    selection = Selection(self.name, batches.schema.names, paths)
+                    selection = ColumnSelection(self.name, batches.schema.names, paths)
                     try:
-                        yield from selection.jobs(_spelled(b, selection.wanted) for b in batches)
+                        yield from selection.jobs(
+                            _uuids_as_text(b, selection.wanted) for b in batches
+                        )
                     except GeneratorExit:
                         statement.cancel()  # or closing would wait for the rest of the rows
                         raise
@@ -139,7 +141,7 @@ class Query(Stream):
 
         signal.signal(number, stop)
 
-    def _sqlite(self, paths: Sequence[str]) -> Generator[Job, None, None]:
+    def _sqlite(self, paths: Sequence[str]) -> Generator[ParseJob, None, None]:
         with needing("sql"):
             from adbc_driver_sqlite import StatementOptions, connect
 
@@ -148,7 +150,7 @@ class Query(Stream):
             raise InputError(f"There is no database at {self.name}. Name it as sqlite:///FILE.")
         with _statement(connect(f"{file.absolute().as_uri()}?mode=ro")) as statement:
             schema = _result(statement, f"SELECT * FROM {query} LIMIT 1000").read_all().schema
-            selection = Selection(self.name, schema.names, paths)
+            selection = ColumnSelection(self.name, schema.names, paths)
             # The driver takes types from the first rows, and fails at a later 0.6 among integers
             # or a word among NULLs. So a row of our own goes first, which makes those text.
             fields = [schema.field(name) for name in selection.wanted or schema.names[:1]]
@@ -175,7 +177,7 @@ def _result(statement: Any, query: str) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_stream(statement.execute_query()[0])
 
 
-def _spelled(batch: pa.RecordBatch, wanted: Sequence[str]) -> pa.RecordBatch:
+def _uuids_as_text(batch: pa.RecordBatch, wanted: Sequence[str]) -> pa.RecordBatch:
     """UUIDs come as bytes, and must join with the text that a log has."""
     for index, field in enumerate(batch.schema):
         kind = getattr(field.type, "type_name", None) or getattr(field.type, "extension_name", "")

@@ -15,7 +15,7 @@ from streamevals.logs.files import Log, Reader
 from streamevals.sources.position import Position
 
 if TYPE_CHECKING:  # it loads Arrow
-    from streamevals.logs.formats.block import Job
+    from streamevals.logs.formats.block import ParseJob
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Stream(ABC):
         raise NotImplementedError
 
     def _log(self, read: Reader, stored: int) -> Log:
-        def reader(paths: Sequence[str], encoding: str | None) -> Iterator["Job"]:
+        def reader(paths: Sequence[str], encoding: str | None) -> Iterator["ParseJob"]:
             with self.naming_faults():
                 yield from read(paths, encoding)
 

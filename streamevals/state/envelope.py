@@ -1,4 +1,4 @@
-"""The outside of a state: its mark, version, sections and checksum."""
+"""The outside of a state: its magic bytes, version, sections and checksum."""
 
 import struct
 import zlib
@@ -12,11 +12,11 @@ from streamevals.errors import StateError
 from streamevals.state.format_1 import upgraded
 from streamevals.state.sections import Section
 
-MARK = b"\x89SEVALS\n"
+MAGIC = b"\x89SEVALS\n"
 VERSION = 2
 MAX_BYTES = 2**31
 
-_HEADER = struct.Struct("<8sII")  # mark, version, number of sections
+_HEADER = struct.Struct("<8sII")  # magic, version, number of sections
 _SIZES = struct.Struct("<QQ")  # of a section, stored and opened
 _CHECKSUM = struct.Struct("<I")
 
@@ -24,7 +24,7 @@ _CHECKSUM = struct.Struct("<I")
 def pack(tree: Any) -> bytes:
     attached: list[Section] = []
     sections = [Section.of(tree, attached), *attached]
-    parts = [_HEADER.pack(MARK, VERSION, len(sections))]
+    parts = [_HEADER.pack(MAGIC, VERSION, len(sections))]
     for section in sections:
         parts += [_SIZES.pack(len(section.data), section.size), section.data]
     # What could not be loaded must not replace what can.
@@ -41,7 +41,7 @@ def unpack(data: bytes) -> Any:
         raise StateError(f"A state is bytes, not {type(data).__name__}. To open a file, use load.")
     view = memoryview(data)
     check_size(len(view))
-    if view[: len(MARK)] != MARK:
+    if view[: len(MAGIC)] != MAGIC:
         raise StateError("This is not a streamevals state. States come from save and --save.")
     with damage_as_state_error():
         _, version, count = _HEADER.unpack_from(view)

@@ -82,13 +82,13 @@ def whole(column: Column) -> Column:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def plain(column: Column) -> Column:
+def unwrapped(column: Column) -> Column:
     """One array, in the simplest of the types that Arrow has for the same values."""
     column = whole(column)
     if isinstance(column, pa.ExtensionArray) and not pandas_type(column):
-        return plain(column.storage)
+        return unwrapped(column.storage)
     if pa.types.is_dictionary(column.type):
-        return plain(column.dictionary_decode())
+        return unwrapped(column.dictionary_decode())
     if column.type in (pa.large_string(), pa.string_view(), pa.null()):
         return column.cast(pa.string())
     return column

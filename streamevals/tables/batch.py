@@ -9,7 +9,7 @@ import numpy as np
 
 from streamevals.columns import Array, Coded, Label
 from streamevals.inputs.slices import without_unused
-from streamevals.tables.arrays import Column, from_numpy, plain
+from streamevals.tables.arrays import Column, from_numpy, unwrapped
 from streamevals.tables.categories import parse_classes, parse_slices
 from streamevals.tables.codes import Codes, match_class
 from streamevals.tables.ids import parse_clusters, parse_ids
@@ -69,7 +69,7 @@ def parse_columns(columns: Mapping[Field, Column], rules: Rules) -> dict[Field, 
     """Needs no other batch, so threads may share it. A column a class is followed by its matrix."""
     roles = Counter(field.role for field in columns)
     parsed = {
-        field: parse_items(plain(column), rules.decimal_comma)
+        field: parse_items(unwrapped(column), rules.decimal_comma)
         if roles[field.role] > 1 and rules.holds(field.role) == "list"
         else _parse(field.role, column, rules)
         for field, column in columns.items()
@@ -102,7 +102,7 @@ def _parse(role: str, column: Column, rules: Rules) -> Parsed:
         return parse_slices(column)
     if rules.holds(role) == "class":
         return parse_classes(column, rules.classes)
-    column = plain(column)
+    column = unwrapped(column)
     if role == "id":
         return parse_ids(column, rules.ids_as_written)
     if role == "cluster":

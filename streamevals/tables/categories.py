@@ -18,8 +18,8 @@ from streamevals.tables.arrays import (
     from_texts,
     is_text,
     nulls,
-    plain,
     to_numpy,
+    unwrapped,
 )
 from streamevals.tables.parsed import Parsed
 from streamevals.tables.spelling import MISSING_WORDS
@@ -62,7 +62,7 @@ def respelled(column: Column, spell: Callable[[Any], str | None]) -> Column:
 
 
 def text_column(column: Column) -> Column:
-    column = plain(column)
+    column = unwrapped(column)
     if pa.types.is_timestamp(column.type):  # in UTC; Arrow has no zones of its own on Windows
         column = column.view(pa.timestamp(column.type.unit))
     if is_text(column) or pa.types.is_integer(column.type) or pa.types.is_temporal(column.type):
@@ -105,7 +105,7 @@ def _coded(column: Column) -> Coded:
         codes = np.where(nulls(indices), np.intp(len(values)), to_numpy(indices))
         return Coded([*values, None], codes)
     if isinstance(column, pa.ExtensionArray):
-        column = plain(column)
+        column = unwrapped(column)
     if pa.types.is_float16(column.type):
         column = column.cast(pa.float32())
     if not (pa.types.is_primitive(column.type) or column.type == pa.large_string()):

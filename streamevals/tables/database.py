@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from streamevals.tables.arrays import Column, plain
+from streamevals.tables.arrays import Column, unwrapped
 
 
 def connect(**settings: str | int) -> Any:
@@ -21,7 +21,7 @@ def compute(expression: str, column: Column) -> Column:
     """An SQL expression of `x`, for each value of the column."""
     with _shared().cursor() as cursor:
         rows = cursor.from_arrow(pa.table({"x": column}).__arrow_c_stream__())
-        return plain(rows.project(expression).to_arrow_table().column(0))
+        return unwrapped(rows.project(expression).to_arrow_table().column(0))
 
 
 def literal(text: str) -> str:

@@ -105,7 +105,7 @@ class Expression:
         """How it may be read there, the likeliest first."""
         if not is_text(one.column):
             return ("typed",)
-        spelled = self._spelled(one)
+        spelled = self._inferred_kind(one)
         first: Kind = spelled
         if use.wish != "value" and spelled != "time":
             first = "text" if use.wish == "text" or spelled == "text" else "tidy text"
@@ -114,7 +114,7 @@ class Expression:
             kinds.insert(2, "time")
         return tuple(dict.fromkeys(kinds))
 
-    def _spelled(self, one: Input) -> Kind:
+    def _inferred_kind(self, one: Input) -> Kind:
         """What any of its first values spells."""
         sample = tidy(one.column[: 10 * _SAMPLE]).drop_null()[:_SAMPLE]
         if one.time_format:

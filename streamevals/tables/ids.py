@@ -28,7 +28,7 @@ def parse_ids(column: Column, as_written: bool = False) -> Parsed:
     if pa.types.is_floating(column.type):
         return parsed.refuse(has_lost_digits(to_numpy(column)), _LOST_DIGITS)
     characters = np.frombuffer(text.buffers()[2] or b"", np.uint8)
-    if not as_written and any((characters == ord(mark)).any() for mark in ".+"):
+    if not as_written and any((characters == ord(sign)).any() for sign in ".+"):
         _write_as_digits(parsed)
     return parsed
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from streamevals.columns import Array, Label
 from streamevals.inputs.class_names import BOOLEANS
-from streamevals.tables.arrays import Column, is_text, nulls, plain
+from streamevals.tables.arrays import Column, is_text, nulls, unwrapped
 from streamevals.tables.categories import parse_classes
 from streamevals.tables.codes import match_class
 from streamevals.tables.nested import as_lists, is_list, lengths, offsets
@@ -33,7 +33,7 @@ def parse_lists(column: Column) -> ParsedLists:
     """
     lists = as_lists(column)
     counts, missing = lengths(lists), nulls(column)
-    numbers = parse_items(plain(lists.flatten()))
+    numbers = parse_items(unwrapped(lists.flatten()))
     if len(sizes := np.unique(counts[~missing])) == 1:
         values = np.zeros((len(counts), sizes[0]))
         values[~missing] = numbers.values[(~missing).repeat(counts)].reshape(values[~missing].shape)
@@ -60,7 +60,7 @@ def parse_items(column: Column, decimal_comma: bool = False) -> Parsed:
 def parse_label_sets(column: Column, classes: Sequence[Label]) -> Parsed:
     """A column for each class, from lists of a 0 or 1 for each, or of the names that apply."""
     lists = as_lists(column)
-    counts, items = lengths(lists), plain(lists.flatten())
+    counts, items = lengths(lists), unwrapped(lists.flatten())
     numbers, parsed = (
         parse_items(items),
         Parsed(np.zeros((len(counts), len(classes))), nulls(column)),

@@ -17,9 +17,9 @@ from streamevals.tables.arrays import (
     from_texts,
     is_text,
     nulls,
-    plain,
     take,
     to_numpy,
+    unwrapped,
 )
 from streamevals.tables.database import compute, literal
 from streamevals.tables.printed import as_json
@@ -46,7 +46,7 @@ def descend(columns: Mapping[str, Column], steps: Steps) -> dict[str, Column]:
 
 def follow(column: Column, paths: Collection[str]) -> dict[str, Column]:
     """The values at each path that exists. `[*]`, or a name asked of a list, gives lists."""
-    column = plain(column)
+    column = unwrapped(column)
     found: dict[str, Column] = {"": column} if "" in paths else {}
     deeper = [path for path in paths if path]
     if not deeper:

@@ -21,8 +21,8 @@ class Parsed:
     @property
     def unusable(self) -> Array:
         """The rows whose values are arbitrary."""
-        marks = [self.missing, self.ignored, *(rows for rows, _ in self.faults)]
-        unusable: Array = np.logical_or.reduce([rows for rows in marks if rows is not None])
+        flags = [self.missing, self.ignored, *(rows for rows, _ in self.faults)]
+        unusable: Array = np.logical_or.reduce([rows for rows in flags if rows is not None])
         return unusable
 
     def refuse(self, rows: Array | None, fault: str) -> Self:

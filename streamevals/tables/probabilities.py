@@ -8,7 +8,7 @@ import pyarrow as pa
 from streamevals.columns import Label, class_order
 from streamevals.inputs.class_names import class_name
 from streamevals.inputs.numbers import outside_range, surely_finite
-from streamevals.tables.arrays import Column, nulls, plain, take
+from streamevals.tables.arrays import Column, nulls, take, unwrapped
 from streamevals.tables.categories import parse_classes
 from streamevals.tables.codes import match_class
 from streamevals.tables.lists import indices_of, rows_holding, with_faults_of_items
@@ -66,7 +66,7 @@ def is_one_row(column: Column) -> bool:
     """Whether each value is one row's probabilities, and not a list of rows."""
     if not is_list(column):
         return True
-    items = plain(as_lists(column.drop_null()[:64]).flatten())
+    items = unwrapped(as_lists(column.drop_null()[:64]).flatten())
     return bool(_pair_keys(items)) or not (is_list(items) or member_names(items))
 
 
@@ -74,7 +74,7 @@ def names_classes(column: Column) -> bool:
     """Whether a column of vectors says which score is whose, and not only by position."""
     column = _as_pairs(column.drop_null()[:_SAMPLE])
     if is_list(column) or is_spark_vector(column):
-        return bool(_pair_keys(plain(as_lists(column).flatten())))
+        return bool(_pair_keys(unwrapped(as_lists(column).flatten())))
     return True
 
 
@@ -83,7 +83,7 @@ def classes_in(column: Column) -> list[Label]:
     column = _as_pairs(column)
     if is_list(column) or is_spark_vector(column):
         lists = as_lists(column)
-        if keys := _pair_keys(items := plain(lists.flatten())):
+        if keys := _pair_keys(items := unwrapped(lists.flatten())):
             names = parse_classes(members(items, keys)[0][keys[0]], ()).values.values
             return sorted({name for name in names if name is not None}, key=class_order)
         counts = lengths(lists.drop_null()[:_SAMPLE])
@@ -118,7 +118,7 @@ def parse_vectors(
     cells, broken = members(column, names := member_names(column))
     empty, unknown = np.ones(len(column), bool), np.zeros(len(column), bool)
     for name, index in zip(names, indices_of(names, classes), strict=True):
-        numbers = parse_numbers(plain(cells[name]), finite=finite)
+        numbers = parse_numbers(unwrapped(cells[name]), finite=finite)
         parsed.faults += numbers.faults
         empty &= numbers.missing
         unknown |= numbers.missing & ~nulls(cells[name])  # NaN, which is not a class left out
@@ -135,10 +135,10 @@ def parse_vectors(
 
 
 def _fill_from_lists(parsed: Parsed, lists: Column, classes: Sequence[Label], finite: bool) -> None:
-    counts, items = lengths(lists), plain(lists.flatten())
+    counts, items = lengths(lists), unwrapped(lists.flatten())
 
     if keys := _pair_keys(items):
-        label, score = (plain(members(items, keys)[0][key]) for key in keys)
+        label, score = (unwrapped(members(items, keys)[0][key]) for key in keys)
         numbers, names = parse_numbers(score, finite=finite), parse_classes(label, classes).values
         indices = np.array(indices_of(names.values, classes), int)[names.codes]
         parsed.values[np.repeat(np.arange(len(counts)), counts), indices] = numbers.values
@@ -163,7 +163,7 @@ def _as_pairs(column: Column) -> Column:
     if not all(steps):
         return column
     keys = [next(iter(step.values()))[0] for step in steps]
-    names, scores = (as_lists(as_json(plain(c))) for c in members(column, keys)[0].values())
+    names, scores = (as_lists(as_json(unwrapped(c))) for c in members(column, keys)[0].values())
     counts = lengths(scores)
     shift = np.repeat(offsets(lengths(names))[:-1] - offsets(counts)[:-1], counts)
     pairs_up = np.repeat(lengths(names) == counts, counts)

@@ -36,7 +36,7 @@ class AutoTask(Task):
         return self, self.multiclass.read_labels(column)[1]
 
     @property
-    def plain_labels(self) -> tuple[()]:
+    def fast_labels(self) -> tuple[()]:
         return ()
 
     def no_rows(self) -> Batch:

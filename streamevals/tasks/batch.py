@@ -27,7 +27,7 @@ def rows_per_chunk(width: int) -> int:
 
 @dataclass(slots=True)
 class Batch:
-    truth: Array  # numbers, whether each row is positive, or places in `classes`
+    truth: Array  # numbers, whether each row is positive, or indexes into `classes`
     prediction: Array  # like `truth`, scores, a column for each class; in regression, errors
     weight: Array | None
     classes: tuple[Label, ...] = ()

@@ -11,7 +11,7 @@ from streamevals.columns import Array, Coded, Label
 from streamevals.errors import InputError, MergeError
 from streamevals.inputs.arrays import Column, Columns, as_array, dense, flat
 from streamevals.inputs.categories import are_codes, as_class, as_coded, new_classes, refusal
-from streamevals.inputs.numbers import PLAIN_SIZE, as_finite, as_probabilities
+from streamevals.inputs.numbers import FAST_SIZE, as_finite, as_probabilities
 from streamevals.inputs.score_grid import ScoreGrid
 from streamevals.inputs.shapes import by_position, without_ignored, without_labels
 from streamevals.statistics import losses
@@ -21,16 +21,16 @@ from streamevals.statistics.histogram import DEFAULT_BINS, ScoreHistogram
 from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.values import Value
 from streamevals.tasks.batch import Batch
-from streamevals.tasks.rows import Measures, Rows, measure_all
+from streamevals.tasks.rows import MeasuredRows, Measures, measure_all
 from streamevals.tasks.task import Recipe, Task
-from streamevals.tasks.vectors import Vectors, as_logits, as_vectors, is_plain_distribution
+from streamevals.tasks.vectors import Vectors, as_logits, as_vectors, is_distribution
 
 IF_NOT_PROBABILITIES = (
     'If the model outputs logits or margins, pass score_type="logit" or score_type="raw".'
 )
 
 
-class BinaryRows(Rows):
+class BinaryRows(MeasuredRows):
     """A label is 1 for the positive class, and else 0."""
 
     @property
@@ -148,7 +148,7 @@ class BinaryTask(Task):
         return task, positive
 
     @cached_property
-    def plain_labels(self) -> frozenset[Label]:
+    def fast_labels(self) -> frozenset[Label]:
         return self.known - {self.ignore_index}
 
     @cached_property
@@ -165,15 +165,15 @@ class BinaryTask(Task):
         return Batch(labels, predictions, weight, (), measure_all(measures, rows))
 
     @cached_property
-    def plain_scores(self) -> tuple[float, float] | None:
+    def fast_scores(self) -> tuple[float, float] | None:
         ranges = {"probability": (0.0, 1.0), "label": None}
-        return ranges.get(self.score_type, (-PLAIN_SIZE, PLAIN_SIZE))
+        return ranges.get(self.score_type, (-FAST_SIZE, FAST_SIZE))
 
     def admit_vector(self, prediction: Any) -> float | None:
         if type(prediction) is not dict or self.score_type == "logit":
             return None
-        is_plain = self.known.issuperset(prediction) and is_plain_distribution(prediction)
-        return float(prediction.get(self.positive, 0)) if is_plain else None
+        is_fast = self.known.issuperset(prediction) and is_distribution(prediction)
+        return float(prediction.get(self.positive, 0)) if is_fast else None
 
     def no_rows(self) -> Batch:
         return Batch(np.zeros(0, bool), np.zeros(0, bool if self.predicts_classes else float), None)

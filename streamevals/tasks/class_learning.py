@@ -49,7 +49,7 @@ class ClassLearningTask(Task):
         return self.classes == tuple(range(len(self.classes)))
 
     @cached_property
-    def plain_labels(self) -> dict[Label, int]:
+    def fast_labels(self) -> dict[Label, int]:
         return {label: code for label, code in self.codes.items() if label != self.ignore_index}
 
     def read_labels(self, column: Column, argument: str = "y_true") -> tuple[Self, Coded]:

@@ -13,7 +13,7 @@ from streamevals.inputs.score_grid import ScoreGrid, is_by_column
 from streamevals.statistics import losses
 from streamevals.statistics.reductions import count_in_rows
 from streamevals.statistics.values import Value
-from streamevals.tasks.rows import Measures, Rows, end_to_end, measure_all
+from streamevals.tasks.rows import MeasuredRows, Measures, end_to_end, measure_all
 from streamevals.tasks.vectors import are_plainly_probabilities, as_vectors
 
 _LEAST_EXACT_CHANCE = 1e-300
@@ -27,7 +27,7 @@ class Rivals(NamedTuple):
     level: Array | float  # the true class among them
 
 
-class PredictedRows(Rows):
+class PredictedRows(MeasuredRows):
     """Of predicted classes."""
 
     @property
@@ -155,10 +155,10 @@ def measure_in_blocks(
     for span, block in grid.blocks():
         rows = rows_of(span, block)
         if score_type == "logit":
-            is_plain = rows.are_plainly_logits(ClassRows.loss_of_logits in measures.values())
+            is_fast = rows.are_plainly_logits(ClassRows.loss_of_logits in measures.values())
         else:
-            is_plain = are_plainly_probabilities(block, rows.highest)
-        if not is_plain:  # the full test names the row, if one is bad
+            is_fast = are_plainly_probabilities(block, rows.highest)
+        if not is_fast:  # the full test names the row, if one is bad
             try:
                 as_vectors(block, score_type)
             except BadRow as bad:

@@ -28,7 +28,7 @@ from streamevals.tasks.class_rows import (
 )
 from streamevals.tasks.rows import Measures, measure_all
 from streamevals.tasks.task import MeasuresOf, Recipe, Task
-from streamevals.tasks.vectors import Vectors, absent_score, as_vectors, is_plain_distribution
+from streamevals.tasks.vectors import Vectors, absent_score, as_vectors, is_distribution
 
 _STREAMED_NUMBERS = 2**21  # a thread's share at a time, where no score is kept
 _PREDICTED = "predicted class"
@@ -184,7 +184,7 @@ class MulticlassTask(ClassLearningTask):
             row = prediction.copy()
         else:
             return None
-        return row if is_plain_distribution(row) else None
+        return row if is_distribution(row) else None
 
     def no_rows(self) -> Batch:
         if self.tokens:

@@ -95,13 +95,13 @@ class PredictionsTask(Task):
         return Batch.of_measured(0, None, {}) if self._only_counts else self.model.no_rows()
 
     @cached_property
-    def plain_scores(self) -> tuple[float, float] | None:
-        return self.model.plain_scores
+    def fast_scores(self) -> tuple[float, float] | None:
+        return self.model.fast_scores
 
     @cached_property
-    def plain_labels(self) -> tuple[()] | None:
+    def fast_labels(self) -> tuple[()] | None:
         # Classes and vectors take the path of a batch.
-        return None if self.plain_scores else ()
+        return None if self.fast_scores else ()
 
     def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
         return 0, prediction
@@ -113,7 +113,7 @@ class PredictionsTask(Task):
             for name, sources in _SOURCES.items()
             if sources.get(task) in of_model
         }
-        if self.plain_scores:
+        if self.fast_scores:
             recipes.pop("arrived_classes", None)
             recipes["arrived_mean"] = Recipe(Moments, lambda _, score: score)
         elif "arrived_class_scores" in recipes:
@@ -183,9 +183,9 @@ def as_arrived(task: Task, statistics: Mapping[str, Any], n: Array) -> dict[str,
         for name, sources in _SOURCES.items()
         if sources.get(task.name) in statistics
     }
-    if task.plain_scores:
+    if task.fast_scores:
         found.pop("arrived_classes", None)
-    has_logits = task.name == "binary" and task.plain_scores != (0, 1)
+    has_logits = task.name == "binary" and task.fast_scores != (0, 1)
     if (mean := _mean_prediction(statistics, has_logits)) is not None:
         found["arrived_mean"] = mean
     return found | {"gaps": Total(as_value(n * 0.0))}

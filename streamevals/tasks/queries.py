@@ -9,13 +9,13 @@ from streamevals.caching import cached_property
 from streamevals.columns import Array
 from streamevals.statistics.reductions import count_in_rows
 from streamevals.statistics.values import Value
-from streamevals.tasks.rows import Rows
+from streamevals.tasks.rows import MeasuredRows
 
 RANKED_FIELDS = frozenset({"y_true", "y_pred", "ranked"})
 
 
 @dataclass
-class Queries(Rows):
+class Queries(MeasuredRows):
     """Matrices of relevances and scores, with a row for each query."""
 
     has_padding: bool = False  # whether an item with the score -inf is not in the list at all

@@ -9,13 +9,13 @@ import numpy as np
 from streamevals.caching import cached_property
 from streamevals.columns import Array
 from streamevals.inputs.arrays import Column, Columns, flat
-from streamevals.inputs.numbers import PLAIN_SIZE, as_finite, as_floats
+from streamevals.inputs.numbers import FAST_SIZE, as_finite, as_floats
 from streamevals.inputs.shapes import bad_shapes
 from streamevals.statistics.histogram import DEFAULT_BINS, Histogram
 from streamevals.statistics.moments import Extent, Mean, Moments
 from streamevals.statistics.reductions import total
 from streamevals.tasks.batch import Batch
-from streamevals.tasks.rows import Rows, measure_all
+from streamevals.tasks.rows import MeasuredRows, measure_all
 from streamevals.tasks.task import MeasuresOf, Recipe, Task
 
 
@@ -41,7 +41,7 @@ class RegressionTask(Task):
             self.read_labels(labels)
         if wanted := measures(self):
             return self, Batch(
-                truth, errors, weight, (), measure_all(wanted, Rows(truth, predicted))
+                truth, errors, weight, (), measure_all(wanted, MeasuredRows(truth, predicted))
             )
         return self, Batch(truth, errors, weight)
 
@@ -57,8 +57,8 @@ class RegressionTask(Task):
         return self, as_finite(self._numbers(column, "y_pred"), "y_pred")
 
     @cached_property
-    def plain_scores(self) -> tuple[float, float] | None:
-        return -PLAIN_SIZE, PLAIN_SIZE
+    def fast_scores(self) -> tuple[float, float] | None:
+        return -FAST_SIZE, FAST_SIZE
 
     def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
         truth = float(label)
@@ -93,5 +93,5 @@ class RegressionTask(Task):
         return Batch(self.read_labels(saved.truth)[1], errors, saved.weight)
 
 
-def _predictions(rows: Rows) -> Array:
+def _predictions(rows: MeasuredRows) -> Array:
     return rows.y_pred

@@ -13,7 +13,7 @@ Measures = Mapping[str, Measure]
 
 
 @dataclass
-class Rows:
+class MeasuredRows:
     """A task's own kind of rows adds what its measures share."""
 
     y_true: Array

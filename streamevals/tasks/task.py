@@ -11,13 +11,13 @@ from streamevals.caching import cached_property
 from streamevals.columns import Array, Label
 from streamevals.inputs.arrays import Column, Columns
 from streamevals.inputs.bad_row import BadRow
-from streamevals.inputs.numbers import PLAIN_NUMBERS, PLAIN_SIZE, as_weights
+from streamevals.inputs.numbers import FAST_NUMBERS, FAST_SIZE, as_weights
 from streamevals.inputs.shapes import bad_shapes
 from streamevals.statistics import Statistic
 from streamevals.statistics.grouping import Grouping
 from streamevals.statistics.moments import Mean
 from streamevals.tasks.batch import Batch, rows_per_chunk
-from streamevals.tasks.rows import Measure, Measures, Rows, measure_all
+from streamevals.tasks.rows import Measure, MeasuredRows, Measures, measure_all
 
 MeasuresOf = Callable[["Task"], Measures]  # given the task that has learned from the rows
 
@@ -91,7 +91,7 @@ class Task(ABC):
 
     def unlabelled_columns(self, y_pred: Any, weight: Any) -> Columns:
         """Likewise, of predictions alone."""
-        is_vector = not (self.plain_scores or self.predicts_classes)
+        is_vector = not (self.fast_scores or self.predicts_classes)
         return Columns.unlabelled(y_pred, weight, self.columns, is_vector)
 
     def unfold(self, labels: Array, predictions: Array, weight: Any) -> Columns:
@@ -140,7 +140,7 @@ class Task(ABC):
     def batch(
         self, labels: Any, predictions: Any, weight: Array | None, measures: Measures
     ) -> Batch:
-        measured = measure_all(measures, Rows(labels, predictions))
+        measured = measure_all(measures, MeasuredRows(labels, predictions))
         return Batch(labels, predictions, weight, (), measured)
 
     @property
@@ -151,20 +151,20 @@ class Task(ABC):
     # The cheap test of one row. It passes only what `read` would take without learning anything.
 
     @property
-    def plain_labels(self) -> Container[Any] | None:
+    def fast_labels(self) -> Container[Any] | None:
         """The labels that pass, or None for any number."""
         return None
 
     @property
-    def plain_scores(self) -> tuple[float, float] | None:
+    def fast_scores(self) -> tuple[float, float] | None:
         """The range of the numbers that pass as predictions, or None if no number is one."""
         return None
 
     def admits_label(self, label: Any) -> bool:
-        if self.plain_labels is None:
-            return type(label) in PLAIN_NUMBERS and -PLAIN_SIZE <= label <= PLAIN_SIZE
+        if self.fast_labels is None:
+            return type(label) in FAST_NUMBERS and -FAST_SIZE <= label <= FAST_SIZE
         try:
-            return label in self.plain_labels
+            return label in self.fast_labels
         except TypeError:
             return False
 
@@ -172,8 +172,8 @@ class Task(ABC):
         """The prediction in a form to keep until it is read, or None if in doubt."""
         if self.predicts_classes:
             return prediction if self.admits_label(prediction) else None
-        if self.plain_scores and type(prediction) in PLAIN_NUMBERS:
-            low, high = self.plain_scores
+        if self.fast_scores and type(prediction) in FAST_NUMBERS:
+            low, high = self.fast_scores
             return float(prediction) if low <= prediction <= high else None
         return self.admit_vector(prediction)
 

@@ -20,9 +20,9 @@ class VectorTask(Task):
         return vector_columns(None, y_pred, weight, self.columns)
 
     @property
-    def plain_labels(self) -> tuple[()]:
+    def fast_labels(self) -> tuple[()]:
         return ()
 
     @property
-    def plain_scores(self) -> None:
+    def fast_scores(self) -> None:
         return None

@@ -11,7 +11,7 @@ from streamevals.inputs.arrays import Column, as_array
 from streamevals.inputs.bad_row import BadRow, shown
 from streamevals.inputs.categories import as_coded
 from streamevals.inputs.numbers import (
-    PLAIN_NUMBERS,
+    FAST_NUMBERS,
     as_finite,
     as_floats,
     as_probabilities,
@@ -90,10 +90,10 @@ def absent_score(score_type: str) -> float:
 
 
 def _from_mappings(rows: list[Any], score_type: str) -> tuple[Array, Coded]:
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         if type(row) is not dict and not isinstance(row, Mapping):
             problem = f"{shown(row)} is not a mapping, as the rows before it are."
-            raise BadRow("y_pred", place, problem)
+            raise BadRow("y_pred", index, problem)
     keys = as_coded(np.fromiter(chain.from_iterable(rows), object), "y_pred")
     values = np.asarray(as_array([value for row in rows for value in row.values()], "y_pred"))
     absent = absent_score(score_type)
@@ -104,7 +104,7 @@ def _from_mappings(rows: list[Any], score_type: str) -> tuple[Array, Coded]:
     return scores, Coded(keys.values, np.arange(len(keys.values)))
 
 
-def is_plain_distribution(row: dict[Any, Any]) -> bool:
+def is_distribution(row: dict[Any, Any]) -> bool:
     """The cheap test of one row's probabilities."""
     values = row.values()
     try:
@@ -112,7 +112,7 @@ def is_plain_distribution(row: dict[Any, Any]) -> bool:
     except TypeError:
         return False
     return (
-        type(total) in PLAIN_NUMBERS
+        type(total) in FAST_NUMBERS
         and abs(total - 1) < SUM_TOLERANCE / 2  # this sum may be in float32, unlike the full test
         and min(values) >= 0
         and max(values) <= 1

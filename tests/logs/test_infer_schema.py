@@ -1,7 +1,7 @@
 import pytest
 
 from streamevals.cli.inspect import inspect
-from streamevals.cli.source_flags import Connecting
+from streamevals.cli.source_flags import SourceFlags
 from streamevals.logs import find_logs
 from streamevals.logs.infer_schema import infer_schema, suggest_flags
 
@@ -41,7 +41,7 @@ def test_the_suggested_flags(write, content, flags):
 
 def test_inspect_shows_paths_and_values_as_text(write, capsys):
     write([{"y": 1, "body": '{"rows": [{"p": 0.5}]}', "note": "[/red]\x1b[2J"}], "my logs/v=2/a")
-    inspect(["my logs"], Connecting())
+    inspect(["my logs"], SourceFlags())
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert {"v class 2", "body.rows[*].p probability 0.5", r"note class [/red]\x1b[2J"} <= set(
         lines

@@ -6,8 +6,8 @@ from streamevals.logs.reading import read_rows
 
 
 def test_many_buckets_give_what_a_dictionary_gives(read, monkeypatch):
-    monkeypatch.setattr("streamevals.joining.on_disk.BUCKET_BYTES", 500)
-    monkeypatch.setattr("streamevals.joining.buckets.RUN_BYTES", 2000)
+    monkeypatch.setattr("streamevals.joining.on_disk.PARTITION_BYTES", 500)
+    monkeypatch.setattr("streamevals.joining.partitions.RUN_BYTES", 2000)
     monkeypatch.setattr("streamevals.logs.formats.parquet.BATCH_ROWS", 64)
     rng = np.random.default_rng(0)
     left, right = rng.integers(0, 600, 500), rng.integers(0, 600, 400)
@@ -84,7 +84,7 @@ def test_each_side_alone(write):
 
 
 def test_integers_meet_their_digits_among_other_text(read, monkeypatch):
-    monkeypatch.setattr("streamevals.joining.on_disk.BUCKET_BYTES", 50)
+    monkeypatch.setattr("streamevals.joining.on_disk.PARTITION_BYTES", 50)
     ids = [-(2**63), -5, 0, 7, 2**63 - 1]
     for others in (["x"], ["007", "-0"], []):
         labels = "id,y\n" + "".join(f"{i},1\n" for i in [*ids, *others])

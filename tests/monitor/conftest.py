@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from streamevals.cli.flags import Grouping, Predictions, Reading
+from streamevals.cli.flags import GroupingFlags, PredictionFlags, ReadingFlags
 from streamevals.cli.monitor import Alerting, Following, monitor_of
 
 HOUR = 3600
@@ -37,7 +37,7 @@ def make_monitor(cli):
         flags = {"label": "y", "score": "p", "save": cli.folder / "s.state"} | flags
         groups = [
             group(**{f.name: flags.pop(f.name) for f in fields(group) if f.name in flags})
-            for group in (Following, Predictions, Reading, Grouping, Alerting)
+            for group in (Following, PredictionFlags, ReadingFlags, GroupingFlags, Alerting)
         ]
         assert not flags
         return monitor_of(["logs"], *groups)

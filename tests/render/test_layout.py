@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streamevals as se
-from streamevals.render.table import Table
+from streamevals.render.table import TextTable
 from tests.catalogue import KINDS
 
 
@@ -59,7 +59,9 @@ def test_a_report_is_a_read_only_mapping():
 
 
 def test_wide_characters_line_up():
-    assert str(Table(["k", "n"], [["東京", "1"], ["abc", "22"]])) == "k      n\n東京   1\nabc   22"
+    assert (
+        str(TextTable(["k", "n"], [["東京", "1"], ["abc", "22"]])) == "k      n\n東京   1\nabc   22"
+    )
 
 
 @pytest.mark.parametrize("name", ["grouped", "grouped classes", "grouped auc", "many groups"])

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import streamevals as se
-from streamevals.render.page import Alert, Live, chart_library, render
+from streamevals.render.page import Alert, LivePage, chart_library, render
 from streamevals.render.subject import Subject
 from streamevals.results.overview import Overview, RowCounts
 from tests.chromium import open_tab
@@ -44,7 +44,7 @@ def overview_of(groups, **more):
 
 def live_of(*alerts, **more):
     state = "alerting" if alerts else "ok"
-    return Live(state, "All holds.", int(MONDAY.timestamp()) // DAY + 3, alerts=alerts, **more)
+    return LivePage(state, "All holds.", int(MONDAY.timestamp()) // DAY + 3, alerts=alerts, **more)
 
 
 def data_of(page):

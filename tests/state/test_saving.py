@@ -68,7 +68,7 @@ def test_a_state_past_the_limit_is_refused_unread(tmp_path):
         se.load(tmp_path / "huge")
     bomb = zlib.compress(b" " * 10**7)
     for stated, words in ((2**40, "limit"), (100, "damaged")):
-        header = struct.pack("<8sIIQQ", envelope.MARK, envelope.VERSION, 1, len(bomb), stated)
+        header = struct.pack("<8sIIQQ", envelope.MAGIC, envelope.VERSION, 1, len(bomb), stated)
         with pytest.raises(se.StateError, match=words):
             se.from_bytes(sealed(header + bomb))
 

@@ -4,7 +4,7 @@ from uuid import UUID
 import pyarrow as pa
 import pytest
 
-from streamevals.tables.arrays import plain
+from streamevals.tables.arrays import unwrapped
 from streamevals.tables.ids import parse_ids
 
 KEPT = ["007", "7.5", "1.2.0", "a.0", "12e34", "07.0", "1.5e+00"]
@@ -22,7 +22,7 @@ KEPT = ["007", "7.5", "1.2.0", "a.0", "12e34", "07.0", "1.5e+00"]
     ],
 )
 def test_spellings(column, ids):
-    parsed = parse_ids(plain(pa.array(column)))
+    parsed = parse_ids(unwrapped(pa.array(column)))
     assert (parsed.values.to_pylist(), parsed.faults) == (ids, [])
 
 

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from streamevals.logs.files import Log, fetched_ahead
 from streamevals.logs.formats import text
-from streamevals.logs.formats.block import Job
+from streamevals.logs.formats.block import ParseJob
 
 _MODULES = {
     "csv": "delimited",
@@ -19,7 +19,7 @@ _MODULES = {
 
 def jobs(
     logs: Sequence[Log], paths: Sequence[str], encoding: str | None
-) -> Generator[tuple[Log, Job], None, None]:
+) -> Generator[tuple[Log, ParseJob], None, None]:
     """Jobs that read the values at `paths`; with no paths, every column as it is.
 
     One job may cover several small logs of a layout, and then comes with the first of them.
@@ -49,7 +49,7 @@ def _reader(log: Log, encoding: str | None) -> ModuleType:
     return import_module(f"{__name__}.{_MODULES[log.format(encoding)]}")
 
 
-def _jobs_of(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+def _jobs_of(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
     if log.reader:
         yield from log.reader(paths, encoding)
     elif log.stop is None or log.start < log.stop:
@@ -57,7 +57,7 @@ def _jobs_of(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[J
         yield from _reader(log, encoding).jobs(log, paths, encoding)
 
 
-def _likeness(pair: tuple[Log, Job]) -> object:
+def _likeness(pair: tuple[Log, ParseJob]) -> object:
     log, job = pair
     if isinstance(job, text.TextJob) and job.is_small():
         return job.layout, log.partitions

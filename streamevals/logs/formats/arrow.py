@@ -6,14 +6,14 @@ from functools import partial
 import pyarrow as pa
 
 from streamevals.errors import InputError
-from streamevals.logs.formats.block import Block, Job
+from streamevals.logs.formats.block import ParseJob, RawBlock
 from streamevals.tables.arrays import Column, one_of, without_views
 from streamevals.tables.nested import Steps, descend, first_steps
 
 BATCH_ROWS, BATCH_BYTES = 1 << 18, 16 << 20
 
 
-class Selection:
+class ColumnSelection:
     """The columns, `wanted` among a table's `names`, that the paths start with; or else all."""
 
     def __init__(self, table: str, names: Iterable[str], paths: Sequence[str]) -> None:
@@ -26,7 +26,7 @@ class Selection:
         batches: Iterable[pa.RecordBatch],
         rows: int = BATCH_ROWS,
         stored_up_to: Callable[[int], int] = lambda row: 0,
-    ) -> Iterator[Job]:
+    ) -> Iterator[ParseJob]:
         done = 0
         for batch in _of_at_least(rows, iter(batches)):
             stored = stored_up_to(done + len(batch)) - stored_up_to(done)
@@ -74,9 +74,9 @@ def _parse(
     names: list[str],
     place: Callable[[int], str],
     stored: int,
-) -> Block:
+) -> RawBlock:
     columns = {name: without_views(column) for name, column in columns.items()}
     whole = {path: columns[name] for path, (name, rest) in steps.items() if not rest}
     deeper = {path: step for path, step in steps.items() if path not in whole}
     inner = descend({name: columns[name] for name, _ in deeper.values()}, deeper)
-    return Block(size, whole | inner, place, lambda: names, stored)
+    return RawBlock(size, whole | inner, place, lambda: names, stored)

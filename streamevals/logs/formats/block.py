@@ -7,7 +7,7 @@ from streamevals.tables.arrays import Column
 
 
 @dataclass(frozen=True)
-class Block:
+class RawBlock:
     size: int
     columns: dict[str, Column]  # by path; a path that leads nowhere is left out
     place: Callable[[int], str]  # of a record, as in "a.csv, line 12"; may be slow
@@ -22,4 +22,4 @@ class Block:
     filtered: int = 0  # further records, which --filter left out
 
 
-Job = Callable[[], Block]
+ParseJob = Callable[[], RawBlock]

@@ -11,11 +11,11 @@ import pyarrow.csv
 
 from streamevals.errors import InputError
 from streamevals.logs.files import Log
-from streamevals.logs.formats.block import Block, Job
+from streamevals.logs.formats.block import ParseJob, RawBlock
 from streamevals.logs.formats.header import Header, find_header, sections
 from streamevals.logs.formats.quotes import last_row_end, records, with_doubled_quotes
 from streamevals.logs.formats.text import HEAD_BYTES, Piece, TextJob, count_byte, pieces
-from streamevals.tables.arrays import Column, from_texts, holds, is_text, one_of, plain
+from streamevals.tables.arrays import Column, from_texts, holds, is_text, one_of, unwrapped
 from streamevals.tables.categories import respelled
 from streamevals.tables.nested import descend
 from streamevals.tables.spelling import slice_value
@@ -25,7 +25,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _searched: dict[object, tuple[int, Header]] = {}
 
 
-def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
     first = find_header(log, paths, encoding)
     if first is None:
         return
@@ -81,7 +81,7 @@ def _top(log: Log, header: Header, encoding: str | None) -> dict[str, Column]:
 
 def _parse(
     piece: Piece, header: Header, top: Callable[[], dict[str, Column]], every_copy: bool
-) -> Block:
+) -> RawBlock:
     """With `every_copy`, columns of one name are all read, and must agree."""
     indices = {name: at if every_copy else at[:1] for name, at in header.indices().items()}
     wanted = [index for copies in indices.values() for index in copies]
@@ -96,7 +96,7 @@ def _parse(
         columns = {name: one_of([cells[i] for i in at], name) for name, at in indices.items()}
     except InputError as error:
         raise InputError(f"{piece.place(0)} or below: {error}") from None
-    return Block(
+    return RawBlock(
         size=size,
         columns=descend(columns, header.steps),
         place=lambda record: piece.place(lines()[record]),
@@ -134,7 +134,7 @@ def _read_at_once(piece: Piece, header: Header, wanted: list[int]) -> dict[int, 
         )
     except pa.ArrowInvalid:
         return None
-    columns = {index: plain(table[str(index)]) for index in wanted}
+    columns = {index: unwrapped(table[str(index)]) for index in wanted}
     # A quote left open swallows lines, and one after a space is not taken as a quote.
     odd_quotes = b'"' in data and (
         len(table) != piece.line_ends

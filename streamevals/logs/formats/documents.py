@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from streamevals.errors import InputError
 from streamevals.logs.files import Log
-from streamevals.logs.formats.block import Job
+from streamevals.logs.formats.block import ParseJob
 from streamevals.logs.formats.json_lines import may_hold, parse_records
 from streamevals.logs.formats.text import pieces
-from streamevals.tables.arrays import cut_text, plain
+from streamevals.tables.arrays import cut_text, unwrapped
 from streamevals.tables.database import connect, literal
 from streamevals.tables.nested import without_cut_characters
 
@@ -22,7 +22,7 @@ __all__ = ["jobs", "may_hold"]
 MAX_RECORD_BYTES = 16 << 20
 
 
-def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
     with tempfile.TemporaryDirectory(prefix="streamevals-") as folder, connect(threads=1) as db:
         # DuckDB gets a copy in UTF-8, under a name that it cannot take for a glob.
         copy, first = Path(folder, "records.json"), b""
@@ -39,7 +39,7 @@ def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
         done = 0
         try:
             for batch in db.sql(query).to_arrow_reader(1 << 15):
-                records, stored = plain(batch.column(0)), 0 if done else log.stored
+                records, stored = unwrapped(batch.column(0)), 0 if done else log.stored
                 yield partial(parse_records, records, paths, partial(_place, log, done), stored)
                 done += len(batch)
         except (duckdb.Error, OSError) as error:

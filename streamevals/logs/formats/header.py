@@ -57,8 +57,8 @@ def find_header(log: Log, paths: Sequence[str], encoding: str | None) -> Header 
     for number, line in enumerate(islice(_LINE.finditer(head), MAX_TITLE_LINES), 1):
         text = _text(line)
         # R parts cells with spaces unless told otherwise, and then quotes the names.
-        marks = [mark for mark in SEPARATORS if mark in text] or (" " if '" "' in text else ",")
-        for separator in marks:
+        separators = [one for one in SEPARATORS if one in text] or (" " if '" "' in text else ",")
+        for separator in separators:
             names = _cells(text, separator)
             found = first_steps(wanted, list(dict.fromkeys(names)))
             merit = len(found), sum(bool(re.search(r"[^\W\d]", name)) for name in names)

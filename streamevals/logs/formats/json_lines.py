@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from streamevals.columns import Array
 from streamevals.logs.files import CONTAINER_PREFIX, Log, last_line_end
-from streamevals.logs.formats.block import Block, Job
+from streamevals.logs.formats.block import ParseJob, RawBlock
 from streamevals.logs.formats.text import Piece, TextJob, has_match, pieces
 from streamevals.tables.arrays import Column, cut_text, from_numpy, from_texts, is_text, only, take
 from streamevals.tables.nested import (
@@ -32,7 +32,7 @@ _BETWEEN_RECORDS = re.compile(r"\s*(,\s*)?")
 _DECODER = json.JSONDecoder()
 
 
-def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
     for piece in pieces(log, encoding, _last_record_end):
         keys = set(re.findall(rb'"([^"]*)"\s*:', piece.data[:1000].partition(b"\n")[0]))
         yield TextJob(partial(_parse, paths=paths), piece, keys)
@@ -60,7 +60,7 @@ def _last_record_end(data: bytes) -> int:
     return 0 if b"\n" in data else data.rfind(b'}{"') + 1
 
 
-def _parse(piece: Piece, paths: Sequence[str]) -> Block:
+def _parse(piece: Piece, paths: Sequence[str]) -> RawBlock:
     line_end = b"\n" if b"\n" in piece.data[:-1] or b"\r" not in piece.data else b"\r"
     ends = np.flatnonzero(np.frombuffer(piece.data, np.uint8)[:-1] == ord(line_end)) + 1
     lines = records_in(piece.data, np.concatenate([[0], ends, [len(piece.data)]]), paths)
@@ -123,13 +123,13 @@ def _decoded(lines: list[bytes], paths: Sequence[str]) -> Column:
 
 def parse_records(
     records: Column, paths: Sequence[str], place: Callable[[int], str], stored: int
-) -> Block:
+) -> RawBlock:
     """The values at `paths` in JSON documents, of which a null one could not be decoded."""
     columns, broken = _values(records, paths)
     kept, lost = np.flatnonzero(~broken), np.flatnonzero(broken)
     if len(lost):
         columns = {name: column.filter(from_numpy(~broken)) for name, column in columns.items()}
-    return Block(
+    return RawBlock(
         size=len(kept),
         columns=columns,
         place=lambda record: place(int(kept[record])),

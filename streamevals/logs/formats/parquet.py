@@ -10,16 +10,16 @@ import pyarrow.parquet as pq
 
 from streamevals.errors import InputError
 from streamevals.logs.files import Log
-from streamevals.logs.formats.arrow import BATCH_BYTES, BATCH_ROWS, Selection
-from streamevals.logs.formats.block import Job
+from streamevals.logs.formats.arrow import BATCH_BYTES, BATCH_ROWS, ColumnSelection
+from streamevals.logs.formats.block import ParseJob
 from streamevals.tables.spelling import first_step
 
 FEW_ROWS = 1000
 
 
-def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[Job]:
+def jobs(log: Log, paths: Sequence[str], encoding: str | None) -> Iterator[ParseJob]:
     with _opened(log) as (source, file):
-        selection = Selection(log.name, file.schema_arrow.names, paths)
+        selection = ColumnSelection(log.name, file.schema_arrow.names, paths)
         rows, found = _batches(log, source, file, selection.wanted)
         total = file.metadata.num_rows
         yield from selection.jobs(found, rows, lambda row: log.stored * row // total)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from streamevals.errors import InputError
 from streamevals.logs.files import Log, decompressed, last_line_end
-from streamevals.logs.formats.block import Block
+from streamevals.logs.formats.block import RawBlock
 from streamevals.tables.arrays import cut_text
 
 HEAD_BYTES = 1 << 18  # within which a header must end
@@ -44,12 +44,12 @@ class Piece:
 class TextJob:
     """The parsing of a piece. Small pieces of one `layout` are parsed faster together."""
 
-    parse: Callable[[Piece], Block]
+    parse: Callable[[Piece], RawBlock]
     piece: Piece
     layout: object
     parts: Sequence[tuple[Log, "TextJob"]] = ()  # the small jobs that were put `together`
 
-    def __call__(self) -> Block:
+    def __call__(self) -> RawBlock:
         return self.parse(self.piece)
 
     def is_small(self) -> bool:

@@ -2,6 +2,6 @@
 
 from streamevals.render.page.destination import check_destination
 from streamevals.render.page.document import chart_library, render, save_page
-from streamevals.render.page.live import Alert, Live
+from streamevals.render.page.live import Alert, LivePage
 
-__all__ = ["Alert", "Live", "chart_library", "check_destination", "render", "save_page"]
+__all__ = ["Alert", "LivePage", "chart_library", "check_destination", "render", "save_page"]

@@ -9,7 +9,7 @@ from jinja2 import StrictUndefined, Template
 
 from streamevals.metrics.declaration import Direction
 from streamevals.render.page.destination import write_page
-from streamevals.render.table import Table
+from streamevals.render.table import TextTable
 from streamevals.state.files import FilePath
 
 
@@ -19,11 +19,11 @@ class ComparisonPage:
     conclusion: str
     about: str
     dissent: Sequence[str]
-    metrics: Table
+    metrics: TextTable
     # The rest is of a comparison by slices.
     sentence: str = ""
-    splits: Table | None = None
-    slices: Table | None = None
+    splits: TextTable | None = None
+    slices: TextTable | None = None
     effects: Sequence[float] = ()  # what each of those slices explains
     better: Direction | None = None
     notes: Sequence[str] = ()

@@ -24,7 +24,7 @@ from streamevals.render.page import (
 )
 from streamevals.render.page.destination import write_page
 from streamevals.render.page.grids import OPENING_ROWS, STILL_ROWS, WORSE_NOTE
-from streamevals.render.page.live import Live
+from streamevals.render.page.live import LivePage
 from streamevals.render.page.newest import newest_figures
 from streamevals.render.page.ratios import ratio_section
 from streamevals.render.subject import Subject
@@ -35,7 +35,7 @@ from streamevals.state.files import FilePath
 
 def render(
     overview: Overview,
-    live: Live | None = None,
+    live: LivePage | None = None,
     *,
     metrics: Sequence[str] | None = None,
     subject: Subject | None = None,
@@ -116,7 +116,7 @@ def _headline(report: Report) -> list[str]:
     return list(dict.fromkeys([*known, *names]))
 
 
-def _with_watched(leading: Sequence[str], live: Live, report: Report) -> list[str]:
+def _with_watched(leading: Sequence[str], live: LivePage, report: Report) -> list[str]:
     """An incident may outlast its metric, as when the monitor restarts with no reference."""
     alerted = [alert.metric for alert in live.alerts if alert.metric]
     found = []

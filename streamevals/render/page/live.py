@@ -19,7 +19,7 @@ class Alert:
 
 
 @dataclass(frozen=True)
-class Live:
+class LivePage:
     """A page that fetches its own address again every `refresh_seconds`."""
 
     state: Literal["ok", "alerting", "unknown"]

@@ -18,7 +18,7 @@ _MOST_TILES = 4  # of metrics with labels, and of those without
 class Figures(NamedTuple):
     heading: str
     about: str  # which pane, and how much of it
-    readings: list[summary.Reading]
+    readings: list[summary.MetricLine]
 
 
 def newest_figures(panes: Reports, metrics: Sequence[str], open_pane: int) -> list[Figures]:

@@ -27,7 +27,7 @@ _TASKS = {
 }
 
 
-class Reading(NamedTuple):
+class MetricLine(NamedTuple):
     """A metric in words and figures; what it lacks is empty."""
 
     name: str
@@ -78,10 +78,10 @@ def utc(time: datetime) -> str:
     return f"{time.astimezone(UTC) if time.tzinfo else time:%Y-%m-%d %H:%M:%S} UTC"
 
 
-def readings(report: Report, leading: Sequence[str]) -> dict[str, Reading]:
+def readings(report: Report, leading: Sequence[str]) -> dict[str, MetricLine]:
     bounds = report.wide_bounds
     return {
-        name: Reading(
+        name: MetricLine(
             name,
             title(name),
             report.metric(name).meaning,

@@ -13,7 +13,7 @@ from streamevals.errors import InputError
 from streamevals.logs import Account, Log, Watcher
 from streamevals.logs.fields import Side
 from streamevals.logs.finding import names_matching
-from streamevals.logs.formats.block import Block
+from streamevals.logs.formats.block import RawBlock
 from streamevals.logs.reading import preview, read_rows
 from streamevals.sources.local.cursor import FileCursor
 from streamevals.sources.local.fingerprint import Fingerprint, Sighting
@@ -51,7 +51,7 @@ class LocalFiles:
 
     def preview(
         self, paths: Sequence[str], encoding: str | None
-    ) -> Generator[tuple[Log, Block], None, None]:
+    ) -> Generator[tuple[Log, RawBlock], None, None]:
         return preview(self.logs, paths, encoding)
 
     def read(self, cursor: FileCursor, request: Request) -> tuple[Tables, FileCursor]:

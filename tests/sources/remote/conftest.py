@@ -10,9 +10,9 @@ import pyarrow as pa
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
-from streamevals.cli.flags import Grouping, Predictions, Reading
+from streamevals.cli.flags import GroupingFlags, PredictionFlags, ReadingFlags
 from streamevals.cli.monitor import Alerting, Following, monitor_of
-from streamevals.cli.source_flags import Connecting
+from streamevals.cli.source_flags import SourceFlags
 from tests.servers import aws_settings, s3_server
 
 KILLER = """
@@ -74,8 +74,14 @@ def kill():
 @pytest.fixture
 def monitor(cli):
     def make(log, save="live.state", **connecting):
-        groups = Following(save), Predictions(score="p"), Reading(label="y"), Grouping(), Alerting()
-        return monitor_of(log.split(), *groups, Connecting(**connecting))
+        groups = (
+            Following(save),
+            PredictionFlags(score="p"),
+            ReadingFlags(label="y"),
+            GroupingFlags(),
+            Alerting(),
+        )
+        return monitor_of(log.split(), *groups, SourceFlags(**connecting))
 
     return make
 

@@ -1,4 +1,4 @@
-"""One side of a join, on disk in buckets by id, so that a bucket at a time fits in memory."""
+"""One side of a join, on disk in partitions by id, so that a partition at a time fits in memory."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -25,26 +25,26 @@ RUN_BYTES = 8 << 20
 _SLICE = "by "
 
 
-class Buckets:
-    """Rows as ids and fixed-width records. A bucket keeps its rows in the order they came."""
+class HashPartitions:
+    """Rows as ids and fixed-width records. A partition keeps its rows in the order they came."""
 
     def __init__(self, path: Path, count: int, batches: Iterable[Rows]) -> None:
         self._path, self._count = path, count
         self._codes: dict[str, dict[Any, int]] = {}
         self._dtype = np.dtype([])
-        self._runs: list[tuple[pa.Schema, Array]] = []  # with the offset of each of its buckets
+        self._runs: list[tuple[pa.Schema, Array]] = []  # with the offset of each of its partitions
         runs = ahead(partial(self._split, run) for run in self._in_runs(batches))
         with closing(runs), path.open("wb") as file:
-            for schema, buckets in runs:
-                self._runs.append((schema, np.cumsum([file.tell(), *map(file.write, buckets)])))
+            for schema, partitions in runs:
+                self._runs.append((schema, np.cumsum([file.tell(), *map(file.write, partitions)])))
         self._values = {name: list(codes) for name, codes in self._codes.items()}
 
-    def read(self, bucket: int) -> tuple[list[Column], Array]:
+    def read(self, partition: int) -> tuple[list[Column], Array]:
         """The ids, in parts for `concat_ids`, and the records."""
         parts = []
         with pa.OSFile(str(self._path)) as file:
             for schema, starts in self._runs:
-                start, stop = starts[bucket : bucket + 2].tolist()
+                start, stop = starts[partition : partition + 2].tolist()
                 file.seek(start)
                 parts.append(pa.ipc.read_record_batch(file.read_buffer(stop - start), schema))
         if not any(map(len, parts)):
@@ -100,11 +100,11 @@ class Buckets:
 
     def _split(self, run: list[tuple[Column, Array]]) -> tuple[pa.Schema, list[pa.Buffer]]:
         ids = concat_ids([as_integers_if_exact(ids) for ids, _ in run])
-        buckets = (_hashed(ids) % self._count).astype(np.min_scalar_type(self._count))
-        order = np.argsort(buckets, kind="stable")
+        partitions = (_hashed(ids) % self._count).astype(np.min_scalar_type(self._count))
+        order = np.argsort(partitions, kind="stable")
         records = pa.concat_arrays([_as_bytes(records) for _, records in run])
         table = pa.record_batch({"id": take(ids, order), "record": take(records, order)})
-        ends = offsets(np.bincount(buckets, minlength=self._count)).tolist()
+        ends = offsets(np.bincount(partitions, minlength=self._count)).tolist()
         return table.schema, [table[start:stop].serialize() for start, stop in pairwise(ends)]
 
 
