@@ -73,9 +73,11 @@ def numbers_of_texts(characters: Array, offsets: Array) -> Array:
     further = _scrambled(np.arange(len(_POWERS), longest, dtype=np.uint64))
     worth = np.append(_POWERS, further)
     numbers = np.zeros(len(lengths), np.uint64)
-    for length in np.flatnonzero(np.bincount(lengths)).tolist():
+    for length in (np.flatnonzero(np.bincount(lengths)[1:]) + 1).tolist():
         rows, own = np.flatnonzero(lengths == length), worth[:length][::-1]
-        table = sliding_window_view(characters, length)[offsets.take(rows)]
+        # As items of so many bytes, which are gathered several times as fast as rows of a matrix.
+        texts = sliding_window_view(characters, length).view(f"V{length}")[:, 0]
+        table = texts[offsets.take(rows)].view(np.uint8).reshape(-1, length)
         numbers[rows] = np.einsum("ij,j->i", table, own) - (own * np.uint64(_ZERO)).sum()
     numbers[lengths == 0] = NO_ID
     return numbers

@@ -131,10 +131,12 @@ class Runs(Grouping):
         sums /= scale
         return sums
 
-    def _from_here(self, weights: Array) -> Array:
-        sums = _to_the_end(weights)
-        sums[:-1] -= self.broadcast(sums.take(self.offsets[1:]))
-        return sums[:-1]
+    def _from_here(self, counts: Array) -> Array:
+        before = np.zeros(len(counts) + 1, np.int64)
+        counts.cumsum(out=before[1:], dtype=np.int64)
+        ends = self.broadcast(before.take(self.offsets[1:]))
+        sums: Array = np.subtract(ends, before[:-1], out=before[:-1])
+        return sums
 
 
 class Whole(Runs):
@@ -167,18 +169,6 @@ class Whole(Runs):
 
     def at(self, values: Array, index: Value) -> float:
         return float(values.item(min(int(index), len(values) - 1))) if len(values) else 0.0
-
-    def _from_here(self, weights: Array) -> Array:
-        return _to_the_end(weights)[:-1]
-
-
-def _to_the_end(weights: Array) -> Array:
-    """The sums from each element to the last, and then a 0."""
-    sums = np.zeros(len(weights) + 1, np.float64 if weights.dtype.kind == "f" else np.int64)
-    sums[:-1] = weights
-    backward = sums[::-1]
-    np.add.accumulate(backward, out=backward)
-    return sums
 
 
 def scattered(ids: Array, size: int) -> Grouping:

@@ -6,7 +6,8 @@ import numpy as np
 
 from streamevals.columns import Array
 
-_BLAS_ALONE, _BLOCK = 10_000, 2048
+_BLAS_ALONE = 10_000
+_BLOCK = 512  # NumPy lets go of the GIL for over 500 blocks, as a chunk then has
 _ONES = np.ones(_BLAS_ALONE)
 _SHORT = 2**14
 
