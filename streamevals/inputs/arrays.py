@@ -51,6 +51,7 @@ class Columns:
     predictions: Column
     weight: Column | None
     origin: Origin | None = None
+    orders: tuple[tuple[str, ...], ...] = ()  # of the columns of frames; see VectorTask
 
     @staticmethod
     def of(
@@ -111,7 +112,7 @@ class Columns:
 
     def part(self, rows: slice) -> "Columns":
         weight = None if self.weight is None else self.weight[rows]
-        return Columns(self.labels[rows], self.predictions[rows], weight)
+        return Columns(self.labels[rows], self.predictions[rows], weight, None, self.orders)
 
 
 def _is_flat(data: Any) -> bool:

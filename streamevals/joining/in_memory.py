@@ -13,7 +13,6 @@ from streamevals.accumulators.grouped import Grouped
 from streamevals.accumulators.traffic import predictions_of
 from streamevals.columns import Array
 from streamevals.errors import InputError, StreamevalsError
-from streamevals.inputs.arrays import names_of
 from streamevals.inputs.categories import as_class
 from streamevals.inputs.slices import fast_slice
 from streamevals.joining.feeding import FED, arguments_for, feed
@@ -36,7 +35,6 @@ class Join:
         self.closed = closed  # the rows that are final
         self.task, self.spelled = closed.config.task, False  # which know the waiting rows too
         self.default_label: Any = None
-        self.frame_columns: list[str] = []  # of the first frame of lists that it was given
         self.ledger, self.outcomes = Ledger(), Outcomes()
         self.recent_conflicts: deque[str] = deque(maxlen=_CONFLICTS_KEPT)
         self.count_predictions_in(predictions_of(closed))
@@ -57,17 +55,6 @@ class Join:
         names = (name for name in FED if name in self.ledger.columns and name not in but)
         is_timed = self.closed.timeline.every is not None
         return {name: self.ledger.take(name, rows) for name in names if is_timed or name != "time"}
-
-    def in_first_order(self, rows: Any) -> Any:
-        """Frames with the same columns pair up by name, as they do in `update`."""
-        if not self.task.has_vectors or not hasattr(type(rows), "columns"):
-            return rows
-        own = {str(name): name for name in names_of(rows)}
-        first = self.frame_columns = self.frame_columns or list(own)
-        if list(own) == first or own.keys() != set(first):
-            return rows
-        ordered = [own[name] for name in first]
-        return rows.select(ordered) if hasattr(type(rows), "select") else rows[ordered]
 
     def commit(self, write: Step, outcomes: Outcomes) -> None:
         """If `write` is cut short, `completed` runs it again, so that must do no harm."""

@@ -162,7 +162,7 @@ class LabelJoiner(Saveable, saved=True):
             if is_fast and has_room and join.add_one_prediction(ids, y_pred, by, time):
                 forgetting.tidy(join, self.max_ids, 1)
             else:
-                arguments = ids, join.in_first_order(y_pred), weight, by, time, cluster
+                arguments = ids, y_pred, weight, by, time, cluster
                 self._add_batch(values.read_predictions(join.task, join.closed, *arguments))
 
     def add_labels(
@@ -177,7 +177,7 @@ class LabelJoiner(Saveable, saved=True):
             if time is None and label_time is None and join.add_one_label(ids, y_true):
                 forgetting.tidy(join, self.max_ids, 1)
             else:
-                zone, y_true = join.closed.timeline.timezone, join.in_first_order(y_true)
+                zone = join.closed.timeline.timezone
                 self._add_batch(values.read_labels(join.task, zone, ids, y_true, time, label_time))
 
     def _add_batch(self, arrivals: values.Arrivals | None) -> None:

@@ -29,7 +29,6 @@ def state_of(join: Join) -> dict[str, Any]:
         "predictions": join.predictions.to_state(),
         "learned": join.task.to_state(),
         "spelled": join.spelled,
-        **({"frame_columns": join.frame_columns} if join.frame_columns else {}),
         **join.outcomes.to_state(),
         "pages": _pages_of(join.ledger),
     }
@@ -39,7 +38,6 @@ def restore_into(join: Join, state: Mapping[str, Any]) -> None:
     """The join is a new one, of the saved accumulator and options."""
     join.task = join.closed.blank().config.task.restore(state["learned"])
     join.spelled = bool(state["spelled"])
-    join.frame_columns = list(map(str, state.get("frame_columns", ())))
     join.ledger = _ledger_of(state["pages"], join)
     join.outcomes = Outcomes.from_state(state, join.ledger.census())
     if "predictions" in state:
@@ -121,10 +119,10 @@ def _check(page: Mapping[str, Array], join: Join) -> None:
     as_seconds(page["time"], len(is_predicted))
     as_weights(page.get("weight"))
     if "label" in page:
-        held_labels(join.task, label_column(join.task, page["label"][is_labelled]))
+        held_labels(*label_column(join.task, page["label"][is_labelled]))
     if "prediction" in page:
         predictions = page["prediction"][is_predicted]
-        join.task.read_predictions(prediction_column(join.task, predictions, False))
+        join.task.read_predictions(prediction_column(join.task, predictions, False)[1])
         slices = set(page["slice"][is_predicted]) if "slice" in page else [()]
         names = [*join.closed.by, *["cluster"] * join.closed.is_clustered]
         if not all(is_slice(values, names) for values in slices):

@@ -20,18 +20,17 @@ from streamevals.inputs.arrays import (
     as_predictions,
     check_aligned,
     flat,
-    in_order_of,
 )
 from streamevals.inputs.categories import as_class, as_coded
 from streamevals.inputs.clusters import as_stand_ins
 from streamevals.inputs.numbers import as_weights
 from streamevals.inputs.slices import as_slice_columns, zipped
 from streamevals.inputs.times import as_seconds
-from streamevals.inputs.vector_rows import as_vector_rows
 from streamevals.joining.ids import as_objects, read_ids
 from streamevals.joining.ledger import LABEL, PREDICTION
 from streamevals.tasks.multiclass import MulticlassTask
 from streamevals.tasks.task import Task
+from streamevals.tasks.vector_task import VectorTask
 from streamevals.tasks.vectors import absent_score, as_vectors
 
 
@@ -59,7 +58,8 @@ def read_predictions(
         raise InputError("cluster needs a Clustered, such as Clustered(BinaryMetrics()).")
     check_aligned(ids, y_pred, weight, by, time, cluster)
     ids = read_ids(ids)
-    ids, column = ids.reshape(-1), prediction_column(task, y_pred, ids.ndim == 0)
+    task, column = prediction_column(task, y_pred, ids.ndim == 0)
+    ids = ids.reshape(-1)
     if not (rows := _count_rows(ids, column, "y_pred")):
         return None
     task, predictions = _held_predictions(task, column)
@@ -82,7 +82,8 @@ def read_labels(
 ) -> Arrivals | None:
     """None if there are no rows."""
     check_aligned(ids, y_true, time, label_time)
-    ids, column = read_ids(ids).reshape(-1), label_column(task, y_true)
+    ids = read_ids(ids).reshape(-1)
+    task, column = label_column(task, y_true)
     if not (rows := _count_rows(ids, column, "y_true")):
         return None
     task, labels = held_labels(task, column)
@@ -93,23 +94,23 @@ def read_labels(
     return Arrivals(LABEL, batch, task, is_spelled(column))
 
 
-def prediction_column(task: Task, y_pred: Any, is_one_row: bool) -> Column:
-    if task.has_vectors:
+def prediction_column(task: Task, y_pred: Any, is_one_row: bool) -> tuple[Task, Column]:
+    if isinstance(task, VectorTask):
         return _vector_rows(task, y_pred, "y_pred")
-    return as_predictions(y_pred, is_one_row, task.columns)
+    return task, as_predictions(y_pred, is_one_row, task.columns)
 
 
-def label_column(task: Task, y_true: Any) -> Column:
-    if task.has_vectors:
+def label_column(task: Task, y_true: Any) -> tuple[Task, Column]:
+    if isinstance(task, VectorTask):
         return _vector_rows(task, y_true, "y_true")
-    return flat(as_array(y_true, "y_true"), "y_true")
+    return task, flat(as_array(y_true, "y_true"), "y_true")
 
 
-def _vector_rows(task: Task, data: Any, argument: str) -> Array:
-    rows = as_vector_rows(data, argument)
+def _vector_rows(task: VectorTask, data: Any, argument: str) -> tuple[Task, Array]:
+    learned, rows = task.rows_of(data, argument)
     if not rows.ndim:
         raise InputError(f"{argument} is one value. Pass a list of values for each row.")
-    return in_order_of(task.columns, rows, data) if task.columns else rows
+    return task.with_orders(learned.orders), rows
 
 
 def _count_rows(ids: Array, values: Column, argument: str) -> int:

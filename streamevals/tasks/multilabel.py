@@ -165,13 +165,14 @@ class MultilabelTask(VectorTask):
         assert isinstance(other, MultilabelTask)
         if self.columns and other.columns and self.classes != other.classes:
             raise MergeError(f"One has {self.width} labels and the other {other.width}.")
-        return self if self.columns else other
+        return super().merge(other) if self.columns else VectorTask.merge(other, self)
 
     def to_state(self) -> dict[str, Any]:
-        return {"task": self.name, "labels": len(self.classes)}
+        return super().to_state() | {"labels": len(self.classes)}
 
     def restore(self, state: dict[str, Any]) -> Task:
-        return self._of_width(state["labels"], "it has other labels") if state["labels"] else self
+        task = self._of_width(state["labels"], "it has other labels") if state["labels"] else self
+        return VectorTask.restore(task, state)
 
     def restore_batch(self, saved: Batch) -> Batch:
         if not self.columns:

@@ -64,7 +64,7 @@ class Recipe:
         return self.kind.of(values, weight, by, **more, **self.parameters)
 
 
-def _no_measures(_: "Task") -> Measures:
+def no_measures(_: "Task") -> Measures:
     return {}
 
 
@@ -98,7 +98,7 @@ class Task(ABC):
         """The rows of arrays that have more axes than one label a row would."""
         raise bad_shapes(labels, predictions, "Pass one label and one prediction for each row.")
 
-    def read(self, columns: Columns, measures: MeasuresOf = _no_measures) -> tuple["Task", Batch]:
+    def read(self, columns: Columns, measures: MeasuresOf = no_measures) -> tuple["Task", Batch]:
         """The checked rows. One of weight 0 is not there, so it may hold any padding."""
         labels, predictions, weight = (
             columns.labels,

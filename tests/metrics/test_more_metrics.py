@@ -482,3 +482,23 @@ def test_the_lightest_rows_count_in_average_precision():
     metrics.update(y, scores, weights)
     expected = sk.average_precision_score(y, scores, sample_weight=weights)
     assert metrics.result()["average_precision"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("make", "metric"),
+    [(se.MultilabelMetrics, "f1_macro"), (lambda: se.RegressionMetrics(outputs=2), "r2")],
+)
+def test_a_frame_is_read_in_the_order_that_its_columns_first_came_in(make, metric):
+    labels = pd.DataFrame({"cat": [1.0, 0, 0], "dog": [0.0, 1, 1]})
+    scores, turned = labels.add_prefix("p_"), labels[["dog", "cat"]]
+    direct, joiner, other = make(), se.LabelJoiner(make()), make()
+    joiner.add_predictions(range(7), [*scores.values, *scores.values, scores.values[0]])
+    for start, frame in ((0, labels), (3, turned)):
+        direct.update(frame, scores)
+        joiner.add_labels(range(start, start + 3), frame)
+        direct, joiner = (se.from_bytes(one.to_bytes()) for one in (direct, joiner))
+    joiner.add_labels(6, turned.iloc[0])
+    assert direct.result()[metric] == joiner.report()[metric] == 1
+    other.update(turned, turned)
+    with pytest.raises(se.MergeError, match="columns cat, dog and the other dog, cat"):
+        direct.merge(other)
