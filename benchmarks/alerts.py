@@ -1,4 +1,4 @@
-"""How often the monitor's alerts fire on simulated streams. The figures are in docs/alerts.md."""
+"""How often the monitor's alerts fire on simulated streams. See docs/simulations.md."""
 
 import time
 from collections import Counter

@@ -1,6 +1,6 @@
 """How often the 95% intervals hold the truth, and how often a test cries wolf, by simulation.
 
-These are the tables of docs/intervals.md. The truth is each metric of four million rows.
+These are the tables of docs/simulations.md. The truth is each metric of four million rows.
 """
 
 from collections import defaultdict

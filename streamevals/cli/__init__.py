@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -62,7 +63,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _fail(message: str) -> None:
-    print(
-        "Error:", "\n".join(map(printable, without_secrets(message).split("\n"))), file=sys.stderr
-    )
+    lines = map(printable, without_secrets(message).split("\n"))
+    with suppress(BrokenPipeError):  # the exit status still tells
+        print("Error:", "\n".join(lines), file=sys.stderr)
     sys.exit(_BAD_INPUT)

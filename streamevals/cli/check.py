@@ -30,7 +30,7 @@ def check(
         int | None, flag("N", "Check each slice that has this many rows; 30 with --by or --every.")
     ] = None,
     max_age: Annotated[Text, flag("1d", "Fail if the newest pane ended longer ago.")] = None,
-    max_skipped: Annotated[float, flag("SHARE", "Of rows with no valid prediction.")] = MAX_SKIPPED,
+    max_skipped: Annotated[float, flag("SHARE", "Of rows that could not be used.")] = MAX_SKIPPED,
     reference: Reference = None,
     relative_to: RelativeTo = None,
     format: AnswerFormatFlag = AnswerFormat.table,

@@ -36,6 +36,12 @@ class Command(click.Command):
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
                 hint = " with commas" if "," in (option.metavar or "") else ""
                 raise InputError(f"{option.opts[0]} is given {times} times. Give it once{hint}.")
+        options = {one.name: one for one in self.params if isinstance(one, click.Option)}
+        for name, option in options.items():  # as after an empty variable of the shell
+            value = values.get(name or "")
+            for word in value if isinstance(value, list) else [value]:
+                if any(word in other.opts for other in options.values()):
+                    raise InputError(f"{option.opts[0]} needs a value, and is followed by {word}.")
         if isinstance(config := values.get("config"), str):
             ctx.default_map = self._defaults_in(Path(config))
         return super().parse_args(ctx, args)

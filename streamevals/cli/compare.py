@@ -55,7 +55,7 @@ def compare(
         flag("VERDICT", "Exit with 1 if B is worse, or not-better, or rows are too few."),
     ] = None,
     max_skipped: Annotated[
-        float, flag("SHARE", "With --fail-if: of a log's rows with no valid prediction.")
+        float, flag("SHARE", "With --fail-if: of rows that could not be used.")
     ] = MAX_SKIPPED,
     html: Annotated[Path | None, flag("FILE", "Also write a page to this file.")] = None,
     reading: ReadingFlags,
@@ -82,7 +82,7 @@ def compare(
         check_destination(html)
     parts = Parts(slices_in(a, "--a"), slices_in(b, "--b"), window.slices(), window.last, against)
     if not (score or pred) and reading == ReadingFlags() and connecting == SourceFlags():
-        found, rows = _of_states(inputs, parts, by, metric), None
+        (found, accounts), rows = _of_states(inputs, parts, by, metric), None
     elif parts != Parts() or by:
         raise InputError(
             "--last, --where, --a, --b and --by go with one or two states, not with logs. "
@@ -91,13 +91,15 @@ def compare(
         )
     else:
         found, rows = _of_logs(inputs, score, pred, metric, reading, connecting)
+        accounts = [rows]
 
     if html is not None:  # first, since a closed pipe ends the printing
         found.to_html(html)
     blocks, fields = found.blocks(), found.to_dict() if format == AnswerFormat.json else {}
     if rows is not None:
         blocks, fields = [str(rows), *blocks], {"rows": rows.to_dict(), **fields}
-    if problems := rows.too_many_skipped(max_skipped) if rows and fail_if else []:
+    problems = [one for own in accounts if fail_if for one in own.too_many_skipped(max_skipped)]
+    if problems:
         blocks, fields = [*blocks, f"Failed: {problems[0]}"], fields | {"problems": problems}
     answer(format, blocks, fields)
     if problems or (fail_if is not None and found.fails_if(fail_if)):
@@ -117,6 +119,11 @@ def _of_logs(
         raise InputError(_NAME_TWO)
     if columns[0] == columns[1]:
         raise InputError(SAME_COLUMN)
+    if reading.task in ("multilabel", "ranking") or reading.outputs:
+        raise InputError(
+            "Logs are compared by one score, class or number a row. For rows of lists, replay each "
+            "model with --save and compare the states, or pair them with se.compare_paired."
+        )
     job = job_of(
         reading,
         [metric] if metric else [],
@@ -131,7 +138,7 @@ def _of_logs(
 
 def _of_states(
     states: Sequence[str], parts: Parts, by: list[str] | None, metric: Text
-) -> comparison.Comparison:
+) -> tuple[comparison.Comparison, list[RowCounts]]:
     if len(states) > 2 or (len(states) == 1 and not parts.differ):
         raise InputError(
             "Give two saved states; or one, with --a and --b or with --last and --against "
@@ -150,7 +157,8 @@ def _of_states(
     if len(states) == 2:
         names = f"{states[0]} {a.name}".strip(), f"{states[1]} {b.name}".strip()
     found = comparison.compare(a.groups, b.groups, metric=metric, by=by)
-    return replace(found, names=names, cautions=tuple(_cautions(*runs)) if runs[1:] else ())
+    cautions = tuple(_cautions(*runs)) if runs[1:] else ()
+    return replace(found, names=names, cautions=cautions), [run.row_counts() for run in runs]
 
 
 def _cautions(a: Run, b: Run) -> Iterator[str]:

@@ -62,9 +62,7 @@ class ReadingFlags:
     task: Annotated[Text, flag("TASK", "regression, multilabel or ranking.")] = None
     positive: Annotated[Text, flag("VALUE", "The positive class, unless it is 1 or true.")] = None
     negative: Annotated[Text, flag("VALUE", "The other class, if a log has stray labels.")] = None
-    classes: Annotated[Text, flag("A,B,...", "The classes of --probs; by default its names.")] = (
-        None
-    )
+    classes: Annotated[Text, flag("A,B,...", "The classes, in the order of their columns.")] = None
     score_type: Annotated[Text, flag("TYPE", "probability (the default), logit or raw.")] = None
     threshold: Annotated[
         float | None, flag("T", "Positive from this score up; 0.5, or 0 for logits.")

@@ -23,9 +23,9 @@ from streamevals.metrics import estimates
 from streamevals.render.table import Printable, TextTable
 from streamevals.render.text import ROWS_SHOWN
 from streamevals.results.history import History
-from streamevals.results.overview import MAX_SKIPPED, RowCounts, Unscored, over_the_limit
+from streamevals.results.overview import MAX_SKIPPED, LostRows, RowCounts, over_the_limit
 from streamevals.results.ratios import SUFFIX, RelativeReport
-from streamevals.results.report import Report
+from streamevals.results.report import Key, Report
 from streamevals.results.reports import Reports
 
 _NAMED = 5
@@ -181,8 +181,11 @@ class Gate(Printable):
 
 
 def _name_of(report: Report) -> str:
-    start = [timestamp(report.start)] if report.start else []
-    return " ".join([*start, key_text(report.key)]).strip()
+    return _name(report.start, report.key)
+
+
+def _name(start: datetime | None, key: Key) -> str:
+    return f"{timestamp(start)} {key_text(key)}".strip() if start else key_text(key)
 
 
 def _some(names: Sequence[str]) -> str:
@@ -237,7 +240,7 @@ def check(
     the Grouped itself, all its rows together, or with `min_rows` each slice of so many. A rule on
     `n` or `predictions` is tried on small and silent groups too. It also fails if the newest pane
     of a slice ended over `max_age` ago, and, given a log's `rows`, if more than `max_skipped` of
-    them had no valid prediction. With `relative_to`, a rule may be on a ratio to that slice, such
+    them were unusable. With `relative_to`, a rule may be on a ratio to that slice, such
     as "fpr_ratio <= 1.25"; the groups are then those of `ratios`.
 
     >>> from streamevals import BinaryMetrics
@@ -276,7 +279,7 @@ def check(
     outcomes, left_out, has_any_rows = [], [], False
     for report in (*reports, *silent):
         tried = [Outcome(rule, report) for rule in parsed]
-        has_any_rows = has_any_rows or any(one.rows for one in tried)
+        has_any_rows = has_any_rows or bool(report.rows) or any(one.rows for one in tried)
         tried = [one for one in tried if not one.is_trivial]
         judged = [one for one in tried if one.rule.is_on_volume or one.has_enough_rows(least)]
         outcomes += judged
@@ -296,8 +299,9 @@ def check(
         if relative is not None:  # every ratio rests on the base, which has no outcome of its own
             dated += [Outcome(rule, one) for one in relative if one.is_base for rule in parsed]
         problems += _stale(dated, history, age)
-    if rows and rows.unscored and isinstance(groups, Reports) and not of_skipped:
-        of_skipped = _mostly_unscored(rows.unscored, groups, max_skipped)
+    if rows and rows.lost and not of_skipped:
+        cut_by = (groups.by, groups.width) if isinstance(groups, Reports) else ((), None)
+        of_skipped = _losses(rows.lost, reports, *cut_by, max_skipped)
     return Gate(outcomes, problems + of_skipped, left_out, history.span if history else None)
 
 
@@ -329,21 +333,29 @@ def _never_labelled(reports: Sequence[Report], least: int) -> list[str]:
     return [f"other slices have labels, and these have none: {_some(names)}."] if names else []
 
 
-def _mostly_unscored(unscored: Sequence[Unscored], groups: Reports, most: float) -> list[str]:
-    """The slices in which too many rows had no valid prediction, though few did in all."""
-    lost, scored = Counter[str](), Counter[str]()
-    for one in unscored:
-        lost[key_text({name: one.key.get(name) for name in groups.by})] += one.rows
-    for report in groups:
-        scored[key_text(report.key)] += report.rows_for("predictions")
-    return [
-        problem
-        for name, rows in lost.most_common()
-        if rows >= FEWEST_ROWS
-        for problem in over_the_limit(
-            rows, rows + scored[name], most, f" of {name or 'the window'}"
-        )
-    ][:_NAMED]
+def _losses(
+    lost: Sequence[LostRows],
+    reports: Sequence[Report],
+    by: Sequence[str],
+    width: Duration | None,
+    most: float,
+) -> list[str]:
+    """The groups of which too many rows were skipped, though few were in all."""
+    skipped = Counter[str]()
+    for one in lost:
+        start = width.start(width.pane(one.start)) if width and one.start is not None else None
+        if start or not width:
+            skipped[_name(start, {name: one.key.get(name) for name in by})] += one.rows
+    kept = {
+        _name_of(report): report.rows_for("predictions") if "predictions" in report else report.rows
+        for report in reports
+    }
+    problems = []
+    for name, rows in skipped.most_common():
+        if rows >= FEWEST_ROWS:
+            where = f" of {name or 'those checked'}"
+            problems += over_the_limit(rows, rows + kept.get(name, 0), most, where=where)
+    return problems[:_NAMED]
 
 
 def _stale(outcomes: Sequence[Outcome], history: History | None, max_age: Duration) -> list[str]:

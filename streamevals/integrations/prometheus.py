@@ -46,8 +46,8 @@ class Collector:
 
     Worker processes that share a `folder`, by default PROMETHEUS_MULTIPROC_DIR, each give the
     numbers of them all; False turns that off. With a folder, a forked child's accumulator starts
-    empty, since its parent reports the rows so far. A Rolling cannot be merged, so its series get
-    the label `worker_pid`.
+    empty, since its parent reports the rows so far. Each worker has its own Rolling, whose series
+    get the label `worker_pid`.
 
     >>> from prometheus_client import CollectorRegistry
     >>> from streamevals import ROCAUC

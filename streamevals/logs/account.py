@@ -9,11 +9,11 @@ from typing import Self
 from streamevals.columns import Label
 from streamevals.errors import InputError
 from streamevals.logs.spec import LogSpec
-from streamevals.results.overview import RowCounts, Unscored
+from streamevals.results.overview import LostRows, RowCounts
 from streamevals.tables.codes import Codes
 from streamevals.tables.spelling import listing
 
-_MOST_UNSCORED_GROUPS = 5000
+_MOST_GROUPS_WITH_LOSSES = 5000
 
 
 class Reason(StrEnum):
@@ -67,7 +67,7 @@ class Account:
     columns: dict[str, str | None] = field(default_factory=dict)
     codes: Codes = field(default_factory=Codes)
     defaulted: int = 0  # of the rows used, those that took the default label
-    unscored: tuple[Unscored, ...] = ()  # only where rows have panes or slices
+    lost: tuple[LostRows, ...] = ()  # by pane and slice
 
     @property
     def wanted(self) -> int:
@@ -86,12 +86,12 @@ class Account:
         self.classes = list(dict.fromkeys(self.classes + other.classes))
         self.negative = other.negative if self.negative is None else self.negative
         self.note_columns(other.columns)
-        self.note_unscored(other.unscored)
+        self.note_lost(other.lost)
         return self
 
-    def note_unscored(self, groups: Sequence[Unscored]) -> None:
+    def note_lost(self, groups: Sequence[LostRows]) -> None:
         if groups:
-            self.unscored = _summed([*self.unscored, *groups])
+            self.lost = _summed([*self.lost, *groups])
 
     def note_columns(self, hints: Mapping[str, str | None]) -> None:
         for name, hint in hints.items():
@@ -112,18 +112,20 @@ class Account:
         labels = {"read": self.labels_read} if self.labels_read else {}
         labels |= _worded(self.unused_labels)
         skipped = _worded(self.skipped)
-        return RowCounts(self.read, self.used, skipped, labels, self.defaulted, self.unscored)
+        return RowCounts(self.read, self.used, skipped, labels, self.defaulted, self.lost)
 
 
-def _summed(groups: Iterable[Unscored]) -> tuple[Unscored, ...]:
+def _summed(groups: Iterable[LostRows]) -> tuple[LostRows, ...]:
     """Each once. Past the limit, the newest and then the largest stay."""
-    rows, first = Counter[object](), dict[object, Unscored]()
+    rows, first = Counter[object](), dict[object, LostRows]()
     for group in groups:
         identity = group.start, frozenset(group.key.items())
         rows[identity] += group.rows
         first.setdefault(identity, group)
     each = (replace(group, rows=rows[identity]) for identity, group in first.items())
-    return tuple(sorted(each, key=lambda one: (one.start or 0, one.rows))[-_MOST_UNSCORED_GROUPS:])
+    return tuple(
+        sorted(each, key=lambda one: (one.start or 0, one.rows))[-_MOST_GROUPS_WITH_LOSSES:]
+    )
 
 
 def _worded(counts: Counter[Reason]) -> dict[str, int]:

@@ -6,7 +6,7 @@ from itertools import starmap
 
 import numpy as np
 
-from streamevals.columns import Coded, Label
+from streamevals.columns import Array, Coded, Label
 from streamevals.errors import InputError
 from streamevals.inputs.categories import in_use
 from streamevals.inputs.durations import Duration
@@ -15,7 +15,7 @@ from streamevals.logs.account import Account, Reason
 from streamevals.logs.parsing import ParsedBlock, rules_of
 from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.spec import LogSpec
-from streamevals.results.overview import Unscored
+from streamevals.results.overview import LostRows
 from streamevals.tables.batch import Field, faults_in, match_classes, usable_rows
 from streamevals.tables.categories import rows_where
 from streamevals.tables.parsed import Parsed
@@ -23,6 +23,7 @@ from streamevals.tables.spelling import listing
 
 _NOUNS = {"second": "prediction", "label_time": "label time", "by": "slice", "clicks": "label"}
 _CLASSES_NOTED = 8
+_TRUTH = ("label", "clicks")  # a row that lacks only this is no loss
 
 
 def drop_invalid(
@@ -53,8 +54,8 @@ def drop_invalid(
     skipped[Reason.FILTERED_OUT] = batch.block.filtered
     for (state, role), count in usable.dropped.items():
         skipped[Reason(f"{state} {_NOUNS.get(role, role)}")] += count
-    if (spec.by or spec.every) and any(role == "prediction" for _, role in usable.dropped):
-        account.note_unscored(_unscored(batch.parsed, spec))
+    if "prediction" in roles and usable.dropped.keys() - {("missing", role) for role in _TRUTH}:
+        account.note_lost(_lost_rows(batch.parsed, spec))
     if lacked_label is not None:
         account.defaulted += int(
             lacked_label[slice(None) if usable.kept is None else usable.kept].sum()
@@ -68,31 +69,33 @@ def drop_invalid(
     return Rows(usable.size, **usable.columns), unlabelled, +skipped
 
 
-def _unscored(parsed: dict[Field, Parsed], spec: LogSpec) -> list[Unscored]:
+def _lost_rows(parsed: dict[Field, Parsed], spec: LogSpec) -> list[LostRows]:
     """By pane and slice, as far as those can be read, since a bad day hides in a long total."""
-    prediction = next(column for field, column in parsed.items() if field.role == "prediction")
-    is_lost = np.any([prediction.missing, *(rows for rows, _ in prediction.faults)], axis=0)
-    keys = {field: column for field, column in parsed.items() if field.role in ("by", "time")}
-    lost = usable_rows(keys | {Field("prediction", ""): Parsed(is_lost, missing=~is_lost)})
-    if not lost.size:
-        return []
-    starts = Coded([None], np.zeros(lost.size, np.intp))
-    if spec.every and "time" in lost.columns:
-        every = Duration.parse(spec.every, "--every").in_zone(spec.timezone)
-        seconds = lost.columns["time"].astype("M8[s]").view(np.int64)
-        panes, codes = np.unique(every.panes(seconds), return_inverse=True)
-        starts = Coded(every.starts(panes).tolist(), codes)
-    slices = lost.columns.get("by", {})
-    texts = (
-        own.map(lambda value: None if value is None else str(value)) for own in slices.values()
-    )
-    groups = zipped([starts, *map(without_unused, texts)], lost.size)
+    unusable = [rows for column in parsed.values() for rows, _ in column.faults]
+    unusable += [column.missing for field, column in parsed.items() if field.role not in _TRUTH]
+    rows = np.flatnonzero(np.any(unusable, axis=0))
+    starts, slices, weights = Coded([None], np.zeros(len(rows), np.intp)), {}, None
+    for field, column in parsed.items():
+        if field.role == "by":
+            texts = column.values[rows].map(lambda value: None if value is None else str(value))
+            slices[field.name] = without_unused(texts)
+        elif field.role == "time" and spec.every:
+            starts = _pane_starts(column.values[rows], ~column.unusable[rows], spec)
+        elif field.role == "weight" and (spec.impressions or spec.weight_type == "count"):
+            weights = np.where(column.unusable[rows], 1, column.values[rows])
+    groups = zipped([starts, *slices.values()], len(rows))
+    counts = np.bincount(groups.codes, weights).clip(max=2**62).tolist()
     return [
-        Unscored(start, dict(zip(slices, values, strict=True)), rows)
-        for (start, *values), rows in zip(
-            groups.values, np.bincount(groups.codes).tolist(), strict=True
-        )
+        LostRows(start, dict(zip(slices, values, strict=True)), round(count))
+        for (start, *values), count in zip(groups.values, counts, strict=True)
     ]
+
+
+def _pane_starts(times: Array, is_known: Array, spec: LogSpec) -> Coded:
+    every = Duration.parse(spec.every, "--every").in_zone(spec.timezone)
+    seconds = np.where(is_known, times.astype("M8[s]").view(np.int64), 0)
+    starts, codes = np.unique(every.starts(every.panes(seconds)), return_inverse=True)
+    return without_unused(Coded([*starts.tolist(), None], np.where(is_known, codes, len(starts))))
 
 
 def _fill_in(label: Parsed, default: Label) -> None:

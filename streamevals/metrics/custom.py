@@ -131,7 +131,7 @@ def unknown_metric(name: str, task: str) -> Metric:
 def metric(
     *, better: Direction | None, name: str | None = None
 ) -> Callable[[UserFunction], UserFunction]:
-    """Make a function into a metric, to be named in a bundle's `metrics`.
+    """Make a function into a metric, to be named in `metrics=`.
 
     With the parameters `y_true` and `y_pred`, it gives a number for each of some rows, and the
     metric is their mean. Otherwise its parameters name the metrics that it is worked out from.

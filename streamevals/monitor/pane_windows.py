@@ -32,6 +32,7 @@ class Basis(NamedTuple):
 
     window: Window
     staleness: tuple[Finding, Window] | None = None
+    newest: Sequence[Window] = ()  # parts of it, each too short to be judged
 
 
 class PaneWindows:
@@ -95,7 +96,7 @@ class PaneWindows:
                 for metric in [m for m in pool.metrics if self._has_enough(window.report, m)]:
                     pool.metrics.remove(metric)
                     stale = staleness(grid, pool.history, metric, pool.windows)
-                    found[values][metric] = Basis(window, stale)
+                    found[values][metric] = Basis(window, stale, pool.windows[:-1])
                     if not (pool.metrics or stale):
                         pooled_until[values] = self.pane
         return found

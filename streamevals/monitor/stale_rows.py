@@ -1,7 +1,7 @@
 """Whether a pooled window rests on older rows that do not speak for its newest ones."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +64,18 @@ def staleness(
     oldest = rows[history[grid.panes[history] == whole.first]].sum()
     if oldest > _MOST_FROM_OLDEST_PANE * report.rows_for(metric):
         return found._replace(text=f"too few recent rows to judge {metric}"), parts[-1]
+    return None
+
+
+def failing_part(
+    test: Callable[[Report], Finding], newest: Sequence[Window]
+) -> tuple[Finding, Window] | None:
+    """Few as they are, the newest rows may fail clearly while the older ones carry the window."""
+    for part in newest:
+        found = test(part.report)
+        chance = 1 if found.chance is None else found.chance
+        if found.verdict is Verdict.FAILS and chance <= _DOUBTFUL / len(newest):
+            return found._replace(is_doubtful=True, may_alert=False), part
     return None
 
 

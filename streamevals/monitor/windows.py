@@ -4,6 +4,7 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from streamevals.monitor.alerts import Alerts, in_slice
 from streamevals.monitor.degradation import Finding
 from streamevals.monitor.grid import Grid
 from streamevals.monitor.pane_windows import PaneWindows
-from streamevals.monitor.stale_rows import Window
+from streamevals.monitor.stale_rows import Window, failing_part
 from streamevals.replay.notes import JudgedPane, MonitorNotes, Streak
 
 NEARLY_ALL = 0.95  # of a pane's labels
@@ -125,7 +126,8 @@ class Windows:
                 doubts.append(in_slice(grid.where(values), text))
                 partly_judged |= {(check.alert, values) for check in short}
             for check in (check for check in tests if check.metric in bases):
-                window, stale = bases[check.metric]
+                window, stale, newest = bases[check.metric]
+                stale = stale or failing_part(partial(check.test, values), newest)
                 findings[check.alert, values].append((check.test(values, window.report), window))
                 findings[check.alert, values] += [stale] if stale else []
         budget /= max(sum(map(len, findings.values())), 1)

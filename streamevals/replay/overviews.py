@@ -44,13 +44,13 @@ def overview_of(
     overview = overview_with(run, groups)
     # With no end, since the newest panes may have no valid row at all.
     since = groups.span[0].timestamp() if groups.span else None
-    unscored = [
+    lost = [
         one
-        for one in overview.rows.unscored
+        for one in overview.rows.lost
         if since is None or (one.start is not None and one.start >= since)
         if all(one.key.get(name) in values for name, values in (where or {}).items())
     ]
-    return replace(overview, rows=replace(overview.rows, unscored=unscored), relative_to=base)
+    return replace(overview, rows=replace(overview.rows, lost=lost), relative_to=base)
 
 
 def overview_with(run: Run, groups: Reports) -> Overview:

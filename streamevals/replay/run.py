@@ -178,7 +178,7 @@ class Run:
         account = to_tree(self.account)
         replay = {
             "account": account,
-            "unscored": account.pop("unscored"),  # apart, for earlier releases to pass over
+            "lost": account.pop("lost"),  # apart, for earlier releases to pass over
             "cursor": self.cursor.to_state(),
             "label_cursor": self.label_cursor.to_state(),
             "slice_formats": self.slice_formats,
@@ -222,7 +222,7 @@ class Run:
                 joiner = restore(replay["joiner"] | {"kind": "LabelJoiner", "of": own})
             run = Run(
                 joiner.closed if joiner else restore(own),
-                from_tree(Account, replay["account"] | {"unscored": replay.get("unscored", [])}),
+                from_tree(Account, replay["account"] | {"lost": replay.get("lost", [])}),
                 FileCursor.from_state(replay["cursor"]),
                 from_tree(list[int], replay["slice_formats"]),
                 predictions and restore(predictions),
@@ -250,7 +250,7 @@ class Run:
             account.labels_read,
             account.defaulted,
             *account.panes.values(),
-            *(group.rows for group in account.unscored),
+            *(group.rows for group in account.lost),
         ]
         counts += [*account.skipped.values(), *account.unused_labels.values()]
         json.dumps(self.flags)  # they hold no array

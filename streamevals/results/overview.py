@@ -12,15 +12,25 @@ from streamevals.results.report import Key, Report
 from streamevals.results.reports import Reports
 
 MAX_SKIPPED = 0.01
-_NO_PREDICTION = ("missing prediction", "invalid prediction", "unreadable row")
+# The other reasons are faults of the log, which may well have hit the hardest rows.
+_NO_LOSS = (
+    "filtered out",
+    "missing label",
+    "no label",
+    "no label yet",
+    "wait not over",
+    "repeated prediction",
+)
 
 
-def over_the_limit(lost: int, wanted: int, most: float, where: str = "") -> list[str]:
+def over_the_limit(
+    lost: int, wanted: int, most: float, *, where: str = "", why: str = ""
+) -> list[str]:
     if not lost or lost / wanted <= most:
         return []
     return [
-        f"{lost:,} of {wanted:,} rows{where} ({lost / wanted:.2%}) had no valid prediction "
-        f"and were skipped; --max-skipped allows {most:g}."
+        f"{lost:,} of {wanted:,} rows{where} ({lost / wanted:.2%}) were skipped as unusable{why}; "
+        f"--max-skipped allows {most:g}."
     ]
 
 
@@ -30,12 +40,12 @@ def listed(counts: Mapping[str, int]) -> str:
 
 
 @dataclass(frozen=True)
-class Unscored:
-    """The rows of one group that had no valid prediction."""
+class LostRows:
+    """The rows of one group that could not be used, though not for want of a label."""
 
     start: int | None  # of its pane, in seconds since the epoch
     key: dict[str, str | None]
-    rows: int
+    rows: int  # where weights are counts, their sum
 
 
 @dataclass(frozen=True)
@@ -45,7 +55,7 @@ class RowCounts:
     skipped: Mapping[str, int] = field(default_factory=dict)  # by reason
     labels: Mapping[str, int] = field(default_factory=dict)  # in other files: "read", and unused
     defaulted: int = 0  # of the rows used, those that took the default label
-    unscored: Sequence[Unscored] = ()  # of the groups that are being read
+    lost: Sequence[LostRows] = ()  # of the groups that are being read
 
     def to_dict(self) -> dict[str, Any]:
         rows = {"read": self.read, "used": self.used, "skipped": dict(self.skipped)}
@@ -53,12 +63,12 @@ class RowCounts:
         return rows | ({"labels": dict(self.labels)} if self.labels else {})
 
     def too_many_skipped(self, most: float) -> list[str]:
-        """A gate's complaint, if over that share of the rows had no valid prediction."""
+        """A gate's complaint, if over that share of the rows could not be used."""
         if not 0 <= most <= 1:
             raise InputError(f"The most that may be skipped is {most}. Give a share: 0 to 1.")
-        lost = sum(self.skipped.get(reason, 0) for reason in _NO_PREDICTION)
+        lost = {why: rows for why, rows in self.skipped.items() if why not in _NO_LOSS}
         wanted = self.read - self.skipped.get("filtered out", 0)
-        return over_the_limit(lost, wanted, most)
+        return over_the_limit(sum(lost.values()), wanted, most, why=f" ({listed(lost)})")
 
     def __str__(self) -> str:
         text = f"Rows: {self.read:,} read, {self.used:,} used"

@@ -1,1 +1,1 @@
-"""The three tasks. Each says what its rows may be, and which statistics they make."""
+"""The tasks. Each says what its rows may be, and which statistics they make."""

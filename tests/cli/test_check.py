@@ -95,8 +95,9 @@ def test_a_model_that_scored_few_rows_fails_a_comparison(cli):
     ("flags", "failure"),
     [
         ("", None),
-        ("--last 1d", "40 of 140 rows of the window"),
+        ("--last 1d", "40 of 140 rows of those checked"),
         ("--by shop", "40 of 40 rows of shop=7"),
+        ("--every 1d", "40 of 40 rows of 2024-01-03T00:00:00Z"),
         ("--last 1d --where shop=1", None),
     ],
 )
@@ -108,3 +109,27 @@ def test_skipped_rows_do_not_hide_in_a_long_total(cli, how, flags, failure):
     cli.text("merge s --save merged")
     done = cli.run(f"check merged brier<0.3 {flags}")
     assert done.returncode == bool(failure) and (failure or "Passed") in done.stdout
+
+
+@pytest.mark.parametrize("row", ["1,0.5,,2024-01-01", "1,0.5,1,", "yes,0.5,1,2024-01-01"])
+def test_rows_that_are_skipped_for_any_fault_fail_a_gate(cli, row):
+    cli.write(
+        "log.csv", "y,p,w,t\n" + "0,0.5,1,2024-01-01\n1,0.5,1,2024-01-01\n" * 50 + f"{row}\n" * 9
+    )
+    line = "replay log.csv --label y --score p --weight w --time t --every 1d --skip-invalid"
+    cli.text(f"{line} --save s")
+    done = cli.run("check s brier<0.3")
+    assert done.returncode == 1 and "9 of 109 rows" in done.stdout
+    cli.write("log.csv", "y,p,w,t\n" + "0,0.4,1,2024-01-02\n1,0.5,1,2024-01-02\n" * 50)
+    cli.text(f"{line} --save before")
+    assert "9 of 109 rows" in cli.run("compare before s --fail-if worse").stdout
+
+
+def test_skipped_rows_count_by_their_impressions(cli):
+    cli.write("log.csv", "c,i,p\n" + "1,4,0.25\n" * 200 + "1,200,\n")
+    cli.text("replay log.csv --clicks c --impressions i --score p --save s")
+    assert "200 of 1,000 rows" in cli.run("check s brier<0.3").stdout
+
+
+def test_a_flag_is_not_taken_for_the_value_of_another(cli):
+    assert "--save needs a value" in cli.refusal("replay log.csv --score p --save --resume")

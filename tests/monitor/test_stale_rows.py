@@ -59,6 +59,15 @@ def test_rare_positives_are_pooled_and_judged_until_they_stop(sample):
     assert states(watch, [stuck(sample(1000, 0.9, 0.002)) for _ in range(24)])[-1] == "alerting"
 
 
+def test_scores_that_turn_over_are_in_doubt_before_their_positives_are_enough(sample):
+    watch = Watch([RULE], keep="7d")
+    assert states(watch, [sample(1000, 0.95, 0.002) for _ in range(60)])[-1] == "ok"
+    turned = [
+        (labels, 1 - scores) for labels, scores in (sample(1000, 0.95, 0.002) for _ in "abcd")
+    ]
+    assert "ok" not in states(watch, turned)[2:]
+
+
 def test_a_class_that_is_absent_every_night_fires_only_on_the_first(sample):
     watch = Watch([RULE], keep="7d")
     days = [
