@@ -14,9 +14,11 @@ from streamevals.monitor.degradation import Finding
 from streamevals.monitor.grid import Grid
 from streamevals.monitor.volume import chance_of_collapse
 from streamevals.results.report import Report
+from streamevals.statistics.values import divide
 
 _DOUBTFUL = 0.01  # a chance
 _MOST_FROM_OLDEST_PANE = 0.9  # of a window's rows
+_SELDOM = 0.5  # so 30 in a row would be one chance in a billion
 _LABELLED = "labelled rows"
 
 
@@ -60,6 +62,8 @@ def staleness(
         if fall.has_vanished and (chance := _chance_by_panes(grid, history, metric)) is not None:
             found = found._replace(chance=max(fall.chance, chance), may_alert=True)
         return found, fall.part
+    if stuck := [part for part in parts if _are_scores_stuck(part.report, report)]:
+        return found._replace(text=f"{metric} cannot be judged: every score is the same"), stuck[-1]
     rows = grid.labelled if needs_labels else grid.predictions
     oldest = rows[history[grid.panes[history] == whole.first]].sum()
     if oldest > _MOST_FROM_OLDEST_PANE * report.rows_for(metric):
@@ -93,6 +97,18 @@ def _falls(metric: str, part: Window, whole: Report) -> Iterator[_Fall]:
         if rows < min(FEWEST_ROWS, all_rows) and 0 < among < among_all:
             older, size = all_rows - rows, among / (among_all - among)
             yield _Fall(chance_of_collapse(rows, older, size), kind, rows, older * size, part)
+
+
+def _are_scores_stuck(new: Report, whole: Report) -> bool:
+    """Whether the newest rows all have one score, which the older ones seldom had."""
+    if "scores" not in new.statistics or new.n < FEWEST_ROWS or new.n == whole.n:
+        return False
+    own, scores = new.statistics["scores"].tally, whole.statistics["scores"]
+    if len(own.keys) != 1:
+        return False
+    weights, weight = scores.tally.weights.sum(axis=0), own.weights.sum()
+    alike = weights[max(scores.cuts.searchsorted(own.keys[0], "right") - 1, 0)]
+    return bool(divide(float(alike - weight), float(weights.sum() - weight)) < _SELDOM)
 
 
 def _text(metric: str, fall: _Fall) -> str:

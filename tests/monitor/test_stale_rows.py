@@ -68,6 +68,13 @@ def test_scores_that_turn_over_are_in_doubt_before_their_positives_are_enough(sa
     assert "ok" not in states(watch, turned)[2:]
 
 
+def test_scores_that_stick_are_in_doubt_at_once(sample):
+    watch = Watch([RULE], keep="7d")
+    assert states(watch, [sample(1000, 0.95, 0.002) for _ in range(60)])[-1] == "ok"
+    assert states(watch, [(sample(1000, 0.95, 0.002)[0], np.full(1000, 0.3))]) == ["unknown"]
+    assert "every score is the same" in watch.judge.state(None).reason
+
+
 def test_a_class_that_is_absent_every_night_fires_only_on_the_first(sample):
     watch = Watch([RULE], keep="7d")
     days = [
