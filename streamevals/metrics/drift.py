@@ -24,7 +24,7 @@ from streamevals.statistics.values import Value, as_value
 Edges = tuple[Array, Array]  # the least and the greatest value of each cell
 NO_PREDICTIONS = "there are no predictions"
 _UNCOUNTED = "the state did not count how many of all its predictions are positive; replay them"
-_LEAST_SHARE = 1e-4
+_LEAST_SHARE, _ROUNDING = 1e-4, 1e-12
 
 
 def require_predictions(arrived_rows: Total) -> None:
@@ -175,4 +175,5 @@ def score_psi(
         shares = _decile_shares(arrived_scores, arrived_edges[0], baselines)
     require(as_value(shares[0].sum(axis=0)), NO_PREDICTIONS)
     now, usual = shares.clip(_LEAST_SHARE)
-    return as_value(((now - usual) * np.log(now / usual)).sum(axis=0))
+    terms = (now - usual) * np.log(now / usual) * (abs(now - usual) > _ROUNDING)
+    return as_value(terms.sum(axis=0))

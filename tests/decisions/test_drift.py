@@ -192,3 +192,9 @@ def test_an_unfit_reference_is_refused(reference, words):
 def test_a_reference_with_few_labels_gives_drift_and_no_estimate():
     found = se.drift(fed(se.BinaryMetrics(), *traffic(0, n=40)), fed(se.Distribution(), [0.5]))
     assert "score_ks" in found and "estimated_roc_auc" not in found
+
+
+def test_the_same_scores_have_not_drifted_at_all():
+    scores = se.Distribution()
+    scores.update(np.random.default_rng(0).beta(2, 5, 6000).round(4))
+    assert se.drift(scores, scores)["score_psi"] == 0

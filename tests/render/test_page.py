@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import streamevals as se
 from streamevals.render.page import Alert, LivePage, chart_library, render
+from streamevals.render.page.periods import time_axis
 from streamevals.render.subject import Subject
 from streamevals.results.overview import Overview, RowCounts
 from tests.chromium import open_tab
@@ -146,6 +147,14 @@ def test_the_chart_has_a_point_at_both_ends_of_a_silence():
     groups = filled(se.Grouped(se.Distribution(), every="1d"), [1, 2, 3], time=times)
     starts = data_of(groups.to_html())["time"]["starts"]
     assert [start[-2:] for start in starts] == ["04", "05", "06", "23", "24"]
+
+
+def test_a_long_silence_does_not_squash_the_rows_of_an_old_log():
+    times = MONDAY.timestamp() + DAY * np.arange(3)
+    panes = filled(se.Grouped(se.Distribution(), every="1d"), [1, 2, 3], time=times).result()
+    newest = int(panes.group_keys.panes[-1])
+    assert time_axis(panes, newest + 5)["starts"][-1] == "2024-03-10"
+    assert time_axis(panes, newest + 1000)["starts"][-1] == "2024-03-30"
 
 
 def test_a_page_with_no_labels_leads_with_predictions_and_marks_estimates(cli):
@@ -367,6 +376,19 @@ def test_the_page_works_offline_in_a_browser(tab, tmp_path):
     tab.set_viewport_size({"width": 360, "height": 700})
     tab.wait_for_function("() => document.documentElement.scrollWidth <= innerWidth")
     assert (tab.problems, tab.requests) == ([], [path.as_uri()])
+
+
+@pytest.mark.heavy
+def test_the_interval_of_a_thin_pane_does_not_flatten_the_chart(tab, tmp_path):
+    days = np.repeat(np.arange(6), [2, *[2000] * 5])
+    values = np.append([-500, 500], np.random.default_rng(0).normal(size=10_000))
+    groups = filled(
+        se.Grouped(se.Distribution(), every="1d"), values, time=MONDAY.timestamp() + DAY * days
+    )
+    groups.to_html(tmp_path / "page.html")
+    tab.goto((tmp_path / "page.html").as_uri() + "#metric=mean")
+    low, high = tab.evaluate("document.getElementById('trend').layout.yaxis.range")
+    assert -1 < low < 0 < high < 1
 
 
 @pytest.mark.heavy

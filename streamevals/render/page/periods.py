@@ -11,6 +11,8 @@ from streamevals.results.reports import Reports
 
 _UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week", "mo": "month"}
 
+_PANES_OF_SILENCE = 24
+
 
 def noun(width: Duration) -> str:
     """
@@ -42,13 +44,15 @@ def clock_text(seconds: float, width: Duration | None) -> str:
 def time_axis(panes: Reports, open_pane: int | None) -> dict[str, Any]:
     """Where the chart has points: at each pane with rows, and at both ends of each silence.
 
-    A monitor's chart runs on to the last pane that has ended, so that a silence shows at once.
+    A monitor's chart runs on to the last pane that has ended, so that a silence shows at once;
+    but not so far that it would squash the rows of an old log.
     """
     width = panes.width
     assert width
     known = sorted(set(panes.group_keys.panes.tolist()) - {NO_PANE})
     if known and open_pane is not None and known[-1] < open_pane - 1:
-        known.append(open_pane - 1)
+        longest = max(known[-1] - known[0], _PANES_OF_SILENCE)
+        known.append(min(open_pane - 1, known[-1] + longest))
     beside = {pane for before, after in pairwise(known) for pane in (before + 1, after - 1)}
     return {
         "noun": noun(width),

@@ -15,6 +15,7 @@ const MOST_MARKERS = 60;
 const MOST_STARTS_NAMED = 3;
 const FEW_STARTS = 8;
 const FEWEST_STEADY_ROWS = 50;
+const WIDEST_BAND = 3; // in heights of the lines
 
 const isCount = (name) => name === "predictions" || name === "n";
 const isDated = (row) => /^\d/.test(row[0]); // the remainder has no place in time
@@ -166,6 +167,18 @@ function around(start, seconds) {
   return [text(-1), text(1)];
 }
 
+// Null, unless the wide interval of a thin pane would flatten all the lines.
+function rangeOfValues(drawn, cells) {
+  const values = drawn.flatMap(({ y }) => y).filter((value) => value !== null);
+  const ends = cells.filter((cell) => cell.length > 2).map((cell) => cell.slice(2, 4).map(figure));
+  if (ends.length < 3) return null;
+  const widths = ends.map(([low, high]) => high - low).sort((a, b) => a - b);
+  const [least, most] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
+  const room = Math.max((most - least) / 4, widths[widths.length >> 1]);
+  const isSquashed = widths.at(-1) > WIDEST_BAND * (most - least + 2 * room);
+  return isSquashed && room ? [least - room, most + room] : null;
+}
+
 function trendChart(time, lines, metric, marks, zoom) {
   const x = time.starts;
   const cells = ({ grid, rows }, name) => {
@@ -198,6 +211,7 @@ function trendChart(time, lines, metric, marks, zoom) {
   ];
   const most = counts.y.reduce((a, b) => Math.max(a, b), 0);
   const range = zoom ?? (x.length === 1 ? around(x[0], time.seconds) : null);
+  const heights = rangeOfValues(drawn, cells(bold, metric.name));
   const layout = {
     xaxis: axis("", {
       type: "date",
@@ -212,6 +226,7 @@ function trendChart(time, lines, metric, marks, zoom) {
     yaxis: axis(metric.title, {
       domain: [0.22, 1],
       rangemode: isCount(metric.name) ? "tozero" : "normal",
+      ...(heights ? { range: heights, autorange: false } : { autorange: true }),
     }),
     yaxis2: axis("Rows", { domain: [0, 0.14], tickvals: [0, most], tickformat: ".3~s" }),
     hovermode: "x unified",
