@@ -1,5 +1,6 @@
 """The monitor under load, over a simulated month, and with little or nothing new to read."""
 
+import logging
 import os
 import re
 import statistics
@@ -161,6 +162,7 @@ def cycles() -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
+    logging.getLogger("streamevals").setLevel(logging.ERROR)  # the month deletes its old files
     title = f"{RATE:,} rows a second, {SLICES} slices"
     for case in (
         lambda: [month()],

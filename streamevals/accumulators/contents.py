@@ -78,7 +78,9 @@ class TableContents(Contents):
 
     def _room_for_groups(self, config: MetricConfig, groups: int) -> int:
         """Rows wait until they far outnumber the cells that they must be merged with."""
-        full = _ROWS_A_CELL * max(groups, len(self.table)) * (config.blank.most_cells + GROUP_CELLS)
+        known = max(groups, len(self.table))
+        with_rows = min(self.most_groups - len(self.table) + groups, known)  # at most
+        full = _ROWS_A_CELL * (with_rows * config.blank.most_cells + known * GROUP_CELLS)
         most = max(_MOST_WAITING_NUMBERS // config.task.width, self.table.cells)
         return max(config.waiting_rows, min(full, most))
 

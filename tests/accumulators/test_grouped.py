@@ -193,6 +193,18 @@ def test_small_groups_take_little_memory():
     assert used / 5000 < 2000
 
 
+def test_rows_of_one_pane_after_another_do_not_pile_up():
+    scores = np.random.default_rng(0).integers(0, 100, 100_000) / 100
+    tracemalloc.start()
+    panes = se.Grouped(se.Distribution(), "pane")
+    for pane in range(100):
+        panes.update(scores, by={"pane": pane})
+    used = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert panes.n == 10_000_000
+    assert used < 60e6
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
     "name", ["binary", "crowded", "multiclass", "multiclass classes", "regression"]
