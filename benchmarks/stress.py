@@ -20,8 +20,8 @@ def scores(rng, n):
 
 
 def traced(work):
-    """Seconds, and then peak MB in a second run, since tracing slows it."""
-    took = seconds(work)
+    """The best seconds of three runs, and then peak MB in another, since tracing slows it."""
+    took = min(seconds(work) for _ in range(3))
     tracemalloc.start()
     work()
     peak = tracemalloc.get_traced_memory()[1] / 1e6
