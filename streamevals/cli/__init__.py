@@ -2,10 +2,12 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -46,6 +48,9 @@ def _run(arguments: list[str]) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:  # the shell has closed it, as with >&-
+            setattr(sys, stream, Path(os.devnull).open("w"))  # noqa: SIM115
     gc.set_threshold(100_000)  # groups and waiting ids are many small objects, and few are garbage
     atexit.register(gc.freeze)  # which spares the exit a last collection
     # An orderly exit, which removes temporary copies of the logs.

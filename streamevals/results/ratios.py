@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from streamevals.caching import cached_property
 from streamevals.errors import InputError, suggest
@@ -16,6 +16,9 @@ from streamevals.metrics.intervals import Z
 from streamevals.results.display import Displayed
 from streamevals.results.report import Key, Report
 from streamevals.results.reports import Reports
+
+if TYPE_CHECKING:
+    import pandas
 
 SUFFIX = "_ratio"
 
@@ -171,6 +174,13 @@ class Ratios(Displayed, Sequence[RelativeReport]):
     def including(self, names: Iterable[str]) -> "Ratios":
         groups = replace(self.groups, blank=self.groups.blank.including(names))
         return replace(self, groups=groups)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """The groups' pandas DataFrame, with "fpr_ratio" and the like as further columns."""
+        frame = self.groups.to_frame()
+        ratios = [name + SUFFIX for name in self.metrics]
+        frame = frame.rename(columns={name: f"by_{name}" for name in ratios})  # a slice so named
+        return frame.assign(**{name: [report[name] for report in self] for name in ratios})
 
     @cached_property
     def _by_key(self) -> dict[tuple[Any, ...], Report]:

@@ -178,6 +178,16 @@ def test_states_from_python_can_be_shown(cli):
     assert cli.metrics("show auc.state") == {"roc_auc": 1, "predictions": 2, "labelled_share": 1}
 
 
+@pytest.mark.parametrize(
+    ("closing", "label", "status"), [(">&-", "y", 0), ("2>&-", "no_such_column", 2)]
+)
+def test_a_closed_output_changes_no_status(closing, label, status):
+    line = [*COMMAND, "replay", "-", "--label", label, "--score", "p"]
+    shell = ["sh", "-c", f'"$@" {closing}', "sh", *line]
+    done = subprocess.run(shell, input=LOG, text=True, capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (status, "", "")
+
+
 def test_stdin_and_a_closed_pipe(cli):
     reader, writer = os.pipe()
     os.close(reader)

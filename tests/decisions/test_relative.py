@@ -37,6 +37,11 @@ def test_each_group_is_set_against_the_one_that_is_otherwise_alike():
     for one in se.ratios(state.result(), {"race": "a"}):
         sex, race = one.key.values()
         assert one["fpr_ratio"] == approx(fpr[sex, race] / fpr[sex, "a"])
+    frame = se.ratios(state.result().worst_first("fpr"), {"race": "a"}).to_frame()
+    assert len(frame) == 6
+    for row in frame.itertuples():
+        assert row.fpr == approx(fpr[row.sex, row.race])
+        assert row.fpr_ratio == approx(row.fpr / fpr[row.sex, "a"])
 
 
 def test_an_interval_leaves_out_one_just_when_a_comparison_finds_a_difference():
