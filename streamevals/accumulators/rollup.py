@@ -42,8 +42,10 @@ class Rollup:
         self._last = None if last is None else timeline.panes_in(last)
 
     def table(self, table: Table) -> Table:
+        return self._rolled_up(table, self._is_chosen(table.keys))
+
+    def _rolled_up(self, table: Table, is_chosen: Array) -> Table:
         keys, wide = table.keys, self._wide
-        is_chosen = self._is_chosen(keys)
 
         def widen(panes: Array) -> Array:
             return self._timeline.widened(panes, wide) if wide else panes
@@ -76,7 +78,8 @@ class Rollup:
     def reports(
         self, table: Table, constants: Mapping[str, Any], blank: Report, retention: Retention | None
     ) -> Reports:
-        newest, evaluation = table.keys.newest, Evaluation(self.table(table), constants, self._by)
+        newest, is_chosen = table.keys.newest, self._is_chosen(table.keys)
+        evaluation = Evaluation(self._rolled_up(table, is_chosen), constants, self._by)
         return Reports(
             evaluation,
             np.arange(len(evaluation.table)),
@@ -86,7 +89,7 @@ class Rollup:
             self._span(table.keys),
             kept_from=self._timeline.kept_from(newest, retention) if self._wide else None,
             history=self._history(table),
-            selection=Selection(table.keys, self._is_chosen(table.keys)),
+            selection=Selection(table.keys, is_chosen),
         )
 
     def _history(self, table: Table) -> History | None:

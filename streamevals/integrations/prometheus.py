@@ -69,10 +69,8 @@ class Collector:
     ) -> None:
         self._watched, self._is_joined = accumulator, isinstance(accumulator, LabelJoiner)
         inner = options.accumulator(accumulator_of(accumulator), "Collector")
-        self._is_rolling, self._has_labels = (
-            isinstance(inner, Rolling),
-            inner.config.task.has_labels,
-        )
+        self._is_rolling = isinstance(inner, Rolling)
+        self._has_labels = inner.config.task.has_labels
         if not re.fullmatch(r"[a-zA-Z_][a-zA-Z0-9_]*", prefix):
             raise InputError(f"prefix is {prefix!r}. Use letters, digits and underscores.")
         self._prefix, self._reference = prefix, None

@@ -16,9 +16,9 @@ from streamevals.errors import InputError
 from streamevals.inputs.arrays import as_array
 from streamevals.logs.rows import Rows
 from streamevals.logs.threads import ahead
+from streamevals.statistics.sorting import order_of_codes
 from streamevals.tables.arrays import Column, cast_all, holds, is_text, nulls, only, take, to_numpy
 from streamevals.tables.database import compute
-from streamevals.tables.nested import offsets
 
 MAX_DISTINCT = 1_000_000
 RUN_BYTES = 8 << 20
@@ -100,12 +100,11 @@ class HashPartitions:
 
     def _split(self, run: list[tuple[Column, Array]]) -> tuple[pa.Schema, list[pa.Buffer]]:
         ids = concat_ids([as_integers_if_exact(ids) for ids, _ in run])
-        partitions = (_hashed(ids) % self._count).astype(np.min_scalar_type(self._count))
-        order = np.argsort(partitions, kind="stable")
+        order, ends = order_of_codes(_hashed(ids) % self._count, self._count)
         records = pa.concat_arrays([_as_bytes(records) for _, records in run])
         table = pa.record_batch({"id": take(ids, order), "record": take(records, order)})
-        ends = offsets(np.bincount(partitions, minlength=self._count)).tolist()
-        return table.schema, [table[start:stop].serialize() for start, stop in pairwise(ends)]
+        parts = (table[start:stop] for start, stop in pairwise(ends.tolist()))
+        return table.schema, [part.serialize() for part in parts]
 
 
 def concat_ids(parts: list[Column]) -> Column:

@@ -103,56 +103,34 @@ def error_size_bounds(error_histogram: Histogram) -> list[Quantiles]:
     return distance_bounds(error_histogram, zero, zero)
 
 
+_quantile_metric = partial(metric, REGRESSION, range=FROM_ZERO, better="lower", is_stepwise=True)
+
+
 def _size_bounds(error_size_bounds: list[Quantiles], *, share: float) -> tuple[Value, Value]:
     low, high = error_size_bounds
     return low.at(share), high.at(share)
 
 
-@metric(
-    REGRESSION,
-    range=FROM_ZERO,
-    better="lower",
-    bounds=_size_bounds,
-    parameter=share_parameter("share", 0.95),
-    is_stepwise=True,
-)
+@_quantile_metric(bounds=_size_bounds, parameter=share_parameter("share", 0.95))
 def absolute_error_quantile(error_sizes: Quantiles, *, share: float) -> Value:
     """Size that the given share of the errors stay within."""
     require(error_sizes.cells)
     return error_sizes.at(share)
 
 
-@metric(
-    REGRESSION,
-    range=FROM_ZERO,
-    better="lower",
-    bounds=partial(_size_bounds, share=0.5),
-    is_stepwise=True,
-)
+@_quantile_metric(bounds=partial(_size_bounds, share=0.5))
 def median_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that half of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.5)
 
 
-@metric(
-    REGRESSION,
-    range=FROM_ZERO,
-    better="lower",
-    bounds=partial(_size_bounds, share=0.9),
-    is_stepwise=True,
-)
+@_quantile_metric(bounds=partial(_size_bounds, share=0.9))
 def p90_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that 90% of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.9)
 
 
-@metric(
-    REGRESSION,
-    range=FROM_ZERO,
-    better="lower",
-    bounds=partial(_size_bounds, share=0.99),
-    is_stepwise=True,
-)
+@_quantile_metric(bounds=partial(_size_bounds, share=0.99))
 def p99_absolute_error(error_sizes: Quantiles) -> Value:
     """Size that 99% of the errors stay within."""
     return absolute_error_quantile(error_sizes, share=0.99)
@@ -163,7 +141,7 @@ def _mad_bounds(error_histogram: Histogram) -> tuple[Value, Value]:
     return _size_bounds(distance_bounds(error_histogram, *medians), share=0.5)
 
 
-@metric(REGRESSION, range=FROM_ZERO, better="lower", bounds=_mad_bounds, is_stepwise=True)
+@_quantile_metric(bounds=_mad_bounds)
 @np.errstate(all="ignore")
 def mad(error_histogram: Histogram) -> Value:
     """Median absolute deviation of the errors from their median."""

@@ -20,10 +20,8 @@ class Share:
         self, limit: float | None, usual: FaultCount, is_firing: bool, silence: float, now: float
     ) -> None:
         self._limit, self.usual, self._calm = limit, usual, min(silence, _CALM_SECONDS)
-        self.is_over, self.recent = (
-            is_firing,
-            FaultCount(),
-        )  # the rows that last showed it to be over
+        self.is_over = is_firing
+        self.recent = FaultCount()  # the rows that last showed it to be over
         self._gathered, self._since_bad = FaultCount(), FaultCount()
         self._gathered_at, self._bad_at, self._cleared_at = now, now, -math.inf
         self._has_relapsed = False

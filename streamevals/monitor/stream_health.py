@@ -12,6 +12,7 @@ from streamevals.formatting import timestamp
 from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import as_datetime
 from streamevals.logs import Reason
+from streamevals.logs.finding import WILDCARD
 from streamevals.monitor.alerts import Alerts
 from streamevals.monitor.limits import OTHER
 from streamevals.monitor.shares import Share
@@ -142,10 +143,8 @@ class StreamHealth:
 
     def _check_joins(self, new: FaultCount, now: float) -> None:
         name, usual = "labels_not_joining", self._notes.usual
-        share, early = (
-            self._share(name, name, None, now),
-            usual.setdefault("early labels", FaultCount()),
-        )
+        share = self._share(name, name, None, now)
+        early = usual.setdefault("early labels", FaultCount())
         # Where labels often come before their predictions, each gets time to meet its own.
         early.rows += max(new.rows, -new.bad)
         early.bad += max(-new.bad, 0)
@@ -266,11 +265,11 @@ def _cause(columns: Iterable[ColumnFaults], bad_rows: int) -> str:
 def _grace(name: str) -> float:
     """How long a log may be away. A pattern may match nothing, if its folder is there."""
     path = Path(name)
-    if any(wildcard in str(path.parent) for wildcard in "*?["):
+    if WILDCARD.search(str(path.parent)):
         return math.inf
     if not path.parent.is_dir():
         return _SECONDS_TO_BE_REPLACED
-    if any(wildcard in path.name for wildcard in "*?["):
+    if WILDCARD.search(path.name):
         return math.inf
     return _SECONDS_TO_BE_WRITTEN if path.suffix else _SECONDS_TO_BE_REPLACED
 

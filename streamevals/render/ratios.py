@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from streamevals.formatting import number, slice_text, span
+from streamevals.formatting import number, span
 from streamevals.render.table import TextTable
-from streamevals.render.text import ROWS_SHOWN, Blocks, headline, lacks_labels, start_text
+from streamevals.render.text import ROWS_SHOWN, Blocks, headline, key_cells, lacks_labels
 from streamevals.results.ratios import SUFFIX, Ratios, RelativeReport
 from streamevals.results.report import Report
 
@@ -61,8 +61,7 @@ def ratio_blocks(
 
     rows, notes = [], notes_on(shown, names)
     for report in shown:
-        start = [start_text(report.start, every)] if every else []
-        group = [*start, *map(slice_text, report.key.values())]
+        group = key_cells(report, every)
         for name in names:
             interval = report.interval(name + SUFFIX)
             numbers = map(number, (report[name], report.base[name], report[name + SUFFIX]))

@@ -49,8 +49,7 @@ def group_blocks(
     names = [f"start ({groups.timezone})"] * bool(every) + list(groups.by)
     rows = [
         [
-            *([start_text(report.start, every)] if every else []),
-            *map(slice_text, report.key.values()),
+            *key_cells(report, every),
             f"{rows_of(report):,}",
             *([share_text(report["labelled_share"])] if has_share else []),
             *(layout.value_text(name, report[name]) for name in metrics),
@@ -80,6 +79,12 @@ def share_text(share: float) -> str:
     if math.isnan(share):
         return "-"
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def key_cells(report: Report, every: str | None) -> list[str]:
+    """A group's start, where there are panes, and its slice values."""
+    start = [start_text(report.start, every)] if every else []
+    return [*start, *map(slice_text, report.key.values())]
 
 
 def start_text(start: datetime | None, every: str) -> str:

@@ -125,12 +125,9 @@ class MonitorNotes:
     incidents: list[Incident] = field(default_factory=list)
     outbox: list[Event] = field(default_factory=list)  # not yet taken by the webhook
     failed_posts: int = 0
-    judged: dict[str, dict[int, JudgedPane]] = field(
-        default_factory=dict
-    )  # by kind of check, by pane
-    judged_through: int | None = (
-        None  # panes up to here were judged by a release that kept no `judged`
-    )
+    # By kind of check, by pane.
+    judged: dict[str, dict[int, JudgedPane]] = field(default_factory=dict)
+    judged_through: int | None = None  # the last pane judged by a release that kept no `judged`
     streaks: dict[str, Streak] = field(default_factory=dict)  # by alert and slice
     grown: dict[str, Growth] = field(default_factory=dict)  # by what is counted
     usual: dict[str, FaultCount] = field(default_factory=dict)  # by what is counted, in calm times

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.resources import files
-
-from jinja2 import StrictUndefined, Template
 
 from streamevals.metrics.declaration import Direction
 from streamevals.render.page.destination import write_page
+from streamevals.render.page.document import filled
 from streamevals.render.table import TextTable
 from streamevals.state.files import FilePath
 
@@ -37,14 +35,7 @@ class ComparisonPage:
 
     def save(self, path: FilePath | None) -> str:
         """The page. With `path`, it is also written there."""
-        assets = files(__package__) / "assets"
-        source, style, paper = (
-            (assets / name).read_text(encoding="utf-8")
-            for name in ("comparison.html.jinja", "page.css", "print.css")
-        )
-        template = Template(source, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-        text: str = template.render(page=self, style=style, paper=paper)
-        text = text.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
+        text = filled("comparison.html.jinja", page=self)
         if path is not None:
             write_page(path, text)
         return text

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streamevals.columns import Array, Label
-from streamevals.formatting import number
+from streamevals.formatting import finite_or_none, number
 from streamevals.metrics import METRICS
 from streamevals.metrics.curves import Curves
 from streamevals.metrics.declaration import Statistics
@@ -51,7 +51,7 @@ def _of_class(curves: Curves, label: Label | None, name: Label, rest: Label, auc
     return chart_of_scores | {
         "roc": _thinned(*curves.roc(label)),
         "pr": _thinned(recall, precision, thresholds),
-        "share": finite(share),
+        "share": finite_or_none(share),
     }
 
 
@@ -59,7 +59,8 @@ def _operating_point(report: Report) -> Chart:
     if "counts" not in report.statistics:
         return {}
     names = ("fpr", "recall", "precision")
-    return {"cut": {name: finite(METRICS[name].evaluate(report.statistics)[0]) for name in names}}
+    values = {name: METRICS[name].evaluate(report.statistics)[0] for name in names}
+    return {"cut": {name: finite_or_none(value) for name, value in values.items()}}
 
 
 def _thinned(x: Array, y: Array, thresholds: Array) -> Chart:
@@ -76,9 +77,6 @@ def calibration_chart(report: Report) -> Chart | None:
 
 
 def listed(arrays: dict[str, Array]) -> Chart:
-    return {name: [finite(value) for value in array.tolist()] for name, array in arrays.items()}
-
-
-def finite(value: float) -> float | None:
-    """JSON has no NaN and no infinity."""
-    return float(value) if math.isfinite(value) else None
+    return {
+        name: [finite_or_none(value) for value in array.tolist()] for name, array in arrays.items()
+    }

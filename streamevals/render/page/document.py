@@ -5,8 +5,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib.resources import files
+from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from streamevals.formatting import slice_text
 from streamevals.metrics import estimates
@@ -76,7 +77,8 @@ def render(
     readings = summary.readings(report, tiled)
     if text.is_unlabelled(report) and "labelled_share" not in tiled:
         readings.pop("labelled_share", None)
-    page = _template().render(
+    return filled(
+        "page.html.jinja",
         report=report,
         live=live,
         data=data,
@@ -96,8 +98,11 @@ def render(
         summary=summary,
         mistakes=layout.mistakes,
         chart_library=chart_library,
-        asset=_asset,
     )
+
+
+def filled(template: str, **values: Any) -> str:
+    page = _environment().get_template(template).render(asset=_asset, **values)
     return page.encode(errors="backslashreplace").decode()  # a lone surrogate has no UTF-8
 
 
@@ -151,7 +156,7 @@ def _asset(name: str) -> str:
 
 
 @cache
-def _template() -> Template:
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__, "assets"),
         autoescape=True,
@@ -163,4 +168,4 @@ def _template() -> Template:
     environment.filters["thousands"] = "{:,}".format
     environment.filters["slice_text"] = slice_text
     environment.filters["file_name"] = about.file_name
-    return environment.get_template("page.html.jinja")
+    return environment

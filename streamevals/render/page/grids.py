@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from streamevals.formatting import number
+from streamevals.formatting import finite_or_none, number
 from streamevals.metrics import estimates
 from streamevals.render import layout
-from streamevals.render.page.curves import finite
 from streamevals.render.page.titles import title
 from streamevals.render.text import share_text
 from streamevals.results.report import Report
@@ -45,13 +44,13 @@ def metric_column(name: str, overall: Report) -> Column:
         "name": name,
         "title": "Labelled" if name == "labelled_share" else title(name),
         "better": overall.better(name),
-        "overall": finite(overall[name]),
+        "overall": finite_or_none(overall[name]),
         "assumes": estimates.ASSUMPTION if name.startswith(estimates.PREFIX) else None,
     }
 
 
 def value_cell(name: str, value: float) -> Cell:
-    return [finite(value), layout.value_text(name, value)]
+    return [finite_or_none(value), layout.value_text(name, value)]
 
 
 def metric_cell(report: Report, column: Column) -> Cell:
@@ -60,7 +59,7 @@ def metric_cell(report: Report, column: Column) -> Cell:
         rows = report.rows if name == "n" else report.rows_for(name)
         return [rows, f"{rows:,}"]
     if name == "labelled_share":
-        return [finite(report[name]), share_text(report[name])]
+        return [finite_or_none(report[name]), share_text(report[name])]
     cell, interval = value_cell(name, report[name]), report.interval(name)
     if interval:
         cell += [number(interval.low), number(interval.high)]

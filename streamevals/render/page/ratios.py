@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from streamevals.formatting import slice_text
 from streamevals.render.page import grids
 from streamevals.render.page.grids import Column, Grid
 from streamevals.render.page.groups import key_headings
 from streamevals.render.page.titles import title
 from streamevals.render.ratios import divided_metrics, notes_on, why_no_ratios
-from streamevals.render.text import start_text
+from streamevals.render.text import key_cells
 from streamevals.results.ratios import SUFFIX, Ratios
-from streamevals.results.report import Report
 
 
 class RatioCard(NamedTuple):
@@ -52,7 +50,8 @@ def _card(ratios: Ratios, name: str) -> RatioCard:
     sides: list[Column] = [{"name": "value", "title": "Value"}, {"name": "base", "title": "Base"}]
     rows = [
         [
-            _name_of(report, groups.every),
+            # As one text, which can wrap where a column for each part would push the ratio aside.
+            ", ".join(key_cells(report, groups.every)),
             grids.metric_cell(report, ratio),
             *(grids.value_cell(name, side[name]) for side in (report, report.base)),
         ]
@@ -61,9 +60,3 @@ def _card(ratios: Ratios, name: str) -> RatioCard:
     grid = grids.grid_of([", ".join(key_headings(groups))], [ratio, *sides], rows)
     meaning = groups.blank.metric(name).meaning
     return RatioCard(name, title(name), meaning, grid, notes_on(others, [name]))
-
-
-def _name_of(report: Report, every: str | None) -> str:
-    """As one text, which can wrap where a column for each part would push the ratio aside."""
-    start = [start_text(report.start, every)] if every else []
-    return ", ".join([*start, *map(slice_text, report.key.values())])
