@@ -73,15 +73,16 @@ class Buffer:
     def change(self, change: Callable[[Any], Any]) -> Any:
         """Replace the contents, and the rows that wait, by what `change` makes of them together."""
         while True:
+            self.values[0].is_open = False
             taken = self.values.copy()
             live, count = taken[0], len(taken)
             contents = change(_drained(taken) if count > 1 else live.contents)
             if contents is live.contents:
                 return contents
             replacement = [Live(contents)]
-            last_values = [None, *taken[1:]] if live.last_values is not None else None
             if self.values[0] is live:  # unless a signal handler has made a change meanwhile
-                live.last_values = last_values
+                taken[0] = None
+                live.leave(taken)
                 self.values[:count] = replacement
                 break
         if contents.config.task is not self._task:

@@ -6,13 +6,12 @@ from typing import Any, Literal, Self
 
 from streamevals.accumulators import options
 from streamevals.accumulators.config import MetricConfig
-from streamevals.accumulators.plain import Plain
+from streamevals.accumulators.plain import Reporting
 from streamevals.columns import MAX_CLASSES, Label
 from streamevals.errors import InputError
 from streamevals.metrics import METRICS, retrieval
-from streamevals.metrics.declaration import DECLARATIONS, Statistics
+from streamevals.metrics.declaration import DECLARATIONS
 from streamevals.metrics.lookup import metric_from, no_such_metric
-from streamevals.results.report import Report
 from streamevals.statistics.histogram import DEFAULT_BINS
 from streamevals.tasks.binary import BinaryTask
 from streamevals.tasks.multiclass import MulticlassTask
@@ -28,7 +27,7 @@ WeightType = Literal["sampling", "count"]
 _SCORE_TYPES = ("probability", "logit", "raw", "label")
 
 
-class Bundle(Plain[Report]):
+class Bundle(Reporting):
     _usual: tuple[str, ...] | None = None  # its metrics, if they are not those declared as default
 
     def __init__(
@@ -58,9 +57,6 @@ class Bundle(Plain[Report]):
         functions = {custom.name: custom.function for custom in config.custom}
         kept = [functions.get(name) or name for name in config.metrics]
         return self.from_options({**config.options, "metrics": [*kept, *more]})
-
-    def present(self, config: MetricConfig, statistics: Statistics, n: int) -> Report:
-        return Report(config.metrics, statistics, n)
 
 
 def _can_read(name: str, config: MetricConfig) -> bool:

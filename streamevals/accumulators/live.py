@@ -1,21 +1,26 @@
 """Reading after every few rows. Only what is asked for takes in the rows that are in the buffer."""
 
-from dataclasses import dataclass
+from collections.abc import Generator, Mapping
+from math import inf, isinf, nan
 from typing import Any
 
 import numpy as np
 
+from streamevals.caching import cached_property
 from streamevals.inputs.arrays import Columns, from_list
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics, sources_of
+from streamevals.metrics.undefined import Undefined
+from streamevals.results.report import Report
 from streamevals.statistics import Statistic
 from streamevals.statistics.counts import Counts
 from streamevals.statistics.grouping import Whole
-from streamevals.tasks.task import Task
 
 FIELDS = 4  # of a row in the buffer: label, prediction, weight and key
 _FEW_FIELDS = 32 * FIELDS  # up to so many rows, adding them one by one beats making arrays of them
 _NOT_READ = 0, None
+Follower = Generator[float, int, None]
+LOST_TRACK = ArithmeticError, LookupError, StopIteration, ValueError
 
 
 def as_columns(values: list[Any], start: int, stop: int) -> Columns:
@@ -27,69 +32,44 @@ def as_columns(values: list[Any], start: int, stop: int) -> Columns:
     return Columns(from_list(labels), from_list(predictions), weight)
 
 
-@dataclass(slots=True)
-class _Running:
-    """A metric's own copies of its arguments, which take each new row in place."""
-
-    metric: Metric
-    task: Task
-    length: int  # of the buffer, at the last read
-    # Made at the second read in quick succession.
-    arguments: tuple[Any, ...] = ()
-    steps: tuple[Any, ...] = ()  # each argument that rows change, and how a row is measured for it
-
-
 class Live:
     """Flushed contents of one group, and what readers have worked out since, which is all a cache.
 
-    Readers need no lock. An entry is true of some length of the buffer, and is either written in
-    one step or taken out while it changes.
+    Readers need no lock. An entry is true of some length of the buffer, and is written in one step.
     """
 
-    __slots__ = ("_known", "_running", "contents", "last_read", "last_values")
+    __slots__ = (
+        "_known",
+        "_read_at",
+        "contents",
+        "followers",
+        "is_open",
+        "last_read",
+        "last_values",
+    )
 
     def __init__(self, contents: Any) -> None:
         self.contents = contents
         self.last_read: tuple[int, Any] = _NOT_READ  # the buffer's length, and the result
-        # Empty once this is read. When this leaves the buffer, a copy of it, for reports to read.
-        self.last_values: list[Any] | None = None
+        self.is_open = False  # to readers with no lock: its rows are flushed, and no change began
+        self.last_values: list[Any] = []  # the buffer as this left it, for its reports to read
+        self.followers: dict[str, Follower] = {}
         self._known: dict[str, tuple[int, Statistic]] = {}
-        self._running: dict[str, _Running] = {}
+        self._read_at: dict[str, int] = {}
 
-    def follow(self, name: str, values: list[Any], length: int) -> tuple[float, Any] | None:
-        """A metric's value and reason, if it was read a few rows ago and can take rows singly."""
-        running = self._running.pop(name, None)
-        if running is None:
-            return None
-        new, row = values[running.length : length], 0
-        if not (running.steps and values[0] is self and 0 < len(new) <= _FEW_FIELDS):
-            self._running[name] = running
-            return None
-        while row < len(new):
-            if new[row + 2] is not None:
-                return None
-            truth, prediction = running.task.row(new[row], new[row + 1])
-            for statistic, measure in running.steps:
-                statistic.add(measure(truth, prediction))
-            row += FIELDS
-        running.length, found = length, running.metric.apply(running.arguments)
-        self._running[name] = running
-        return found
+    def leave(self, rows: list[Any]) -> None:
+        """Before it is replaced. Caches that refer back to it would keep it from being freed."""
+        self.last_values, self.last_read, self.followers = rows, _NOT_READ, {}
 
-    def start_following(self, metric: Metric, statistics: "LiveStatistics") -> None:
-        config, before = self.contents.config, self._running.get(metric.name)
-        now = _Running(metric, config.task, statistics.length)
-        if before and now.length <= before.length:
-            return
-        if before and now.length - before.length <= _FEW_FIELDS:
-            changing = [name for name in metric.arguments if name not in config.constants]
-            copies = {name: _growing(statistics, name) for name in changing}
-            recipes = (config.recipes.get(sources_of([name])[0]) for name in copies)
-            measures = [recipe and recipe.measure for recipe in recipes]
-            if None not in copies.values() and None not in measures:
-                now.arguments = tuple(copies.get(n) or statistics[n] for n in metric.arguments)
-                now.steps = tuple(zip(copies.values(), measures, strict=True))
-        self._running[metric.name] = now
+    def evaluate(self, metric: Metric, statistics: "LiveStatistics") -> float:
+        """Its value, the slow way. A second read within a few rows starts a follower."""
+        length, before = statistics.length, self._read_at.get(metric.name, -inf)
+        if before < length:
+            self._read_at[metric.name] = length
+            if length - before <= _FEW_FIELDS:
+                self.followers[metric.name] = follower = _follower(metric, statistics)
+                next(follower, None)
+        return metric.evaluate(statistics)[0]
 
     def statistic(self, name: str, values: list[Any], length: int) -> Statistic:
         """With the rows in the buffer up to that length."""
@@ -98,7 +78,7 @@ class Live:
             done, statistic = 1, self.contents.block.statistics[name]
         if done < length:
             new, recipe = values[done:length], config.recipes[name]
-            if values[0] is not self and self.last_values:
+            if values[0] is not self:
                 new = self.last_values[done:length]
             if isinstance(statistic, Counts):  # whose rows come as codes of the task's classes
                 statistic = statistic.among(config.blank.statistics[name].classes)
@@ -116,27 +96,58 @@ class Live:
         return statistic
 
 
-def _growing(statistics: Statistics, name: str) -> Any:
-    is_kept = all(source in statistics for source in sources_of([name]))
-    return statistics[name].growing() if is_kept and hasattr(statistics[name], "growing") else None
+def _follower(metric: Metric, statistics: "LiveStatistics") -> Follower:
+    """Sent the buffer's length, it adds the new rows to its own statistics and gives the value.
+
+    Python lets one thread at a time into a generator, and an interrupt ends it, so it needs no
+    lock. Where it cannot follow, it raises one of LOST_TRACK.
+    """
+    live, values, length = statistics.live, statistics.buffer, statistics.length
+    config, arguments, steps = live.contents.config, [], []
+    if any(values[length - 2 : length - 1]):
+        return  # the next row is likely to have a weight too
+    for name in metric.arguments:
+        if name in config.constants:
+            arguments.append(config.constants[name])
+            continue
+        sources = sources_of([name])
+        if not all(source in statistics for source in sources):
+            return
+        recipe, growing = config.recipes.get(sources[0]), getattr(statistics[name], "growing", None)
+        if not (recipe and recipe.measure and growing) or (copy := growing()) is None:
+            return
+        arguments.append(copy)
+        steps.append((copy.add, recipe.measure))
+
+    row, formula, given, value = config.task.row, metric.formula, tuple(arguments), nan
+    del statistics  # with all that was derived from them
+    while True:
+        wanted = yield value
+        if wanted < length or wanted - length > _FEW_FIELDS:
+            return
+        while length < wanted:
+            label, prediction = values[length], values[length + 1]
+            if values[length + 2] is not None or values[0] is not live:
+                return
+            truth, prediction = row(label, prediction)
+            for add, measure in steps:
+                add(measure(truth, prediction))
+            length += FIELDS
+        try:
+            value = float(formula(*given)) + 0.0
+        except Undefined:
+            value = nan
+        if isinf(value):
+            return
 
 
 class LiveStatistics(Statistics):
     """The statistics as they were when the buffer had this length."""
 
     __slots__ = ("buffer", "length", "live")
-    buffer: list[Any]
-    length: int
-    live: Live
 
-    def evaluate(self, metric: Metric) -> tuple[float, str | None]:
-        name = metric.name
-        found = self.get(metric.value_key) or self.live.follow(name, self.buffer, self.length)
-        if found is None:
-            found = super().evaluate(metric)
-            self.live.start_following(metric, self)
-        self[metric.value_key] = found  # so that a report gives one value, however often asked
-        return found
+    def __init__(self, live: Live, buffer: list[Any], length: int) -> None:
+        self.live, self.buffer, self.length = live, buffer, length
 
     def __missing__(self, name: str) -> Any:
         constants = self.live.contents.config.constants
@@ -154,3 +165,34 @@ class LiveStatistics(Statistics):
     def __contains__(self, name: object) -> bool:
         config, kept = self.live.contents.config, self.live.contents.block.statistics
         return name in config.constants or (name in kept and name in config.recipes)
+
+
+class LiveReport(Report):
+    """Of the rows when the buffer had this length. It does no work until it is asked."""
+
+    def __init__(self, live: Live, buffer: list[Any], length: int) -> None:
+        self._live, self._buffer, self._length = live, buffer, length
+        self._values: dict[str, float] = {}  # so that it gives one value, however often asked
+
+    @cached_property
+    def metrics(self) -> Mapping[str, Metric]:  # type: ignore[override]
+        return self._live.contents.config.metrics  # type: ignore[no-any-return]
+
+    @cached_property
+    def n(self) -> int:  # type: ignore[override]
+        return int(self._live.contents.n) + self._length // FIELDS
+
+    @cached_property
+    def statistics(self) -> LiveStatistics:
+        return LiveStatistics(self._live, self._buffer, self._length)
+
+    def __getitem__(self, name: str) -> float:
+        values = self._values
+        if name in values:
+            return values[name]
+        try:
+            value = values[name] = self._live.followers[name].send(self._length)
+            return value
+        except LOST_TRACK:
+            pass
+        return values.setdefault(name, self._live.evaluate(self.metric(name), self.statistics))

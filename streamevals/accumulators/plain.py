@@ -11,7 +11,7 @@ from streamevals.accumulators.accumulator import Accumulator, Result
 from streamevals.accumulators.chunks import read_all, summarize_all
 from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.contents import TableContents
-from streamevals.accumulators.live import FIELDS, LiveStatistics
+from streamevals.accumulators.live import FIELDS, Live, LiveReport, LiveStatistics
 from streamevals.accumulators.options import SavedMetrics
 from streamevals.accumulators.saving import from_a_later_release, given_metrics
 from streamevals.errors import StateError
@@ -52,38 +52,36 @@ class Plain(Accumulator[Result]):
 
     def result(self) -> Result:
         values = self._buffer.values
-        length, (read_at, result) = len(values), values[0].last_read
-        if length != read_at:
-            statistics = self._statistics()
-            live, length = statistics.live, statistics.length
-            result = self.present(
-                live.contents.config, statistics, live.contents.n + length // FIELDS
-            )
+        live = values[0]
+        length, (read_at, result) = len(values), live.last_read
+        if length != read_at or not live.is_open:
+            if length - read_at > _MOST_NEW_FIELDS or not live.is_open:
+                live, values, length = self._snapshot()
+            result = self._read(live, values, length)
             live.last_read = length, result
         return result  # type: ignore[no-any-return]
 
-    def _statistics(self) -> LiveStatistics:
+    def _snapshot(self) -> tuple[Live, list[Any], int]:
         """Of all the rows so far. A few new rows stay in the buffer."""
-        statistics = LiveStatistics()
         with self._lock:
-            buffer = self._buffer
-            values = buffer.values
+            values = self._buffer.values
             live, length = values[0], len(values)
             if live.contents.waiting or length - live.last_read[0] > _MOST_NEW_FIELDS:
-                buffer.change(TableContents.flushed)
+                self._buffer.change(TableContents.flushed)
                 live, length = values[0], 1
-            live.last_values = live.last_values or []
-        statistics.buffer, statistics.live, statistics.length = values, live, length
-        return statistics
+            live.is_open = True
+        return live, values, length
+
+    def _read(self, live: Live, values: list[Any], length: int) -> Result:
+        n = live.contents.n + length // FIELDS
+        return self.present(live.contents.config, LiveStatistics(live, values, length), n)
 
     @abstractmethod
     def present(self, config: MetricConfig, statistics: Statistics, n: int) -> Result:
         """What `result` returns for these statistics."""
 
     def report(self) -> Report:
-        statistics = self._statistics()
-        contents = statistics.live.contents
-        return Report(contents.config.metrics, statistics, contents.n + statistics.length // FIELDS)
+        return LiveReport(*self._snapshot())
 
     def with_block(self, config: MetricConfig, block: Block | None) -> Self:
         """An accumulator like this one, with the rows of that one group in place of its own."""
@@ -126,6 +124,15 @@ class Plain(Accumulator[Result]):
     def __repr__(self) -> str:
         options = [f"{k}={v!r}" for k, v in self.config.options.items() if v is not None]
         return f"<{' '.join([self.kind, *options])}: {self.n:,} rows>"
+
+
+class Reporting(Plain[Report]):
+    """Its result is a Report."""
+
+    _read = LiveReport  # type: ignore[assignment]
+
+    def present(self, config: MetricConfig, statistics: Statistics, n: int) -> Report:
+        return Report(config.metrics, statistics, n)
 
 
 @lru_cache(maxsize=16)  # the states of a cluster's shards all have one config

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from streamevals.accumulators import options
 from streamevals.accumulators.config import MetricConfig
+from streamevals.accumulators.live import LOST_TRACK, Live, LiveStatistics
 from streamevals.accumulators.plain import Plain
 from streamevals.columns import Label
 from streamevals.errors import InputError
@@ -38,20 +39,25 @@ class ConfusionMatrix(Plain[Confusion], saved=True):
 class Single(Plain[float]):
     def __init__(self, task: Task, names: tuple[str, ...], **chosen: Any) -> None:
         super().__init__(MetricConfig(self.kind, chosen, task, names, intervals=False))
+        self._name = names[0]
 
     def result(self) -> float:
         values = self._buffer.values
         length, live = len(values), values[0]
-        if length != live.last_read[0]:
-            # With one metric and no report to outlast the read, no snapshot is needed.
-            found = live.follow(live.contents.config.first_metric.name, values, length)
-            if found is None:
-                return super().result()
-            live.last_read = length, found[0]
-        return live.last_read[1]  # type: ignore[no-any-return]
+        if length == live.last_read[0]:
+            return live.last_read[1]  # type: ignore[no-any-return]
+        try:
+            return live.followers[self._name].send(length)  # type: ignore[no-any-return]
+        except LOST_TRACK:
+            return super().result()
+
+    def _read(self, live: Live, values: list[Any], length: int) -> float:
+        return live.evaluate(
+            live.contents.config.first_metric, LiveStatistics(live, values, length)
+        )
 
     def present(self, config: MetricConfig, statistics: Statistics, n: int) -> float:
-        return statistics.evaluate(config.first_metric)[0]
+        return config.first_metric.evaluate(statistics)[0]
 
 
 def _either_task(

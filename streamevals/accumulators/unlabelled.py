@@ -6,26 +6,21 @@ from streamevals.accumulators import options
 from streamevals.accumulators.accumulator import Accumulator
 from streamevals.accumulators.bundles import WeightType
 from streamevals.accumulators.config import MetricConfig
-from streamevals.accumulators.plain import Plain
+from streamevals.accumulators.plain import Plain, Reporting
 from streamevals.accumulators.saving import kind_of
 from streamevals.errors import InputError
 from streamevals.inputs.bad_row import shown
-from streamevals.metrics.declaration import Statistics
-from streamevals.results.report import Report
 from streamevals.statistics.histogram import DEFAULT_BINS
 from streamevals.tasks.predictions import PredictionsTask, ValuesTask
 
 _OF_VALUES = ("mean", "std", "min", "max", "median", "quantile@0.95")
 
 
-class Unlabelled(Plain[Report]):
+class Unlabelled(Reporting):
     def update(self, values: Any, *, weight: Any = None) -> None:  # type: ignore[override]
         """Add one value, or a batch: lists, NumPy, pandas, polars, Arrow or torch."""
         if not self._buffer.offer(0.0, values, weight):
             self._add(None, values, weight)
-
-    def present(self, config: MetricConfig, statistics: Statistics, n: int) -> Report:
-        return Report(config.metrics, statistics, n)
 
 
 class Distribution(Unlabelled, saved=True):

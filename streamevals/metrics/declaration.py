@@ -102,9 +102,6 @@ class Statistics(dict[str, Any]):
         value = self[name] = self.call(DERIVED[name])
         return value
 
-    def evaluate(self, metric: "Metric") -> tuple[float, str | None]:
-        return metric.evaluate(self)
-
     def names(self) -> list[str]:
         """Of the statistics and the constants."""
         return [name for name in self if name not in DERIVED]
@@ -154,11 +151,6 @@ class Metric:
         return arguments_of(self.formula)
 
     @cached_property
-    def value_key(self) -> str:
-        """Where its value may be kept among statistics, one of which may have its name."""
-        return f"value of {self.name}"
-
-    @cached_property
     def needs(self) -> frozenset[str]:
         """The statistics and constants that it is read from."""
         return frozenset(sources_of(self.arguments))
@@ -170,11 +162,8 @@ class Metric:
 
     def evaluate(self, statistics: Mapping[str, Any]) -> tuple[float, str | None]:
         """The value for one group, or NaN and why."""
-        return self.apply(map(statistics.__getitem__, self.arguments))
-
-    def apply(self, arguments: Iterable[Any]) -> tuple[float, str | None]:
         try:
-            value = self.formula(*arguments)
+            value = self.formula(*map(statistics.__getitem__, self.arguments))
             if math.isfinite(value):
                 return float(value) + 0.0, None
         except Undefined as why:

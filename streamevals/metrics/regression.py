@@ -35,7 +35,7 @@ CONSTANT_TARGET = "the target is constant"
 def _explained(unexplained: Value, target: Moments) -> Value:
     require(target.weight)
     # Adding 0 times the spread makes NaN of one that has overflowed.
-    return 1 - ratio(unexplained, target.spread, CONSTANT_TARGET) + 0 * target.spread
+    return 1.0 - ratio(unexplained, target.spread, CONSTANT_TARGET) + 0.0 * target.spread
 
 
 @metric(REGRESSION, range=UP_TO_ONE, baseline=0, interval=of_r2)

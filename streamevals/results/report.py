@@ -84,16 +84,16 @@ class Report(Displayed, Mapping[str, float]):
     # A group's report overrides these three, to read what was worked out for many groups at once.
 
     def _evaluate(self, metric: Metric) -> tuple[float, str | None]:
-        return self._statistics.evaluate(metric)
+        return metric.evaluate(self.statistics)
 
     def _bounds(self, metric: Metric) -> list[float] | None:
-        found = metric.bounds and metric.bounds_of(self[metric.name], self._statistics)
+        found = metric.bounds and metric.bounds_of(self[metric.name], self.statistics)
         return None if found is None else found.tolist()
 
     def _interval(self, metric: Metric) -> list[float] | None:
         if not jackknife.has_interval(metric, self.is_clustered):
             return None
-        found = jackknife.interval_of(metric, self[metric.name], self._statistics)
+        found = jackknife.interval_of(metric, self[metric.name], self.statistics)
         return None if found is None else found.tolist()
 
     def __getitem__(self, name: str) -> float:

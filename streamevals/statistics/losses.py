@@ -23,7 +23,7 @@ def log_loss_of_chance(chance: Value) -> Value:
 
 def log_loss_of_probability(truth: Value, probability: Value) -> Value:
     if type(probability) is float:
-        return log_loss_of_chance(probability if truth else 1 - probability)
+        return log_loss_of_chance(probability if truth else 1.0 - probability)
     chances = (~truth).view(np.uint8).astype(np.float64)
     chances -= probability
     return _into_losses(np.abs(chances, out=chances))

@@ -64,18 +64,20 @@ class Moments(Fields):
 
     def add(self, value: float) -> None:
         before, mean, residue = self.weight, self.mean, self.residue
-        self.weight = before + 1.0
+        self.weight = after = before + 1.0
         gap = (value - mean) - residue
-        move = gap / (before + 1.0)
-        self.mean = pooled = mean + (move + residue)
-        self.residue = (move + residue) - (pooled - mean)
+        move = gap / after
+        residue += move
+        self.mean = pooled = mean + residue
+        self.residue = residue - (pooled - mean)
         self.spread += gap * move * before
 
     def scaled(self, factors: Value) -> Self:
         return type(self)(self.weight * factors, self.mean, self.spread * factors, self.residue)
 
     def squares_about(self, centre: Value) -> Value:
-        return self.spread + self.weight * (self.mean - centre) * (self.mean - centre)
+        gap = self.mean - centre
+        return self.spread + self.weight * gap * gap
 
     def is_possible(self) -> Value:
         return np.logical_and(self.weight >= 0, np.logical_not(self.spread < 0))

@@ -1,5 +1,10 @@
 """Reading after every row."""
 
+import gc
+import sys
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from sklearn import metrics as sk
@@ -55,3 +60,53 @@ def test_a_row_that_passes_only_in_float32_is_refused_at_once():
     with pytest.raises(se.InputError, match="sum"):
         metrics.update(1, list(np.float32([0.55, 0.5, 0])))
     assert_close(outcome(metrics), before)
+
+
+def test_reports_keep_their_rows_while_other_threads_update_read_and_flush():
+    metrics, seen = se.RegressionMetrics(metrics=["mae", "max_error"]), []
+
+    def update_and_read():
+        for row in range(3000):
+            metrics.update(0.0, 2.0)
+            report = metrics.result()
+            seen.append((report, report["mae"] if row % 3 else None))
+            if row % 500 == 0:
+                metrics.to_bytes()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(3) as pool:
+            for done in [pool.submit(update_and_read) for _ in range(3)]:
+                done.result()
+    finally:
+        sys.setswitchinterval(interval)
+    assert metrics.result().n == 9000
+    for report, mae in seen[::20]:
+        assert mae in (None, 2.0)
+        assert report.statistics["absolute_errors"].weight == report.n
+
+
+def test_an_undefined_metric_is_followed_until_it_has_a_value():
+    r2, found = se.R2(), []
+    for truth in [1.0] * 6 + [3.0]:
+        r2.update(truth, 2.0)
+        found.append(r2.result())
+    assert np.isnan(found[:6]).all()
+    assert found[6] == pytest.approx(sk.r2_score([1] * 6 + [3], [2] * 7))
+    r2.update(1e200, -1e200)
+    assert np.isnan(r2.result())
+
+
+def test_replaced_statistics_are_freed_without_the_garbage_collector():
+    metrics = se.BinaryMetrics()
+    gc.disable()
+    try:
+        for score in (0.1, 0.2, 0.3, 0.4):
+            metrics.update(int(score > 0.15), score)
+            metrics.result()["log_loss"]
+        old = weakref.ref(metrics.result())
+        metrics.update([0, 1], [0.5, 0.6])
+        assert old() is None
+    finally:
+        gc.enable()
