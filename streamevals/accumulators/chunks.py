@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -81,15 +81,18 @@ def _read(
     first_row: int,
     use: Callable[[MetricConfig, Batch], Made],
 ) -> tuple[MetricConfig, list[Made]]:
-    def read(rows: slice) -> tuple[Task, Made]:
-        task, batch = config.read(columns.part(rows))
-        return task, use(config.with_task(task), batch)
+    def read(taught: MetricConfig, rows: slice) -> tuple[Task, Made]:
+        task, batch = taught.read(columns.part(rows))
+        return task, use(taught.with_task(task), batch)
 
     if len(chunks := _chunks(config.task, columns)) > 1:
         # After an error, only reading in order tells which row is the first to blame.
         with suppress(InputError, MergeError):
-            tasks, made = zip(*parallel_map(read, chunks), strict=True)
-            return config.with_task(reduce(lambda a, b: a.merge(b), tasks)), list(made)
+            # A few rows usually show all the classes, which each chunk then need not look for.
+            first = columns.part(slice(0, chunks[0].stop // 1024 + 1))
+            taught = config.with_task(config.task.read(first)[0])
+            tasks, made = zip(*parallel_map(partial(read, taught), chunks), strict=True)
+            return taught.with_task(reduce(lambda a, b: a.merge(b), tasks)), list(made)
     newest, in_order = config, []
     for newest, batch in read_in_order(config, columns, first_row):
         in_order.append(use(newest, batch))

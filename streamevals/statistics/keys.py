@@ -33,6 +33,8 @@ def keys_of(scores: Array) -> Array:
         return signed
     least, greatest = extremes(signed)
     negative = least < 0
+    if not negative and greatest <= _HALF:
+        return signed.copy()
     size = np.abs(scores) if negative else scores
     # Three pieces, each flat outside its own range: up to 0.5, up to 1, and beyond.
     keys: Array = size.clip(0, 0.5).view(np.int64)
@@ -60,10 +62,8 @@ def widen(centres: Array, level: int | Array) -> tuple[Array, Array]:
 
 def parting_bits(centres: Array) -> Array:
     """For neighbours in order: they widen into one cell at a level if this is under 2 << level."""
-    lower = centres[:-1]
-    bits: Array = lower - 1
-    bits ^= lower
-    bits |= lower ^ centres[1:]
+    bits: Array = centres[:-1] - 1  # so that a key on a grid line parts from both its neighbours
+    bits ^= centres[1:]
     return bits.view(np.uint64)
 
 

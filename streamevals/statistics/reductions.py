@@ -29,7 +29,7 @@ def dot(left: Array, right: Array) -> float:
         return float(left.dot(right))
     whole = len(left) - len(left) % _BLOCK
     blocks = np.vecdot(left[:whole].reshape(-1, _BLOCK), right[:whole].reshape(-1, _BLOCK))
-    return sum(blocks.tolist(), dot(left[whole:], right[whole:]))
+    return float(blocks.sum()) + dot(left[whole:], right[whole:])
 
 
 def total(values: Array) -> float:
@@ -38,7 +38,7 @@ def total(values: Array) -> float:
         return float(values.dot(_ONES[: len(values)]))
     whole = len(values) - len(values) % _BLOCK
     blocks = np.vecdot(values[:whole].reshape(-1, _BLOCK), _ONES[:_BLOCK])
-    return sum(blocks.tolist(), total(values[whole:]))
+    return float(blocks.sum()) + total(values[whole:])
 
 
 def count_in_rows(flags: Array) -> Array:

@@ -22,18 +22,19 @@ class Tally:
 
     offsets: Array  # group g has the cells from offsets[g] to offsets[g + 1]
     keys: Array  # int64
-    weights: Array  # (layers, cells): counts, or floats where rows had weights
+    weights: Array  # (layers, cells): counts (in bytes, one row a cell), or floats with weights
     squares: Array | None = None  # sums of squared weights, where rows had weights
     levels: Array | None = None  # of cells that stand for a range of keys; see keys.py
 
     @staticmethod
     def of(keys: Array, upper: Array | None, weight: Array | None, by: Grouping) -> "Tally":
         """From each row's key. With `upper`, the rows where it is true make a second layer."""
-        low, high = extremes(keys) if len(keys) else (0, 0)
+        step = _direction(keys) if by.size == 1 else 0
+        low, high = extremes(keys[[0, -1]] if step else keys) if len(keys) else (0, 0)
         span = high - low + 1
         if upper is None and span * by.size <= 3 * len(keys) + 64:
             return _counted(keys - low if low else keys, span, low, weight, by)
-        if by.size == 1 and (step := _direction(keys)):
+        if step:
             keys, upper, weight = (
                 keys[::step],
                 *(c if c is None else c[::step] for c in (upper, weight)),
@@ -239,8 +240,11 @@ def _sum_runs(layers: Array, bounds: Array) -> Array:
         run = np.arange(len(bounds) - 1).repeat(bounds[1:] - bounds[:-1])
         return np.array([np.bincount(run, layer, len(bounds) - 1) for layer in layers], np.float64)
     reached, sums = np.zeros(layers.shape[1] + 1, np.int64), []
-    for layer in layers:  # along an axis of a matrix, NumPy would hold the GIL
+    are_rows = layers.dtype == np.uint8  # then the first layer has all that the other has not
+    for layer in layers[1:] if are_rows else layers:  # along an axis, NumPy would hold the GIL
         layer.cumsum(out=reached[1:], dtype=np.int64)
         at_bounds = reached.take(bounds)
         sums.append(at_bounds[1:] - at_bounds[:-1])
+    if are_rows:
+        sums.insert(0, bounds[1:] - bounds[:-1] - sum(sums))
     return np.array(sums)
