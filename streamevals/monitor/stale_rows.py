@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,13 @@ from streamevals.monitor.degradation import Finding
 from streamevals.monitor.grid import Grid
 from streamevals.monitor.volume import chance_of_collapse
 from streamevals.results.report import Report
-from streamevals.statistics.values import divide
+from streamevals.statistics.histogram import Histogram
 
 _DOUBTFUL = 0.01  # a chance
 _MOST_FROM_OLDEST_PANE = 0.9  # of a window's rows
 _SELDOM = 0.5  # so 30 in a row would be one chance in a billion
+_FEWEST_ALIKE = 5  # fewer may be one request, sent again
+_ROUNDING = 1e-9  # a regression's prediction is recovered as truth + error
 _LABELLED = "labelled rows"
 
 
@@ -62,8 +65,8 @@ def staleness(
         if fall.has_vanished and (chance := _chance_by_panes(grid, history, metric)) is not None:
             found = found._replace(chance=max(fall.chance, chance), may_alert=True)
         return found, fall.part
-    if stuck := [part for part in parts if _are_scores_stuck(part.report, report)]:
-        return found._replace(text=f"{metric} cannot be judged: every score is the same"), stuck[-1]
+    if stuck := _stuck_part(grid, history, windows):
+        return found._replace(text=f"{metric} cannot be judged: every score is the same"), stuck
     rows = grid.labelled if needs_labels else grid.predictions
     oldest = rows[history[grid.panes[history] == whole.first]].sum()
     if oldest > _MOST_FROM_OLDEST_PANE * report.rows_for(metric):
@@ -99,16 +102,46 @@ def _falls(metric: str, part: Window, whole: Report) -> Iterator[_Fall]:
             yield _Fall(chance_of_collapse(rows, older, size), kind, rows, older * size, part)
 
 
-def _are_scores_stuck(new: Report, whole: Report) -> bool:
-    """Whether the newest rows all have one score, which the older ones seldom had."""
-    if "scores" not in new.statistics or new.n < FEWEST_ROWS or new.n == whole.n:
-        return False
-    own, scores = new.statistics["scores"].tally, whole.statistics["scores"]
-    if len(own.keys) != 1:
-        return False
-    weights, weight = scores.tally.weights.sum(axis=0), own.weights.sum()
-    alike = weights[max(scores.cuts.searchsorted(own.keys[0], "right") - 1, 0)]
-    return bool(divide(float(alike - weight), float(weights.sum() - weight)) < _SELDOM)
+def _stuck_part(grid: Grid, history: Array, windows: Sequence[Window]) -> Window | None:
+    """The newest panes, if their rows all have one score, and more often than chance explains."""
+    groups = history[(grid.panes[history] >= windows[-1].first) & (grid.labelled[history] > 0)]
+    if not len(groups):
+        return None
+    newest = windows[0].report if windows[0].report.n else grid.groups[int(groups[0])]
+    scores = [one.edges[0][0] for one in _histograms(newest) if len(one.tally.keys)]
+    if not scores or _share_with(scores, newest) < 1:
+        return None
+    alike = len(list(takewhile(lambda one: _share_with(scores, one) == 1, grid.groups[groups])))
+    if alike == len(groups):  # so the window is judged on such rows alone
+        return None
+    is_newer = grid.panes[groups] > grid.panes[groups[alike]]
+    new, old = (grid.groups[np.sort(groups[side])] for side in (is_newer, ~is_newer))
+    rows, older = int(new.n.sum()), int(old.n.sum())
+    if rows < (FEWEST_ROWS if newest.is_clustered else _FEWEST_ALIKE):
+        return None
+    share = max(_share_with(scores, old.total()), 1 / (older + 1))
+    if share >= _SELDOM or share**rows > _SELDOM**FEWEST_ROWS:
+        return None
+    return Window(new.total(), int(grid.panes[groups[is_newer]].min()))
+
+
+def _histograms(report: Report) -> list[Histogram]:
+    """Of its labelled rows' scores: one, or one for each class."""
+    statistics = report.statistics
+    if "class_scores" in statistics:
+        return list(statistics["class_scores"].by_class.values())
+    return [statistics[name] for name in ("scores", "predicted") if name in statistics]
+
+
+def _share_with(scores: Sequence[float], report: Report) -> float:
+    """Of its rows, at the most, that have these scores."""
+    shares = [1.0]
+    for score, histogram in zip(scores, _histograms(report), strict=False):
+        (low, high), weights = histogram.edges, histogram.tally.weights.sum(axis=0)
+        is_other = abs(np.clip(score, low, high) - score) > _ROUNDING * abs(score)
+        if is_other.any():
+            shares.append(1 - weights[is_other].sum() / weights.sum())
+    return min(shares)
 
 
 def _text(metric: str, fall: _Fall) -> str:

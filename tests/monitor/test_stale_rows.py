@@ -75,6 +75,42 @@ def test_scores_that_stick_are_in_doubt_at_once(sample):
     assert "every score is the same" in watch.judge.state(None).reason
 
 
+@pytest.mark.parametrize(("rows", "panes"), [(1, 6), (3, 2), (10, 1), (25, 1)])
+def test_scores_that_stick_in_small_panes_are_in_doubt(sample, rows, panes):
+    watch = Watch([RULE], keep="7d")
+    assert states(watch, [sample(rows, 0.97) for _ in range(150 // rows)])[-1] == "ok"
+    found = states(watch, [(sample(rows, 0.97)[0], np.full(rows, 0.3)) for _ in range(panes + 9)])
+    assert "ok" not in found[panes - 1 :]
+
+
+def test_scores_that_stick_in_a_small_slice(make_monitor, hour, deliver):
+    france = [hour(ago, "fr", auc=0.97, n=4) for ago in range(40)]
+    france[:3] = [each.assign(p=0.3) for each in france[:3]]
+    deliver(*map(hour, range(40)), *france)
+    state, reason, _ = look(make_monitor(**WATCH))
+    assert state == "unknown"
+    assert reason.startswith("c=fr: roc_auc cannot be judged: every score is the same, in 8 rows")
+
+
+def test_predictions_of_other_tasks_that_stick():
+    rng, classes = np.random.default_rng(0), np.arange(9) % 3
+    for rule, metrics, truth, draw in (
+        ("mae <= 99", se.RegressionMetrics(), classes * 7.7, lambda: rng.random(9)),
+        ("log_loss <= 9", se.MulticlassMetrics(), classes, lambda: rng.dirichlet([5] * 3, 9)),
+    ):
+        watch = Watch([rule], metrics=metrics, keep="7d")
+        assert states(watch, [(truth, draw()) for _ in range(20)])[-1] == "ok"
+        assert states(watch, [(truth, draw()[[0] * 9])]) == ["unknown"]
+        assert "every score is the same" in watch.judge.state(None).reason
+
+
+@pytest.mark.parametrize("rows", [1, 6])
+def test_small_panes_of_a_model_with_few_scores_are_not_in_doubt(sample, rows):
+    watch, hours = Watch(["roc_auc >= 0.6"], keep="7d"), [sample(rows, 0.97) for _ in range(250)]
+    found = states(watch, [(labels, scores.round() * 0.8 + 0.1) for labels, scores in hours])
+    assert set(found[100:]) == {"ok"}
+
+
 def test_a_class_that_is_absent_every_night_fires_only_on_the_first(sample):
     watch = Watch([RULE], keep="7d")
     days = [
