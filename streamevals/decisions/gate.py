@@ -18,6 +18,7 @@ from streamevals.decisions.rules import ROWS, Rule
 from streamevals.decisions.subjects import Subject, report_of
 from streamevals.errors import InputError
 from streamevals.formatting import count, finite_or_none, key_text, number, span, timestamp
+from streamevals.groups.keys import NO_PANE
 from streamevals.inputs.durations import Duration
 from streamevals.metrics import estimates
 from streamevals.render.table import Printable, TextTable
@@ -47,6 +48,11 @@ class Outcome(NamedTuple):
         return (
             self.report.rows if self.rule.metric == ROWS else self.report.rows_for(self.rule.metric)
         )
+
+    @property
+    def needs_labels(self) -> bool:
+        report, metric = self.report, self.rule.metric
+        return "predictions" in report and (metric == ROWS or report.metric(metric).needs_labels)
 
     @property
     def is_ratio(self) -> bool:
@@ -131,6 +137,7 @@ class Gate(Printable):
     problems: Sequence[str] = ()  # failures that belong to no rule
     left_out: Sequence[Report] = ()  # groups with too few rows for some rule
     span: tuple[datetime | None, datetime] | None = None  # of the rows, the end not included
+    unlabelled: Sequence[tuple[Key, datetime]] = ()  # slices with only unlabelled rows since then
 
     @property
     def too_small(self) -> int:
@@ -153,6 +160,7 @@ class Gate(Printable):
             "checks": [outcome.to_dict() for outcome in self.outcomes],
             "problems": list(self.problems),
             "groups_too_small": self.too_small,
+            "unlabelled": [{"key": key, "since": timestamp(at)} for key, at in self.unlabelled],
             "tested": self.span and _span_fields(*self.span),
         }
 
@@ -171,6 +179,9 @@ class Gate(Printable):
             start, end = self.span
             since = f" from {timestamp(start)}" if start else ""
             notes.append(f"Tested the rows{since} up to {timestamp(end)}.")
+        if self.unlabelled:
+            rows = [f"{key_text(key) or 'all'} from {timestamp(at)}" for key, at in self.unlabelled]
+            notes.append(f"The newest rows have no labels, and were not tested: {_some(rows)}.")
         endings = [f"Failed: {problem}" for problem in self.problems]
         if failures:
             rules = list(dict.fromkeys(str(failure.rule) for failure in failures))
@@ -302,7 +313,27 @@ def check(
     if rows and rows.lost and not of_skipped:
         cut_by = (groups.by, groups.width) if isinstance(groups, Reports) else ((), None)
         of_skipped = _losses(rows.lost, reports, *cut_by, max_skipped)
-    return Gate(outcomes, problems + of_skipped, left_out, history.span if history else None)
+    return Gate(outcomes, problems + of_skipped, left_out, *_tested(outcomes, history))
+
+
+def _tested(
+    outcomes: Sequence[Outcome], history: History | None
+) -> tuple[tuple[datetime | None, datetime] | None, list[tuple[Key, datetime]]]:
+    """The span that every rule was tried on, and the slices whose labels stop before their rows."""
+    tested = history.span if history else None
+    if not (history and tested) or history.n.all():
+        return tested, []
+    start, end = tested
+    rows, labels = (history.last_seen(end.timestamp() - 1, is_labelled=k) for k in (False, True))
+    keys = {
+        tuple(one.report.key.values()): one.report.key
+        for one in outcomes
+        if one.rows and one.needs_labels
+    }
+    first = history.every.start(int(history.keys.panes[history.keys.panes != NO_PANE].min()))
+    ends = {values: labels.get(values, first) for values in keys if values in rows}
+    unlabelled = [(keys[values], at) for values, at in ends.items() if at < rows[values]]
+    return (start, max(ends.values()) if unlabelled else end), unlabelled
 
 
 def _unchecked(rules: Sequence[Rule], outcomes: Sequence[Outcome], least: int) -> list[str]:
@@ -371,10 +402,7 @@ def _stale(outcomes: Sequence[Outcome], history: History | None, max_age: Durati
     last_seen = {kind: history.last_seen(now, is_labelled=kind) for kind in (False, True)}
     stale: dict[str, str] = {}
     for outcome in outcomes:
-        report, metric = outcome.report, outcome.rule.metric
-        needs_labels = "predictions" in report and (
-            metric == ROWS or report.metric(metric).needs_labels
-        )
+        report, needs_labels = outcome.report, outcome.needs_labels
         end = last_seen[needs_labels].get(tuple(report.key.values()))
         if end is None or now - end.timestamp() > max_age.seconds:
             name = _name_of(report.of_group(report.key, None))

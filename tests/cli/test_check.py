@@ -133,3 +133,25 @@ def test_skipped_rows_count_by_their_impressions(cli):
 
 def test_a_flag_is_not_taken_for_the_value_of_another(cli):
     assert "--save needs a value" in cli.refusal("replay log.csv --score p --save --resume")
+
+
+@pytest.mark.parametrize("join", ["", "--labels log.csv --id id"])
+def test_newest_rows_with_no_labels_are_said_to_be_untested(cli, join):
+    labelled = {("01", "a"), ("01", "b"), ("02", "a")}
+    rows = [
+        f"{day}{shop}{i},2024-01-{day},{shop},{i % 2 if (day, shop) in labelled else ''},{i % 2}\n"
+        for day in ("01", "02", "03")
+        for shop in "ab"
+        for i in range(40)
+    ]
+    cli.write("log.csv", "id,t,shop,y,p\n" + "".join(rows))
+    cli.text(f"replay log.csv {join} --label y --score p --by shop --time t --every 1d --save s")
+    second, third, fourth = (f"2024-01-0{day}T00:00:00Z" for day in (2, 3, 4))
+    for flags in ("", "--every 1d", "--last 2d"):
+        found = cli.json(f"check s roc_auc>0.9 {flags}")
+        assert found["passed"] and found["tested"]["end"] == third
+        assert found["unlabelled"] == [{"key": {}, "since": third}]
+    text = " ".join(cli.text("check s roc_auc>0.9 --by shop").split())
+    assert f"no labels, and were not tested: shop=a from {third}, shop=b from {second}." in text
+    found = cli.json("check s predictions>0 --every 1d")
+    assert found["tested"]["end"] == fourth and not found["unlabelled"]
