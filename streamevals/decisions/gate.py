@@ -318,7 +318,7 @@ def check(
 
 def _tested(
     outcomes: Sequence[Outcome], history: History | None
-) -> tuple[tuple[datetime | None, datetime] | None, list[tuple[Key, datetime]]]:
+) -> tuple[tuple[datetime | None, datetime] | None, Sequence[tuple[Key, datetime]]]:
     """The span that every rule was tried on, and the slices whose labels stop before their rows."""
     tested = history.span if history else None
     if not (history and tested) or history.n.all():

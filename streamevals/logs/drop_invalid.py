@@ -69,11 +69,16 @@ def drop_invalid(
     return Rows(usable.size, **usable.columns), unlabelled, +skipped
 
 
-def _lost_rows(parsed: dict[Field, Parsed], spec: LogSpec) -> list[LostRows]:
-    """By pane and slice, as far as those can be read, since a bad day hides in a long total."""
+def is_lost(parsed: dict[Field, Parsed]) -> Array:
+    """Which rows cannot be used, and not only for want of a label."""
     unusable = [rows for column in parsed.values() for rows, _ in column.faults]
     unusable += [column.missing for field, column in parsed.items() if field.role not in _TRUTH]
-    rows = np.flatnonzero(np.any(unusable, axis=0))
+    return np.asarray(np.any(unusable, axis=0))
+
+
+def _lost_rows(parsed: dict[Field, Parsed], spec: LogSpec) -> list[LostRows]:
+    """By pane and slice, as far as those can be read, since a bad day hides in a long total."""
+    rows = np.flatnonzero(is_lost(parsed))
     starts, slices, weights = Coded([None], np.zeros(len(rows), np.intp)), {}, None
     for field, column in parsed.items():
         if field.role == "by":
@@ -81,7 +86,7 @@ def _lost_rows(parsed: dict[Field, Parsed], spec: LogSpec) -> list[LostRows]:
             slices[field.name] = without_unused(texts)
         elif field.role == "time" and spec.every:
             starts = _pane_starts(column.values[rows], ~column.unusable[rows], spec)
-        elif field.role == "weight" and (spec.impressions or spec.weight_type == "count"):
+        elif field.role == "weight" and spec.has_counts:
             weights = np.where(column.unusable[rows], 1, column.values[rows])
     groups = zipped([starts, *slices.values()], len(rows))
     counts = np.bincount(groups.codes, weights).clip(max=2**62).tolist()

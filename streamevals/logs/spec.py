@@ -114,6 +114,11 @@ class LogSpec:
         return "binary" if two_classes else "multiclass"
 
     @property
+    def has_counts(self) -> bool:
+        """Whether a weight is a number of rows."""
+        return bool(self.impressions) or self.weight_type == "count"
+
+    @property
     def has_lists(self) -> bool:
         """Whether a row's label is several numbers, as is its prediction."""
         return self.task in ("multilabel", "ranking") or self.outputs is not None

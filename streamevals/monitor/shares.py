@@ -24,12 +24,16 @@ class Share:
         self.recent = FaultCount()  # the rows that last showed it to be over
         self._gathered, self._since_bad = FaultCount(), FaultCount()
         self._gathered_at, self._bad_at, self._cleared_at = now, now, -math.inf
-        self._has_relapsed = False
+        self._has_relapsed, self._faults = False, 0
 
-    def add(self, rows: int, bad: int, now: float, patience: float = 0) -> None:
-        """`bad` may be negative, for earlier rows that came right within the `patience`."""
+    def add(self, rows: int, bad: int, now: float, patience: float = 0, faults: int = 0) -> None:
+        """`bad` may be negative, for earlier rows that came right within the `patience`.
+
+        If the bad rows come from fewer `faults`, they are only as much evidence as those.
+        """
         gathered = self._gathered
         self._gathered_at = self._gathered_at if gathered.rows else now
+        self._faults = faults + (self._faults if gathered.rows else 0)
         gathered.rows, gathered.bad = gathered.rows + rows, gathered.bad + bad
         rows, bad = gathered.rows, min(max(gathered.bad, 0), gathered.rows)
         if not rows or now - self._gathered_at < patience:
@@ -39,12 +43,13 @@ class Share:
             self._learn(rows, bad)
             return
         sides = (bad, rows * limit), (rows - bad, rows * (1 - limit))
-        is_clear = sum(n * math.log(n / expected) for n, expected in sides if n) > _BEYOND_DOUBT
+        worth = min(self._faults / bad, 1) if self._faults and bad > rows * limit else 1  # of a row
+        is_clear = worth * sum(n * math.log(n / usual) for n, usual in sides if n) > _BEYOND_DOUBT
         if is_clear and bad > rows * limit:
             self._has_relapsed |= not self.is_over and now - self._cleared_at < self._calm
             self.is_over, self._bad_at, self._gathered = True, now, FaultCount()
             self.recent, self._since_bad = FaultCount(rows, bad), FaultCount(rows, bad)
-        elif is_clear or rows > _MOST_ROWS_WEIGHED:
+        elif is_clear or worth * rows > _MOST_ROWS_WEIGHED:
             self._learn(rows, bad)
             if self.is_over and is_clear:
                 self._recover(rows, bad, limit, now)

@@ -13,6 +13,7 @@ from streamevals.inputs.durations import Duration
 from streamevals.inputs.times import as_datetime
 from streamevals.logs import Reason
 from streamevals.logs.finding import WILDCARD
+from streamevals.logs.line_faults import LineFaults
 from streamevals.monitor.alerts import Alerts
 from streamevals.monitor.limits import OTHER
 from streamevals.monitor.shares import Share
@@ -62,6 +63,11 @@ class StreamHealth:
         self._seen = _counts(follower)
         self._absent_since: dict[str, float] = {}
         self._lacking: dict[str, str] = {}  # by column, what is wrong with it
+        self._kept = {False: (0, 0.0), True: (0, 0.0)}  # lines and rows, by whether of labels
+
+    @property
+    def _columns(self) -> list[ColumnFaults]:
+        return [one for one in self._follower.faults if isinstance(one, ColumnFaults)]
 
     def last(self, what: str) -> float | None:
         """When "rows" or "labels" last came."""
@@ -111,14 +117,25 @@ class StreamHealth:
     def _check_invalid(self, name: str, new: FaultCount, now: float) -> None:
         share = self._share(name, name, self._tolerances.invalid_share, now)
         before, noun = share.recent, name.removeprefix("invalid_")
-        share.add(new.rows, new.bad, now)
-        side = [one for one in self._follower.faults if one.is_of_labels == (noun == "labels")]
+        share.add(*self._in_rows(new, noun == "labels"), now, faults=new.bad)
+        side = [one for one in self._columns if one.is_of_labels == (noun == "labels")]
         fault = f"{share.recent.bad:,} of the last {share.recent.rows:,} {noun} could not be used"
         self._report(name, share, before, f"{fault}{_cause(side, new.bad)}")
 
+    def _in_rows(self, new: FaultCount, is_of_labels: bool) -> tuple[int, int]:
+        """All and bad ones. A line that does not tell its rows has as many as the usual one."""
+        side = (one for one in self._follower.faults if one.is_of_labels == is_of_labels)
+        blocks = [one for one in side if isinstance(one, LineFaults)]
+        kept, (lines, rows) = sum(one.kept for one in blocks), self._kept[is_of_labels]
+        lines, rows = lines + sum(one.lines for one in blocks), rows + kept
+        self._kept[is_of_labels] = lines, rows
+        lost = sum(one.lost + one.unsized * (rows / lines if lines else 1) for one in blocks)
+        refused = max(new.bad - sum(one.faults for one in blocks), 0)  # once they had been read
+        return round(kept + lost), round(lost) + refused
+
     def _check_columns(self, now: float) -> None:
         """Slices and labels may be missing, but not far more often than they have been."""
-        for column in (each for each in self._follower.faults if each.may_be_missing):
+        for column in (each for each in self._columns if each.may_be_missing):
             share = self._share(f"column {column.name}", "missing_column", None, now)
             before = share.recent
             share.add(column.rows, column.missing, now)
@@ -137,7 +154,7 @@ class StreamHealth:
             if isinstance(failure.error, MissingColumnError)
         ]
         shares = [share for key, share in self._shares.items() if key.startswith("column ")]
-        is_unknown = any(share.is_over for share in shares) or not (shares or self._follower.faults)
+        is_unknown = any(share.is_over for share in shares) or not (shares or self._columns)
         if lacking or not is_unknown:
             self._alerts.set("missing_column", ". ".join(lacking[:3]) or None)
 
@@ -152,7 +169,7 @@ class StreamHealth:
         before, was = share.recent, 1 - share.usual.bad / max(share.usual.rows, 1)
         share.add(new.rows, new.bad, now, patience)
         spec, recent = self._follower.job.spec, share.recent
-        logs = named(one.log for one in self._follower.faults if one.is_of_labels and one.log)
+        logs = named(one.log for one in self._columns if one.is_of_labels and one.log)
         ids = " and ".join(f'"{id}"' for id in dict.fromkeys([spec.id, spec.label_id]) if id)
         fault = (
             f"{recent.rows - recent.bad:,} of the last {recent.rows:,} labels found their "

@@ -9,6 +9,7 @@ from streamevals.joining.rules import Role, conflict_error
 from streamevals.logs import Account, Reason, Rows, Watcher
 from streamevals.logs.classes import ENOUGH_ROWS, infer_classes, infer_negative, lacks_classes
 from streamevals.logs.fields import Side
+from streamevals.logs.line_faults import LineFaults
 from streamevals.replay.job import Job, Waiting
 from streamevals.replay.late_labels import LateLabels
 from streamevals.replay.run import Run
@@ -44,7 +45,7 @@ class Follower:
         self._outvoted: object = None  # classes that were inferred, tried and not taken
         self.admit: Callable[[Rows], Rows] = lambda rows: rows  # may amend each batch on its way in
         # Of the last poll: what each column's rows were like, and the logs that were not there.
-        self.faults: list[ColumnFaults] = []
+        self.faults: list[ColumnFaults | LineFaults] = []
         self.absent: list[str] = []
         self._absent_labels: list[str] = []
         self._begin(job, saved or Run(job.accumulator(), flags=job.flags()))

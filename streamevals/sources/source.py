@@ -7,6 +7,7 @@ from typing import Protocol, TypeVar
 from streamevals.logs import Account, Log, LogSpec, Rows, Watcher
 from streamevals.logs.fields import Side
 from streamevals.logs.formats.block import RawBlock
+from streamevals.logs.line_faults import LineFaults
 
 Cursor = TypeVar("Cursor")
 
@@ -40,7 +41,7 @@ class Tables:
 
     rows: Iterator[Rows]
     account: Account
-    faults: Sequence[ColumnFaults] = ()  # kept only for a tolerant reader
+    faults: Sequence[ColumnFaults | LineFaults] = ()  # kept only for a tolerant reader
 
 
 class Source(Protocol[Cursor]):

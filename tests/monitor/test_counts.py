@@ -1,5 +1,7 @@
 """Where a weight is a count, every figure of rows but JSON's `n` counts it so."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,3 +79,37 @@ def test_a_pane_waits_for_the_labels_of_its_heavy_rows(make_monitor, hour, deliv
     deliver(rows, hour(0).assign(w=1)), deliver(rows[:990], to="labels")
     monitor = make_monitor(**JOINED, weight="w", weight_type="count")
     assert "9% of the rows have labels" in look(monitor)[1]
+
+
+def invalid(monitor):
+    look(monitor)
+    return [one.message for one in monitor.status.firing if one.alert == "invalid_predictions"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "shown", "message"),
+    [(20, 1000, "20,000 of the last 29,800 predictions"), (200, 1, None), (1, 9000, None)],
+    ids=["a few heavy lines", "many light ones", "one, which may be chance"],
+)
+def test_invalid_predictions_are_counted_in_impressions(
+    make_monitor, deliver, clock, lines, shown, message
+):
+    rows = pd.DataFrame({"p": 0.5, "shown": [10] * 1000, "clicks": 1, "t": clock.now})
+    rows.loc[: lines - 1, ["p", "shown"]] = np.nan, shown
+    deliver(rows)
+    found = invalid(make_monitor(**CLICKS))
+    assert [text.partition(" could")[0] for text in found] == ([message] if message else [])
+
+
+@pytest.mark.parametrize("bad", ['{"y": [1, 0], "p": [0.9, 0.1, 0.5]}', '{"y": [1, 0', "{}"])
+@pytest.mark.parametrize(("every", "fires"), [(2, True), (40, False)])
+def test_a_line_whose_rows_cannot_be_told_counts_as_a_usual_one(
+    make_monitor, cli, bad, every, fires
+):
+    good, monitor = json.dumps({"y": [1, 0] * 50, "p": [0.9, 0.1] * 50}), make_monitor()
+    cli.write("logs/a.jsonl", "")
+    for line in range(1, 41):
+        with (cli.folder / "logs/a.jsonl").open("a") as log:
+            print(good if line % every else bad, file=log)
+        found = invalid(monitor)
+    assert bool(found) == fires

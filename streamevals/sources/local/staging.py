@@ -13,7 +13,7 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.logs import Account, Log, LogMovedError, Rows, Watcher
-from streamevals.logs.fields import Side
+from streamevals.logs.line_faults import LineFaults, line_faults
 from streamevals.logs.parsing import ParsedBlock
 from streamevals.logs.reading import read_rows
 from streamevals.sources.local.rotation import Unread
@@ -33,16 +33,21 @@ class _Noting(Account):
     complaints: list[str] = field(default_factory=list)
     further_complaints: int = 0
     faults: dict[str, ColumnFaults] = field(default_factory=dict)
+    lines: list[LineFaults] = field(default_factory=list)
 
     def note_columns(self, hints: Mapping[str, str | None]) -> None:
         super().note_columns(hints)
         self.misses |= {name: hint for name, hint in hints.items() if hint}
 
-    def note_faults(self, side: Side, logs: list[tuple[Log, int]], batch: ParsedBlock) -> None:
+    def note_faults(
+        self, request: Request, logs: list[tuple[Log, int]], batch: ParsedBlock
+    ) -> None:
+        is_of_labels = request.side == "labels"
+        self.lines.append(line_faults(batch, request.spec, is_of_labels))
         ends = np.cumsum([rows for _, rows in logs])
         for role, name, parsed in ((f.role, f.name, batch.parsed[f]) for f in batch.raw.columns):
             is_optional = role in ("by", "label")
-            own = self.faults.setdefault(name, ColumnFaults(name, side == "labels", is_optional))
+            own = self.faults.setdefault(name, ColumnFaults(name, is_of_labels, is_optional))
             invalid = np.zeros_like(parsed.missing)
             for rows, _ in parsed.faults:
                 invalid |= rows
@@ -131,7 +136,8 @@ class Staging:
             if staged.account.further_complaints:
                 note(f"Skipped {staged.account.further_complaints:,} more such rows.")
         faults = [one for staged in self._accepted for one in staged.account.faults.values()]
-        return Tables(self._rows(), account, faults)
+        lines = [one for staged in self._accepted for one in staged.account.lines]
+        return Tables(self._rows(), account, [*faults, *lines])
 
     def _rows(self) -> Iterator[Rows]:
         with self._spool:
@@ -162,7 +168,7 @@ class Staging:
         )
         account.codes.merge(known.codes)
         if self._problems.tolerant:
-            on_columns = partial(account.note_faults, request.side)
+            on_columns = partial(account.note_faults, request)
             watcher = replace(watcher, on_invalid=account.complain, on_columns=on_columns)
         for rows in read_rows(logs, request.spec, account, side=request.side, watcher=watcher):
             offsets.append(self._spool.tell())
