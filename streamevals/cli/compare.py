@@ -205,8 +205,8 @@ class _Passes:
 
     def _read(self) -> Iterator[Pair]:
         from streamevals.joining.on_disk import read_joined
-        from streamevals.logs.reading import read_rows
         from streamevals.replay.once import verify
+        from streamevals.sources.local.compactions import read_rows_once
 
         if self._kept:
             yield from self._kept
@@ -216,7 +216,7 @@ class _Passes:
             for rows in (
                 read_joined(self._logs, self._labels, self._job.spec, account, watcher=watcher)
                 if self._labels
-                else read_rows(self._logs, self._job.spec, account, watcher=watcher)
+                else read_rows_once(self._logs, self._job.spec, account, watcher=watcher)
             ):
                 label, a, b = rows.label, rows.prediction, rows.second
                 if label is None:

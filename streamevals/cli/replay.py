@@ -74,8 +74,6 @@ def replay(
         raise InputError("--resume needs --save, the state to go on from.")
     if overwrite and (resume or save is None):
         raise InputError("--overwrite goes with --save, and not with --resume.")
-    if allow_repeats and not resume:
-        raise InputError("--allow-repeats goes with --resume.")
     waiting = waiting_of(reading, wait, max_ids, follows=resume)
     if wait and not resume and (reading.default_label is None or not grouping.time):
         raise InputError("--wait goes with --resume, or with --default-label and --time.")
@@ -101,6 +99,7 @@ def replay(
             subject = run.subject()
         else:
             data = data_at(job, logs, reading.labels, access, save)
+            job = replace(job, allow_repeats=allow_repeats)
             wait_for = waiting.wait if waiting else None
             run = _replayed(job, data.logs, data.labels, dask, save is not None, wait_for)
             run.cursor = replace(run.cursor, streams=data.positions)

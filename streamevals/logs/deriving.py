@@ -138,6 +138,7 @@ def _only(block: RawBlock, is_kept: Array, faults: Faults) -> RawBlock:
         size=size,
         columns={path: column.filter(mask) for path, column in block.columns.items()},
         place=lambda record: block.place(int(is_kept.nonzero()[0][record])),
+        records_above=lambda lines: is_kept.nonzero()[0].searchsorted(block.records_above(lines)),
         damaged=[*block.damaged, *damaged],
         as_slices=as_slices,
         filtered=block.filtered + block.size - size - len(damaged),

@@ -18,14 +18,14 @@ from streamevals.logs.fields import Side, fields_of, paths_of
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import ParseJob, RawBlock
 from streamevals.logs.formats.text import TextJob
-from streamevals.logs.hashing import row_hashes
+from streamevals.logs.hashing import rough_sums, row_hashes
 from streamevals.logs.parsing import ParsedBlock, column_hint, gather, parse
 from streamevals.logs.rows import Rows, Watcher
 from streamevals.logs.spec import LogSpec
 from streamevals.logs.threads import ahead
 from streamevals.tables.spelling import first_step
 
-_Hashed = tuple[ParsedBlock, list[tuple[Log, Array]]]
+_Worked = tuple[ParsedBlock, list[tuple[Log, Array]], list[tuple[Log, int, int]]]
 
 
 def read_rows(
@@ -93,23 +93,32 @@ def read_blocks(
 ) -> Iterator[Rows]:
     """The usable rows of any source's raw columns. Each is in `account` before it is given."""
     fields = fields_of(spec, side)
+    # Two predicted classes alone would often have the same sum by chance.
+    summed = ["prediction", "label"] if spec.pred and spec.kind == "binary" else ["prediction"]
 
-    def work(log: Log, job: ParseJob) -> list[_Hashed]:
+    def work(log: Log, job: ParseJob) -> list[_Worked]:
         batch = parse(gather(log, job(), fields, spec), spec)
-        if watcher.on_hashes is None:
-            return [(batch, [])]
-        if not isinstance(job, TextJob) or len(job.parts) < 2:
-            return [(batch, [(log, row_hashes(batch))])]
-        if batch.block.size != job.piece.line_ends:  # so lines do not tell whose a record is
-            return [done for part in job.parts for done in work(*part)]
-        ends = np.cumsum([part.piece.line_ends for _, part in job.parts[:-1]])
+        if not (watcher.on_hashes or watcher.on_sums):
+            return [(batch, [], [])]
+        logs, bounds = [log], np.array([0, batch.block.size])
+        if isinstance(job, TextJob) and len(job.parts) > 1:
+            if watcher.on_hashes and batch.block.size != job.piece.line_ends:
+                # A record may have run on into the next file, and states keep these hashes.
+                return [done for part in job.parts for done in work(*part)]
+            starts = np.cumsum([part.piece.line_ends for _, part in job.parts[:-1]])
+            logs = [log for log, _ in job.parts]
+            bounds = np.insert(bounds, 1, batch.block.records_above(starts))
         if batch.raw.records is not None:
-            ends = np.searchsorted(batch.raw.records, ends)
-        logs = [log for log, _ in job.parts]
-        return [(batch, list(zip(logs, np.split(row_hashes(batch), ends), strict=True)))]
+            bounds = np.searchsorted(batch.raw.records, bounds)
+        hashes = np.split(row_hashes(batch), bounds[1:-1]) if watcher.on_hashes else []
+        sums = rough_sums(batch, bounds, summed) if watcher.on_sums else []
+        counts = np.diff(bounds).tolist()
+        return [
+            (batch, [*zip(logs, hashes, strict=False)], [*zip(logs, counts, sums, strict=False)])
+        ]
 
     with closing(ahead(partial(work, log, job) for log, job in jobs)) as results:
-        for batch, hashes in (done for result in results for done in result):
+        for batch, hashes, sums in (done for result in results for done in result):
             account.note_columns(batch.hints)
             rows, unlabelled, skipped = drop_invalid(batch, spec, account, watcher)
             if side == "labels":
@@ -123,6 +132,9 @@ def read_blocks(
             if watcher.on_hashes:
                 for log, of_log in hashes:
                     watcher.on_hashes(log, of_log)
+            if watcher.on_sums:
+                for log, count, total in sums:
+                    watcher.on_sums(log, count, total)
             if watcher.on_columns:
                 watcher.on_columns([(log, len(own)) for log, own in hashes], batch)
             if watcher.on_progress:

@@ -67,3 +67,5 @@ class Watcher:
     on_hashes: Callable[[Log, Array], object] | None = None
     # With `on_hashes`: given some logs with how many rows of each follow, and the parsed block.
     on_columns: Callable[[list[tuple[Log, int]], Any], object] | None = None
+    # Given a log, how many some of its rows are, and their `rough_sums`, which cost far less.
+    on_sums: Callable[[Log, int, int], object] | None = None

@@ -10,6 +10,8 @@ from streamevals.logs import Log
 from streamevals.replay.job import Job
 from streamevals.replay.once import replay_logs
 from streamevals.replay.run import Run
+from streamevals.sources.local.compactions import refuse_compactions
+from streamevals.sources.local.fingerprint import Sighting
 
 _MOST_BYTES_A_TASK = 2**28
 _TASKS_A_THREAD = 2
@@ -26,11 +28,17 @@ def replay_on_cluster(job: Job, logs: Sequence[Log], address: str) -> Run:
             branches = [level[start : start + FAN_IN] for start in range(0, len(level), FAN_IN)]
             level = [client.submit(_merge_runs, *branch) for branch in branches]
         try:
-            return Run.from_bytes(level[0].result())
+            run = Run.from_bytes(level[0].result())
         except MergeError:
-            pass
-    # The files disagree on the negative class. Only reading them in order tells which rows are bad.
-    return replay_logs(job, logs)
+            run = None
+    if run is None:
+        # The files disagree on the negative class. Only their order tells which rows are bad.
+        return replay_logs(job, logs)
+    if not job.allow_repeats:
+        sums = {log.file.path_hash: log.rows.sums for log in run.cursor.logs if log.rows}
+        by_name = {log.name: sums.get(Sighting.of(log).path_hash, (0, 0)) for log in logs}
+        refuse_compactions(logs, by_name, job.spec)
+    return run
 
 
 def _shares(logs: Sequence[Log], wanted: int) -> Iterator[list[Log]]:

@@ -49,6 +49,7 @@ class Job:
     # To be kept beside the default ones, as far as they are this task's.
     metrics: tuple[str, ...] = field(default=(), kw_only=True)
     utc_panes: bool = field(default=False, kw_only=True)  # whatever the zone of the logs
+    allow_repeats: bool = field(default=False, kw_only=True)  # files that hold others' rows
 
     def __post_init__(self) -> None:
         has_cut = self.spec.kind in ("binary", "multilabel") and not self.spec.pred

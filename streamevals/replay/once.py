@@ -15,6 +15,7 @@ from streamevals.logs.reading import preview, read_rows, sides_of
 from streamevals.replay.job import Job
 from streamevals.replay.run import Run
 from streamevals.results.overview import listed
+from streamevals.sources.local.compactions import read_rows_once
 from streamevals.sources.local.whole import WholeFiles
 from streamevals.tables.codes import Codes, LateCodeError
 
@@ -70,7 +71,8 @@ def _replay(
             run.predictions.hold(NO_PANE)  # until it is known which panes have labels
         batches = read_joined(logs, label_logs, job.spec, run.account, watcher=watcher, wait=wait)
     else:
-        batches = read_rows(logs, job.spec, run.account, watcher=watcher)
+        read = read_rows if job.allow_repeats else read_rows_once
+        batches = read(logs, job.spec, run.account, watcher=watcher or Watcher())
     for rows in batches:
         run.add(rows)
     if label_logs:

@@ -15,10 +15,11 @@ from streamevals.columns import Array
 from streamevals.statistics.sorting import indexes_of_runs
 
 SAVED_HASHES = 256
+CHANCE_ALLOWED = 1e-6  # of taking new rows for counted ones, where nothing else speaks for it
 _HASHES_OF_NEW_ROWS = 1024  # they are not saved, and tell better how often rows repeat
 _LARGEST_HASH = 2**63 - 1
 _NONE = np.zeros(0, np.int64)
-_BEYOND_CHANCE = math.log(1e-6)
+_BEYOND_CHANCE = math.log(CHANCE_ALLOWED)
 _FEWEST_SHARED = 3  # a request that is sent twice is no overlap
 
 
@@ -64,6 +65,22 @@ def with_hashes(sketch: RowSketch, hashes: Array, size: int = _HASHES_OF_NEW_ROW
     if sketch.count:
         smallest, repeats = _pooled([sketch, RowSketch(smallest=smallest, repeats=repeats)])
     return RowSketch(sketch.count + len(hashes), total, smallest, repeats).cut(size)
+
+
+def runs_of(counts: Array, rows: int) -> tuple[Array, Array]:
+    """The starts and stops of the runs of neighbours that have so many rows in all."""
+    before = np.concatenate([[0], np.cumsum(counts)])
+    stops = np.searchsorted(before, before + rows).clip(max=len(counts))
+    starts = np.flatnonzero(before[stops] == before + rows)
+    return starts, stops[starts]
+
+
+def run_with(counts: Array, totals: Array, count: int, total: int) -> slice | None:
+    """The first run of neighbours that adds up to these sums. Totals wrap as their type does."""
+    starts, stops = runs_of(counts, count)
+    before = np.concatenate([np.zeros(1, totals.dtype), np.cumsum(totals, dtype=totals.dtype)])
+    found = np.flatnonzero(before[stops] - before[starts] == totals.dtype.type(total))
+    return slice(starts[found[0]], stops[found[0]]) if len(found) and count else None
 
 
 def _pooled(sketches: Sequence[RowSketch]) -> tuple[Array, Array]:

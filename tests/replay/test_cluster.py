@@ -33,7 +33,7 @@ def logs(cli):
         text = "\n".join(["y,p,shop,t", *rows, ""])
         cli.write(f"logs/{day:02}.csv", text)
     cli.write("logs/again.csv", text)
-    cli.write("logs/packed.csv.gz", gzip.compress(text.replace("de", "jp").encode()))
+    cli.write("logs/packed.csv.gz", gzip.compress(text.replace("de", "jp").replace(",0.", ",0.1").encode()))
     cli.write("logs/rowless.csv", "y,p,shop,t\n")
     cli.write("logs/shopless.jsonl", '{"y": 1, "p": 0.5, "t": "2021-06-01"}\n')
 
@@ -55,6 +55,13 @@ def test_the_result_and_the_state_are_those_of_a_plain_replay(cli, logs, cluster
     cli.append("logs/01.csv", "1,0.5,de,2021-06-20\n")
     resumed = cli.json(f"{REPLAY} {flags} --save spread.state --resume")
     assert resumed["rows"]["used"] == plain["rows"]["used"] + 1
+
+
+def test_a_compaction_that_another_task_reads_is_refused(cli, logs, cluster):
+    first, second = ((cli.folder / f"logs/0{day}.csv").read_text() for day in (1, 2))
+    cli.write("logs/whole.csv", first + second.partition("\n")[2])
+    assert "logs/whole.csv are those of logs/01.csv" in cli.refusal(f"{REPLAY} {cluster}")
+    assert cli.json(f"{REPLAY} {cluster} --allow-repeats")["rows"]["read"] == 1151
 
 
 def test_more_tasks_than_one_merge_takes(cli, logs, cluster, monkeypatch):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from streamevals.columns import Array
 from streamevals.tables.arrays import Column
 
 
@@ -20,6 +21,7 @@ class RawBlock:
     # From a path and its column to the slices that it stands for, where text may hide a type.
     as_slices: Callable[[str, Column], Column] = lambda path, column: column
     filtered: int = 0  # further records, which --filter left out
+    records_above: Callable[[Array], Array] = lambda lines: lines  # these lines of a text's piece
 
 
 ParseJob = Callable[[], RawBlock]

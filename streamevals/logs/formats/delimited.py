@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.logs.files import Log
 from streamevals.logs.formats.block import ParseJob, RawBlock
@@ -86,12 +88,15 @@ def _parse(
     indices = {name: at if every_copy else at[:1] for name, at in header.indices().items()}
     wanted = [index for copies in indices.values() for index in copies]
     damaged: list[tuple[int, str]] = []
+    above: Callable[[Array], Array]
     if cells := _read_at_once(piece, header, wanted):
         size = len(cells[wanted[0]])
         lines = cache(lambda: [i for i, line in enumerate(piece.data.splitlines()) if line])
+        above = piece.filled_above if size < piece.line_ends else np.asarray
     else:
         cells, starts, damaged = _read_by_line(piece, header, wanted)
         size, lines = len(starts), cache(lambda: starts)
+        above = np.array(starts).searchsorted
     try:
         columns = {name: one_of([cells[i] for i in at], name) for name, at in indices.items()}
     except InputError as error:
@@ -100,6 +105,7 @@ def _parse(
         size=size,
         columns=descend(columns, header.steps),
         place=lambda record: piece.place(lines()[record]),
+        records_above=above,
         names=lambda: [name.strip() for name in header.names],
         stored=piece.stored,
         damaged=[(partial(piece.place, line), fault) for line, fault in damaged],

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -69,7 +70,9 @@ def _parse(piece: Piece, paths: Sequence[str]) -> RawBlock:
         return block
     found = [(i, record) for i, text in _unprefixed(lines.to_pylist()) for record in _split(text)]
     records = from_texts([record for _, record in found])
-    return parse_records(records, paths, lambda index: piece.place(found[index][0]), piece.stored)
+    starts = np.array([line for line, _ in found])
+    block = parse_records(records, paths, lambda i: piece.place(int(starts[i])), piece.stored)
+    return replace(block, records_above=lambda at: block.records_above(starts.searchsorted(at)))
 
 
 def records_in(data: bytes, offsets: Array, paths: Sequence[str]) -> Column:
@@ -133,6 +136,7 @@ def parse_records(
         size=len(kept),
         columns=columns,
         place=lambda record: place(int(kept[record])),
+        records_above=kept.searchsorted,
         names=partial(member_names, records),
         stored=stored,
         has_header=False,

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamevals.columns import Array
 from streamevals.errors import InputError
 from streamevals.logs.files import Log, decompressed, last_line_end
 from streamevals.logs.formats.block import RawBlock
@@ -38,6 +39,12 @@ class Piece:
             return self.place(_line_ends(whole[:start]) + line)
 
         return Piece(data, 0 if start else self.stored, _line_ends(data), place)
+
+    def filled_above(self, lines: Array) -> Array:
+        """How many of the lines above each of these are not empty."""
+        codes = np.frombuffer(b"\n" + self.data, np.uint8)
+        firsts = codes[1:][codes[:-1] == ord("\n")]
+        return np.flatnonzero((firsts != ord("\n")) & (firsts != ord("\r"))).searchsorted(lines)
 
 
 @dataclass(frozen=True)

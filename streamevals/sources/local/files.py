@@ -3,23 +3,23 @@
 import glob
 import time as clock
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 
-from streamevals.columns import Array
 from streamevals.errors import InputError
-from streamevals.logs import Account, Log, Watcher
+from streamevals.logs import Account, Log
 from streamevals.logs.fields import Side
 from streamevals.logs.finding import names_matching
 from streamevals.logs.formats.block import RawBlock
-from streamevals.logs.reading import preview, read_rows
+from streamevals.logs.reading import preview
 from streamevals.sources.local.cursor import FileCursor
 from streamevals.sources.local.fingerprint import Fingerprint, Sighting
 from streamevals.sources.local.recounts import Recounts, joined_from_others
 from streamevals.sources.local.rotation import RotationResolver, Unread
 from streamevals.sources.local.staging import BYTES_IN_MEMORY, Staging
+from streamevals.sources.local.whole import sketch_of
 from streamevals.sources.problems import Problems, named, note
 from streamevals.sources.sketch import (
     SAVED_HASHES,
@@ -27,7 +27,6 @@ from streamevals.sources.sketch import (
     NewRows,
     RowSketch,
     combined,
-    with_hashes,
 )
 from streamevals.sources.source import Request, Tables
 
@@ -106,7 +105,10 @@ class LocalFiles:
                 logs[index] = replace(logs[index], file=resolver.open(log).sighting, gone=0)
         for index, file in resolver.owners.items():
             before = logs[index]
-            rows = before.rows or _sketch(file.between(0, before.length), request)
+            # An older state has no sketch of the rows that it counted.
+            rows = before.rows or sketch_of(
+                file.between(0, before.length), request.spec, request.side, request.watcher
+            )
             logs[index] = replace(before, rows=rows, gone=0)
             with self.problems.reading(file.log):
                 if file.length == before.length:
@@ -173,21 +175,6 @@ def _take_over(
                 held[part] = combined([first.rows or RowSketch(), held[part]])
                 logs[part.extends] = replace(first, rows=RowSketch())
     return held | dict.fromkeys(recounts.earlier_starts(), RowSketch())
-
-
-def _sketch(log: Log, request: Request) -> RowSketch:
-    """Of rows that were counted before states held sketches. Unknown rows match nothing."""
-    rows, spec = RowSketch(), replace(request.spec, skip_invalid=True)
-
-    def observe(_: Log, hashes: Array) -> None:
-        nonlocal rows
-        rows = with_hashes(rows, hashes, SAVED_HASHES)
-
-    watcher = Watcher(request.watcher.on_progress, on_hashes=observe)
-    with suppress(InputError):
-        for _ in read_rows([log], spec, Account(), side=request.side, watcher=watcher):
-            pass
-    return rows
 
 
 def _mark_gone(logs: list[Fingerprint], missing: Sequence[int], now: float) -> None:

@@ -13,11 +13,18 @@ from streamevals.errors import InputError
 from streamevals.sources.local.fingerprint import Fingerprint
 from streamevals.sources.local.rotation import RotationResolver, Unread
 from streamevals.sources.problems import named, note
-from streamevals.sources.sketch import CountedRows, NewRows, RowSketch, combined
+from streamevals.sources.sketch import (
+    CHANCE_ALLOWED,
+    CountedRows,
+    NewRows,
+    RowSketch,
+    combined,
+    run_with,
+    runs_of,
+)
 
 _LATELY_SECONDS = 3600  # a compaction may delete before it writes
 _LARGEST_TRIED = 100
-_CHANCE_ALLOWED = 1e-6  # of taking new rows for counted ones, where nothing else speaks for it
 _DATED = re.compile(
     r"((date|day|dt|ds|month)=\d[^/]*|=(19|20)\d\d-?\d\d[^/]*|/(19|20)\d\d([-/]?\d\d){2})"
     r"(/[^/]*=[^/]*|/\d+)*$",
@@ -182,7 +189,7 @@ class Recounts:
         for eligible in (inside & self._has_vanished, inside):
             for indices in (np.flatnonzero(eligible), by_folder[eligible[by_folder]]):
                 counts, totals = self._counted.counts[indices], self._counted.totals[indices]
-                if run := _run_with(counts, totals, rows.sketch):
+                if run := run_with(counts, totals, *rows.sketch.sums):
                     yield parts, indices[run].tolist()
 
     def _parts_for(
@@ -191,7 +198,7 @@ class Recounts:
         wanted = combined([self._logs[index].rows or RowSketch() for index in indices])
         counts = np.array([self._new[part].sketch.count for part in parts], np.int64)
         totals = np.array([self._new[part].sketch.total for part in parts], np.uint64)
-        if run := _run_with(counts, totals, wanted):
+        if run := run_with(counts, totals, *wanted.sums):
             yield parts[run], indices
 
     def _is_no_chance(self, parts: list[Unread], indices: list[int], new: NewRows) -> bool:
@@ -200,7 +207,7 @@ class Recounts:
             return True
         if [self._replaces(parts[0])] == indices or self._emptied_partition(parts[0]) == indices:
             return True
-        rivals, allowed = self._has_rows, _CHANCE_ALLOWED
+        rivals, allowed = self._has_rows, CHANCE_ALLOWED
         are_regrouped = len(parts) != len(indices)
         if are_regrouped:
             allowed *= 100
@@ -208,7 +215,7 @@ class Recounts:
             rivals, allowed = rivals & self._has_vanished, allowed * 100
             if are_regrouped and rivals.sum() == len(indices) and new.sketch.count >= 100:
                 return True  # the count alone is then a coincidence
-        starts, _ = _runs_of(self._counted.counts[rivals], new.sketch.count)
+        starts, _ = runs_of(self._counted.counts[rivals], new.sketch.count)
         return self._counted.chance_of(new.sketch) * max(len(starts), 1) < allowed
 
 
@@ -228,7 +235,7 @@ def joined_from_others(new: Mapping[Unread, NewRows], counted: Sequence[RowSketc
         whole, is_joined[index] = sketches[index], True
         may_be_inside = (lowest > whole.limit) | np.isin(lowest, whole.smallest)
         others = np.flatnonzero(may_be_inside & ~is_joined & (counts <= whole.count))
-        run = _run_with(counts[others], totals[others], whole)
+        run = run_with(counts[others], totals[others], *whole.sums)
         inner = others[run or slice(0)]
         # Equal files in two partitions are the rows of each, as in a replay from the top.
         is_twin = len(inner) == 1 and parts[index - first].log.partitions
@@ -256,22 +263,6 @@ def _refusal(part: Unread, fault: str) -> InputError:
         f"{part.log.name} {fault}. To count it afresh, start a new state. If all its rows are "
         "new, pass --allow-repeats once, which adds every one of them."
     )
-
-
-def _runs_of(counts: Array, rows: int) -> tuple[Array, Array]:
-    """The starts and stops of the runs of neighbours that have so many rows in all."""
-    before = np.concatenate([[0], np.cumsum(counts)])
-    stops = np.searchsorted(before, before + rows).clip(max=len(counts))
-    starts = np.flatnonzero(before[stops] == before + rows)
-    return starts, stops[starts]
-
-
-def _run_with(counts: Array, totals: Array, rows: RowSketch) -> slice | None:
-    """The first run of neighbours that adds up to these rows."""
-    starts, stops = _runs_of(counts, rows.count)
-    before = np.concatenate([np.zeros(1, np.uint64), np.cumsum(totals)])
-    found = np.flatnonzero(before[stops] - before[starts] == np.uint64(rows.total))
-    return slice(starts[found[0]], stops[found[0]]) if len(found) and rows.count else None
 
 
 def _has_restarted(part: Unread, rows: RowSketch, before: Fingerprint) -> bool:
