@@ -108,8 +108,11 @@ def _stuck_part(grid: Grid, history: Array, windows: Sequence[Window]) -> Window
     if not len(groups):
         return None
     newest = windows[0].report if windows[0].report.n else grid.groups[int(groups[0])]
-    scores = [one.edges[0][0] for one in _histograms(newest) if len(one.tally.keys)]
-    if not scores or _share_with(scores, newest) < 1:
+    own = [one for one in _histograms(newest) if len(one.tally.keys)]
+    if not own or ("predicted" not in newest.statistics and len(own[0].tally.keys) > 1):
+        return None  # the usual case, told cheaply where no rounding can have parted equal scores
+    scores = [one.edges[0][0] for one in own]
+    if _share_with(scores, newest) < 1:
         return None
     alike = len(list(takewhile(lambda one: _share_with(scores, one) == 1, grid.groups[groups])))
     if alike == len(groups):  # so the window is judged on such rows alone
