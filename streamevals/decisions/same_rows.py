@@ -1,5 +1,8 @@
 """Refusing to compare rows with themselves, which can only come out as too close to tell."""
 
+from collections.abc import Sequence
+from hashlib import blake2b
+from operator import is_
 from typing import Any
 
 import numpy as np
@@ -9,9 +12,10 @@ from streamevals.errors import InputError
 from streamevals.results.report import Report
 from streamevals.results.reports import Reports
 from streamevals.statistics import Statistic
-from streamevals.statistics.moments import Mean
+from streamevals.statistics.moments import Mean, Moments
 
 SAME_COLUMN = "A and B are the same column of predictions. Name another model's for B."
+_BITS_KEPT = 32
 
 
 def refuse_same_rows(a: Report | Reports, b: Report | Reports, *totals: Report) -> None:
@@ -45,26 +49,44 @@ def _is_copy(a: Report, b: Report) -> bool:
     if not a.n or a.n != b.n:
         return False
     shared = [name for name in a.statistics.names() if name in b.statistics]
-    pairs = [(a.statistics[name], b.statistics[name]) for name in shared]
-    pairs = [pair for pair in pairs if isinstance(pair[0], Statistic)]
-    if pairs and all(ours is theirs for ours, theirs in pairs):
+    shared = [name for name in shared if isinstance(a.statistics[name], Statistic)]
+    ours, theirs = ([report.statistics[name] for name in shared] for report in (a, b))
+    if shared and all(map(is_, ours, theirs)):
         return True
-    if not _is_beyond_chance([ours for ours, _ in pairs]):
-        return False
-    return all(_are_equal(ours.to_state(), theirs.to_state()) for ours, theirs in pairs)
+    digest = digest_of(ours)
+    return digest is not None and digest == digest_of(theirs)
 
 
-def _is_beyond_chance(statistics: list[Statistic]) -> bool:
+def digest_of(totals: Sequence[Statistic], *context: object) -> str | None:
+    """The same for the same rows in any order. None where other rows might share it by chance.
+
+    `totals` are of one group. Merged states hold these digests, so a change hides their parts.
+    """
+    if not _is_beyond_chance(totals):
+        return None
+    figures = [_rounded(statistic.to_state()) for statistic in totals]
+    return blake2b(repr([figures, context]).encode(), digest_size=8).hexdigest()
+
+
+def _is_beyond_chance(statistics: Sequence[Statistic]) -> bool:
     """Different rows may well give the same few counts, but not so many, nor the same fraction."""
     if cells := max((int(np.sum(one.cells)) for one in statistics if one.most_cells), default=0):
         return cells >= FEWEST_ROWS
-    sums = [one.mean * one.weight for one in statistics if isinstance(one, Mean)]
+    sums = [one.mean * one.weight for one in statistics if isinstance(one, Mean | Moments)]
     return any(abs(total - np.round(total, 3)) > 1e-7 for total in sums)
 
 
-def _are_equal(a: Any, b: Any) -> bool:
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(_are_equal(a[name], b[name]) for name in a)
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(_are_equal, a, b))
-    return bool(np.array_equal(a, b))
+def _rounded(state: Any) -> object:
+    """Less what the order of rows changes: the last digits of floats, and a mean's `residue`."""
+    if isinstance(state, dict):
+        return [_rounded(state[name]) for name in sorted(state) if name != "residue"]
+    if isinstance(state, list):
+        return list(map(_rounded, state))
+    if state is None or isinstance(state, str):
+        return state
+    if isinstance(state, np.ndarray) and state.dtype.kind in "iu":
+        numbers = state.astype(np.int64)
+    else:
+        fractions, exponents = np.frexp(np.asarray(state, float))
+        numbers = np.ldexp(np.round(fractions * 2**_BITS_KEPT), exponents - _BITS_KEPT) + 0.0
+    return blake2b(numbers.tobytes()).hexdigest()

@@ -53,6 +53,7 @@ class Run:
     joiner: "LabelJoiner | None" = None  # feeds `accumulator`, and counts the predictions itself
     clock: LogClock = field(default_factory=LogClock)
     monitor: MonitorNotes = field(default_factory=MonitorNotes)
+    parts: tuple[str, ...] = ()  # digests of the states that were merged into it
 
     def add(self, rows: Rows) -> None:
         """Rows that need no join."""
@@ -80,6 +81,7 @@ class Run:
             predictions and predictions.copy(),
             self.are_all_predictions or joiner is not None,
             self.has_labels,
+            parts=self.parts,
         )
 
     def traffic(self) -> Traffic:
@@ -190,6 +192,7 @@ class Run:
             "joiner": joiner,
             "clock": to_tree(self.clock),
             "monitor": to_tree(self.monitor),
+            "parts": list(self.parts),
         }
         # The top of the tree is what `streamevals.load` gives.
         if not self.has_labels and self.predictions:
@@ -234,6 +237,7 @@ class Run:
                 joiner,
                 from_tree(LogClock, replay["clock"]),
                 MonitorNotes.from_state(replay["monitor"]),
+                from_tree(tuple[str, ...], replay.get("parts", [])),
             )
             run._check_restored()
             lacked_labels = any(run.account.skipped[why] for why in _FOR_WANT_OF_A_LABEL)

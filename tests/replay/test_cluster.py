@@ -33,7 +33,10 @@ def logs(cli):
         text = "\n".join(["y,p,shop,t", *rows, ""])
         cli.write(f"logs/{day:02}.csv", text)
     cli.write("logs/again.csv", text)
-    cli.write("logs/packed.csv.gz", gzip.compress(text.replace("de", "jp").replace(",0.", ",0.1").encode()))
+    cli.write(
+        "logs/packed.csv.gz",
+        gzip.compress(text.replace("de", "jp").replace(",0.", ",0.1").encode()),
+    )
     cli.write("logs/rowless.csv", "y,p,shop,t\n")
     cli.write("logs/shopless.jsonl", '{"y": 1, "p": 0.5, "t": "2021-06-01"}\n')
 

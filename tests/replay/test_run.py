@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import streamevals as se
 from streamevals.state.envelope import pack, unpack
 from tests.state.make_golden import FOLLOWED
 from tests.state.mutation import mutated
@@ -116,6 +117,58 @@ def test_one_log_in_two_formats_does_not_merge_with_itself(cli, label):
     cli.text(f"replay a.parquet {label} --score p --save again.state")
     assert "same figures as a.state" in cli.refusal("merge a.state again.state")
     assert cli.metrics("merge a.state again.state --allow-repeats")["predictions"] == 400
+
+
+def _save_from_python(name, make, seed, order=1):
+    rng = np.random.default_rng(seed)
+    y, p, k = rng.integers(2, size=200), rng.random(200).round(2), np.arange(200) % 3
+    accumulator = make()
+    others = {"by": {"k": k[::order]}} if isinstance(accumulator, se.Grouped) else {}
+    others |= {"cluster": k[::order]} if accumulator.is_clustered else {}
+    columns = [p] if isinstance(accumulator, se.Predictions) else [y, p]
+    accumulator.update(*(column[::order] for column in columns), **others)
+    accumulator.save(name)
+
+
+KINDS = [
+    se.BinaryMetrics,
+    se.RegressionMetrics,
+    se.ROCAUC,
+    se.LogLoss,
+    lambda: se.Predictions(se.BinaryMetrics()),
+    lambda: se.Grouped(se.Clustered(se.BinaryMetrics()), by="k"),
+]
+
+
+@pytest.mark.parametrize("make", KINDS)
+def test_a_merged_state_knows_its_parts(cli, make):
+    for seed, name in enumerate("abcd"):
+        _save_from_python(name, make, seed)
+    _save_from_python("reversed", make, 0, order=-1)
+    for line in ("a b --save ab", "ab c --save abc", "a d --save ad"):
+        cli.text(f"merge {line}")
+    assert "a state merged into ab has the very same figures as a." in cli.refusal("merge a ab")
+    for pair in ("a a", "a reversed", "ab a", "abc b", "ab abc", "abc ad", "d reversed abc"):
+        assert "would count twice" in cli.refusal(f"merge {pair}")
+    assert cli.json("merge abc d")["rows"]["read"] == 800
+    assert cli.json("merge a ab --allow-repeats")["rows"]["read"] == 600
+
+
+def test_a_merged_state_knows_its_logs_in_another_format_after_a_resume(cli):
+    _shards(cli)
+    cli.text("replay b.csv --label y --score p --save b.state")
+    cli.text("merge a.state b.state --save ab.state")
+    cli.append("b.csv", "200,0.5,0.5,0.5,1\n")
+    cli.text("replay b.csv --label y --score p --save ab.state --resume")
+    cli.text("replay a.parquet --label y --score p --save again.state")
+    assert "merged into ab.state" in cli.refusal("merge ab.state again.state")
+
+
+def test_shards_of_rounded_scores_with_equal_means_merge(cli):
+    for shard, scores in enumerate([range(10, 50), [9, *range(11, 49), 50]]):
+        cli.write("log.csv", "p\n" + "".join(f"{score / 100}\n" for score in scores))
+        cli.text(f"replay log.csv --score p --save {shard}.state")
+    assert cli.json("merge 0.state 1.state")["rows"]["read"] == 80
 
 
 @pytest.mark.parametrize(
