@@ -5,7 +5,6 @@ import gc
 import os
 import signal
 import sys
-from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,13 @@ from typing import Any
 import click
 
 import streamevals
-from streamevals.cli.command import Command
+from streamevals import starting
+from streamevals.cli.command import Command, Group, may_be_unread
 from streamevals.errors import StreamevalsError
 from streamevals.formatting import printable, without_secrets
 
 COMMANDS = ["replay", "show", "merge", "check", "threshold", "compare", "monitor", "inspect"]
-_BAD_INPUT, _INTERRUPTED, _TERMINATED = 2, 130, 143
+_BAD_INPUT, _TERMINATED = 2, 143
 
 
 _HELP = """Model metrics from prediction logs, in small states that merge across shards.
@@ -32,15 +32,17 @@ def _run(arguments: list[str]) -> None:
     # Loading only the command that is asked for halves the start-up.
     names = [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS
     commands = [Command(getattr(import_module(f"{__name__}.{name}"), name)) for name in names]
-    root = click.Group(commands=commands, help=_HELP)
+    root = Group(commands=commands, help=_HELP)
     click.version_option(streamevals.__version__, message="%(prog)s %(version)s")(root)
     settings: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+    starting.finish()
     try:
         with root.make_context("streamevals", list(arguments), **settings) as context:
             root.invoke(context)
             context.exit()
     except click.ClickException as error:
-        error.show()
+        with may_be_unread(sys.stderr):
+            error.show()
         sys.exit(error.exit_code)
     except click.exceptions.Exit as done:
         sys.exit(done.exit_code)
@@ -58,7 +60,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         _run(arguments)
     except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        sys.exit(starting.INTERRUPTED)
     except StreamevalsError as error:
         _fail(getattr(error, "problem", str(error)))
     except OSError as error:
@@ -69,6 +71,6 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _fail(message: str) -> None:
     lines = map(printable, without_secrets(message).split("\n"))
-    with suppress(BrokenPipeError):  # the exit status still tells
+    with may_be_unread(sys.stderr):
         print("Error:", "\n".join(lines), file=sys.stderr)
     sys.exit(_BAD_INPUT)

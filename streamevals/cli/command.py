@@ -3,14 +3,17 @@
 Commands share flags: a parameter whose type is a dataclass stands for all its fields.
 """
 
+import os
+import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from enum import EnumType
 from inspect import Parameter, signature
 from pathlib import Path
 from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, TextIO, Union, get_args, get_origin
 
 import click
 
@@ -19,7 +22,28 @@ from streamevals.errors import InputError, suggest
 _CONFIG_HELP = "Take flags from this TOML file, unless they are given here."
 
 
-class Command(click.Command):
+@contextmanager
+def may_be_unread(stream: TextIO) -> Iterator[None]:
+    """Around printing. A reader that has seen enough changes no exit status."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+class _Parsing(click.Command):
+    def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
+        """Which is where Click prints --help and --version."""
+        with may_be_unread(sys.stdout):
+            return super().make_context(*args, **kwargs)
+        raise click.exceptions.Exit
+
+
+class Group(_Parsing, click.Group):
+    """All the commands."""
+
+
+class Command(_Parsing):
     def __init__(self, function: Callable[..., None]) -> None:
         self._function = function
         flags = [_flag_of(parameter) for parameter in _flattened(function)]

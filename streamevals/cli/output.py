@@ -9,6 +9,7 @@ from typing import Annotated
 
 import click
 
+from streamevals.cli.command import may_be_unread
 from streamevals.cli.flags import Text, flag
 from streamevals.errors import InputError
 from streamevals.render.export import to_csv, to_json
@@ -100,10 +101,8 @@ class Output:
 def emit(text: str, end: str = "\n", encoding: str | None = None) -> None:
     """Print it, spelling out what the terminal's encoding cannot hold."""
     encoding = encoding or sys.stdout.encoding or "utf-8"
-    try:
+    with may_be_unread(sys.stdout):
         # As bytes, or Windows would turn the \r\n that ends a CSV row into \r\r\n.
         sys.stdout.flush()
         sys.stdout.buffer.write((text + end).encode(encoding, "backslashreplace"))
         sys.stdout.flush()
-    except BrokenPipeError:  # the reader has seen enough, which changes no exit status
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
