@@ -67,7 +67,7 @@ class Account:
     columns: dict[str, str | None] = field(default_factory=dict)
     codes: Codes = field(default_factory=Codes)
     defaulted: int = 0  # of the rows used, those that took the default label
-    lost: tuple[LostRows, ...] = ()  # by pane and slice
+    lost: tuple[LostRows, ...] = ()  # by pane and slice; a group may be there several times
 
     @property
     def wanted(self) -> int:
@@ -90,8 +90,9 @@ class Account:
         return self
 
     def note_lost(self, groups: Sequence[LostRows]) -> None:
-        if groups:
-            self.lost = _summed([*self.lost, *groups])
+        self.lost += tuple(groups)
+        if len(self.lost) > 3 * _MOST_GROUPS_WITH_LOSSES:  # seldom, since it goes over them all
+            self.lost = _summed(self.lost)
 
     def note_columns(self, hints: Mapping[str, str | None]) -> None:
         for name, hint in hints.items():
@@ -111,8 +112,8 @@ class Account:
     def row_counts(self) -> RowCounts:
         labels = {"read": self.labels_read} if self.labels_read else {}
         labels |= _worded(self.unused_labels)
-        skipped = _worded(self.skipped)
-        return RowCounts(self.read, self.used, skipped, labels, self.defaulted, self.lost)
+        skipped, lost = _worded(self.skipped), _summed(self.lost)
+        return RowCounts(self.read, self.used, skipped, labels, self.defaulted, lost)
 
 
 def _summed(groups: Iterable[LostRows]) -> tuple[LostRows, ...]:

@@ -177,7 +177,7 @@ class Run:
             return public.to_bytes()
         joiner = self.joiner and self.joiner.to_state()
         own = joiner.pop("of") if joiner else self.accumulator.to_state()
-        account = to_tree(self.account)
+        account = to_tree(replace(self.account, lost=tuple(self.account.row_counts().lost)))
         replay = {
             "account": account,
             "lost": account.pop("lost"),  # apart, for earlier releases to pass over
