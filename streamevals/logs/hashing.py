@@ -51,8 +51,8 @@ def _rough_sums(parsed: Parsed, bounds: Array) -> Array:
         else:
             rows = [np.count_nonzero(values.codes == code) for code in range(len(values.values))]
         return (_digests(values)[None] @ np.array(rows, np.uint64)).astype(np.uint32)
-    if isinstance(values, np.ndarray) and values.ndim == 1:
-        words = values.astype(np.float32).view(np.uint32)
+    if isinstance(values, np.ndarray) and not isinstance(parsed, ParsedLists):
+        words = np.atleast_2d(values.T)[0].astype(np.float32).view(np.uint32)
     else:
         words = next(_words(parsed)).astype(np.uint32)
     if not isinstance(values, Coded):

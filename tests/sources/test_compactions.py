@@ -119,3 +119,30 @@ def test_equal_rows_in_two_partitions_count(cli):
     for name in ("model=a/0.csv", "model=a/1.csv", "model=b/0.parquet", "model=b/1.parquet"):
         write(cli, name, log_of(300, seed=int(name[8])))
     assert cli.json(REPLAY)["rows"]["used"] == 1200
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--label y --probs p,rest --classes 0,1",
+        "--label y --probs pair",
+        "--label marks --score scores",
+        "--label marks --score scores --task ranking",
+        "--label flags --probs pair --task multilabel",
+        "--label flags --pred flags --classes a,b --task multilabel --weight q",
+        "--label pair --pred pair --task regression --outputs 2",
+        "--label y --score p --weight c",
+        "--clicks y --impressions shown --score p",
+        "--label y --score p --filter shown=1",
+    ],
+)
+def test_in_any_shape_of_row(cli, flags):
+    log = log_of(300).assign(rest=lambda log: 1 - log.p, shown=1)
+    log["pair"], log["flags"] = log[["p", "rest"]].values.tolist(), log[["y", "c"]].values.tolist()
+    log["scores"] = [[p, q, 0.5][: 2 + c] for p, q, c in zip(log.p, log.q, log.c, strict=True)]
+    log["marks"] = [[y, 1, 0][: 2 + c] for y, c in zip(log.y, log.c, strict=True)]
+    write_parts(cli, ["0.jsonl", "1.jsonl", "2.parquet"], log)
+    write(cli, "other.parquet", log[:7].assign(shown=2))
+    cli.text(f"replay logs {flags}")
+    write(cli, "all.parquet", log.sort_values("q"))
+    assert "would count twice" in cli.refusal(f"replay logs {flags}")
