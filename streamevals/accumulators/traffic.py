@@ -22,9 +22,10 @@ from streamevals.groups.table import Table, combined, side_by_side
 from streamevals.metrics import METRICS, estimates
 from streamevals.metrics.declaration import Statistics
 from streamevals.metrics.lookup import metric_from
-from streamevals.metrics.reference import Baseline, Baselines, predicted_classes
+from streamevals.metrics.reference import Baseline, Baselines
 from streamevals.results.report import REPEATED_ROWS, Report, scope_of
 from streamevals.results.reports import Reports
+from streamevals.results.weights import weight_of
 from streamevals.statistics.moments import Total
 from streamevals.statistics.values import Value, as_value
 from streamevals.tasks.predictions import (
@@ -204,11 +205,11 @@ class Traffic:
         """Whether a weight is a number of rows. An older state may not say so, or lack the sums."""
         every = [*self.arrived, *([self.labelled] if self.labelled else [])]
         return any(one.config.has_repeats for one in every) and all(
-            _weight(block) is not None for one in every for block in one.flushed().table.blocks
+            _repeats(block) is not None for one in every for block in one.flushed().table.blocks
         )
 
     def _rows(self, block: Block) -> Value:
-        weight = _weight(block) if self._has_repeats else None
+        weight = _repeats(block) if self._has_repeats else None
         return as_value(block.n * 1.0) if weight is None else weight
 
     def _counted(self, block: Block) -> Block:
@@ -294,16 +295,10 @@ class Traffic:
         return rollup.reports(self._with_distributions, {}, self.blank_report(), None)
 
 
-def _weight(block: Block) -> Value | None:
-    """Of each group. The predictions of an older state have it only in their distribution."""
-    statistics: Mapping[str, Any] = block.statistics
-    for name in (REPEATED_ROWS, "arrived_mean"):
-        if name in statistics:
-            return statistics[name].weight
-    if "arrived_classes" in statistics:
-        by_class = predicted_classes(statistics["arrived_classes"]).values()
-        return as_value(sum(by_class, np.zeros(len(block))))
-    return None
+def _repeats(block: Block) -> Value | None:
+    """Each group's weight, if known. An older state has it only in its predictions' spread."""
+    names = REPEATED_ROWS, "arrived_mean", "arrived_classes"
+    return next((weight_of(block.statistics[k]) for k in names if k in block.statistics), None)
 
 
 def _refuse_unlike(traffic: Traffic, reference: Traffic) -> None:

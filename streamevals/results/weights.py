@@ -18,7 +18,7 @@ def weights_in(block: Block, *, of_predictions: bool = False) -> Array:
     heaviest = np.zeros(len(block))
     for name, statistic in block.statistics.items():
         if name.startswith("arrived_") == of_predictions:
-            heaviest = np.fmax(heaviest, _weight(statistic))
+            heaviest = np.fmax(heaviest, weight_of(statistic))
     return heaviest
 
 
@@ -36,7 +36,7 @@ def effective_rows_in(block: Block) -> Array:
 
 def effective_rows_of(statistic: object) -> Value:
     """0 where it has no squared weights."""
-    weight = _weight(statistic)
+    weight = weight_of(statistic)
     rows: Value = divide(weight, _squared_weight(statistic)) * weight
     return rows
 
@@ -53,7 +53,7 @@ def _squared_weight(statistic: object) -> Any:
     return 0.0
 
 
-def _weight(statistic: object) -> Any:
+def weight_of(statistic: object) -> Any:
     if isinstance(statistic, Mean | Moments):
         return statistic.weight
     if isinstance(statistic, BinaryCounts):
@@ -61,5 +61,5 @@ def _weight(statistic: object) -> Any:
     if isinstance(statistic, Counts | Histogram):
         return sum(map(statistic.tally.by.sum, statistic.tally.weights))
     if isinstance(statistic, ClassHistograms):
-        return _weight(next(iter(statistic.by_class.values()), None))
+        return weight_of(next(iter(statistic.by_class.values()), None))
     return statistic.weight[:, 0] if isinstance(statistic, LabelCounts) else 0.0
