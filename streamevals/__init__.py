@@ -1,8 +1,5 @@
 """Model metrics for streams: accumulators that stay small and merge across shards."""
 
-from streamevals import starting as starting  # first, before the slow imports
-
-# isort: split
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

@@ -8,7 +8,6 @@ import pytest
 PACKAGE = Path(__file__).parent.parent / "streamevals"
 # Each may import from those before it.
 LAYERS = [
-    "starting",
     "errors",
     "caching",
     "columns",

@@ -12,13 +12,12 @@ from typing import Any
 import click
 
 import streamevals
-from streamevals import starting
 from streamevals.cli.command import Command, Group, may_be_unread
 from streamevals.errors import StreamevalsError
 from streamevals.formatting import printable, without_secrets
 
 COMMANDS = ["replay", "show", "merge", "check", "threshold", "compare", "monitor", "inspect"]
-_BAD_INPUT, _TERMINATED = 2, 143
+_BAD_INPUT, _INTERRUPTED, _TERMINATED = 2, 130, 143
 
 
 _HELP = """Model metrics from prediction logs, in small states that merge across shards.
@@ -35,7 +34,6 @@ def _run(arguments: list[str]) -> None:
     root = Group(commands=commands, help=_HELP)
     click.version_option(streamevals.__version__, message="%(prog)s %(version)s")(root)
     settings: dict[str, Any] = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
-    starting.finish()
     try:
         with root.make_context("streamevals", list(arguments), **settings) as context:
             root.invoke(context)
@@ -60,7 +58,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         _run(arguments)
     except KeyboardInterrupt:
-        sys.exit(starting.INTERRUPTED)
+        sys.exit(_INTERRUPTED)
     except StreamevalsError as error:
         _fail(getattr(error, "problem", str(error)))
     except OSError as error:

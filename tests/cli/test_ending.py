@@ -4,33 +4,6 @@ import sys
 
 import pytest
 
-# Stands in for NumPy, so that the interrupt comes in the middle of the package's imports.
-INTERRUPTING = "import signal; signal.raise_signal(signal.SIGINT)"
-
-
-def interrupted(cli, *arguments):
-    cli.write("first/numpy.py", INTERRUPTING)
-    path = os.pathsep.join(["first", *sys.path])
-    return subprocess.run(
-        [sys.executable, *arguments],
-        env=os.environ | {"PYTHONPATH": path},
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-
-
-@pytest.mark.parametrize("start", ["-m streamevals", "-u -m streamevals", "bin/streamevals"])
-def test_an_interrupt_during_the_imports_is_quiet(cli, start):
-    cli.write("bin/streamevals", "from streamevals.cli import main; main()")
-    done = interrupted(cli, *start.split(), "show", "s.state")
-    assert (done.returncode, done.stderr) == (130, "")
-
-
-def test_another_program_keeps_its_interrupt(cli):
-    cli.write("own.py", "try: import streamevals\nexcept KeyboardInterrupt: print('caught')")
-    assert interrupted(cli, "own.py", "streamevals").stdout == "caught\n"
-
 
 @pytest.mark.parametrize(
     ("line", "closed", "status"),
