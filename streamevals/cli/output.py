@@ -12,7 +12,7 @@ import click
 from streamevals.cli.command import may_be_unread
 from streamevals.cli.flags import Text, flag
 from streamevals.errors import InputError
-from streamevals.render.export import to_csv, to_json
+from streamevals.render.export import json_pieces, to_csv
 from streamevals.render.ratios import audited, ratio_blocks
 from streamevals.render.subject import Subject
 from streamevals.render.table import rendered
@@ -93,7 +93,9 @@ class Output:
             overview = overview.including(audited(overview.overall))
         overview = overview.including([*(metrics or ()), *self._sorting_metric])
         if self.format == OutputFormat.json:
-            emit(to_json(overview))
+            for piece in json_pieces(overview):
+                emit(piece, end="", encoding="utf-8")
+            emit("", encoding="utf-8")
         else:
             emit(to_csv(overview), end="", encoding="utf-8")  # data, whatever the terminal
 

@@ -90,8 +90,8 @@ def regroup(
     # Formulas pay for each block, so those of the groups that were summarized alone are joined.
     unchanged = {id(block) for block, _ in sources}
     costs = (block_cells + 1 if id(block) in unchanged else block.cost for block in blocks)
-    bundles = list(_bundles(blocks, costs, block_cells, fewest=1))
-    return tuple(block.only(names) for block in parallel_map(Block.concat, bundles))
+    joined = list(bundles(blocks, costs, block_cells, fewest=1))
+    return tuple(block.only(names) for block in parallel_map(Block.concat, joined))
 
 
 _Rows = tuple[Batch, Array]  # with each row's group
@@ -115,7 +115,7 @@ def _bundled_rows(pieces: Sequence[_Rows], chunks: int) -> Iterator[list[_Rows]]
         by_classes.setdefault(piece[0].classes, []).append(piece)
     for alike in by_classes.values():
         room = chunks * rows_per_chunk(alike[0][0].width)
-        yield from _bundles(alike, (len(ids) for _, ids in alike), room, fewest=1)
+        yield from bundles(alike, (len(ids) for _, ids in alike), room, fewest=1)
 
 
 def _join_rows(pieces: Sequence[_Rows]) -> _Rows:
@@ -125,7 +125,7 @@ def _join_rows(pieces: Sequence[_Rows]) -> _Rows:
     return concatenated(batches), np.concatenate(ids)
 
 
-def _bundles(
+def bundles(
     pieces: Sequence[Piece], costs: Iterable[int], room: int, fewest: int
 ) -> Iterator[list[Piece]]:
     """Neighbours together, as many as fit the room but at least `fewest`."""
@@ -227,8 +227,8 @@ def _merge_ranges(parts: list[list[_Part]], sizes: Sequence[int], room: int) -> 
         jobs = []
         for index in unfinished:
             own, parts[index] = parts[index], []
-            bundles = _bundles(own, (part.cells for part in own), room, fewest=2)
-            jobs += [(index, bundle) for bundle in bundles]
+            together = bundles(own, (part.cells for part in own), room, fewest=2)
+            jobs += [(index, bundle) for bundle in together]
         for (index, _), part in zip(jobs, parallel_map(merge, jobs), strict=True):
             parts[index].append(part)
     return [own[0].block for own in parts]

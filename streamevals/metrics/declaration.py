@@ -155,6 +155,13 @@ class Metric:
         """The statistics and constants that it is read from."""
         return frozenset(sources_of(self.arguments))
 
+    @cached_property
+    def reads(self) -> frozenset[str]:
+        """Those that it needs, and those of its interval and its bounds."""
+        of_interval = arguments_of(self.interval)[1:] if self.interval else ()
+        of_bounds = arguments_of(self.bounds) if self.bounds else ()
+        return self.needs.union(sources_of([*of_interval, *of_bounds]))
+
     @property
     def needs_labels(self) -> bool:
         """Otherwise it is of a report's `predictions`, and not of its `n` rows."""

@@ -1,5 +1,7 @@
 """Metrics of how scores rank the rows, each with the bounds that binning leaves certain."""
 
+from typing import Any
+
 import numpy as np
 
 from streamevals.columns import Array
@@ -9,7 +11,7 @@ from streamevals.metrics.composition import metric_of_metrics
 from streamevals.metrics.declaration import BINARY, metric, share_parameter
 from streamevals.metrics.ranks import Doubt, Pairs, Ranks, pairs
 from streamevals.metrics.undefined import require
-from streamevals.statistics.values import Value, clip, divide, larger
+from streamevals.statistics.values import Value, clip, divide
 
 _NOT_QUITE_ZERO = 5e-324
 _CAUTION = 3  # set by benchmarks/coverage.py
@@ -79,17 +81,17 @@ def _average_precision_bounds(ranks: Ranks, doubt: Doubt) -> tuple[Value, Value]
 
 def _average_precision_interval(value: Value, ranks: Ranks) -> intervals.Ends:
     """The delta method: a row moves the precision of each positive row at or under its score."""
-    by, flagged = ranks.by, ranks.tp + ranks.fp + _NOT_QUITE_ZERO
+    by, flagged = ranks.by, ranks.tp + ranks.fp
+    flagged += _NOT_QUITE_ZERO
     precision, share = ranks.tp / flagged, ranks.positive / flagged
-
-    def up_to_here(values: Array) -> Value:
-        return by.broadcast(by.sum(values)) - by.sum_from_here(values) + values
-
-    of_negative = up_to_here(share * precision)
-    of_positive = precision - by.broadcast(value) + up_to_here(share * (1 - precision))
+    lowered = share * precision  # the shares sum to at most 1 + ln(all weight / the least)
+    of_negative = by.sum_up_to_here(lowered)
+    of_positive = by.sum_up_to_here(np.subtract(share, lowered, out=share))
+    of_positive += precision
+    of_positive -= by.broadcast(value)
     negative_squares, positive_squares = ranks.squares
-    variance = by.dot(negative_squares, np.square(of_negative))
-    variance += by.dot(positive_squares, np.square(of_positive))
+    variance = by.dot(negative_squares, np.square(of_negative, out=of_negative))
+    variance += by.dot(positive_squares, np.square(of_positive, out=of_positive))
     variance /= np.square(ranks.positives)
     rows = np.square(ranks.positives) / by.sum(positive_squares)
     rows = np.where(np.isfinite(rows) & (rows > 0), rows, np.nan)
@@ -110,11 +112,12 @@ def average_precision(ranks: Ranks) -> Value:
 
 
 @np.errstate(all="ignore")
-def _widest_gap(ranks: Ranks, ahead: Array, behind: Array) -> Value:
+def _widest_gap(ranks: Ranks, ahead: Any, behind: Any) -> Value:
     """The most by which one class's rate leads the other's. Each argument is (fp, tp)."""
     negatives, positives = ranks.by.broadcast(ranks.negatives), ranks.by.broadcast(ranks.positives)
-    positives_lead = ranks.by.max(ahead[1] / positives - behind[0] / negatives)
-    return larger(positives_lead, ranks.by.max(ahead[0] / negatives - behind[1] / positives))
+    lead = ahead[1] / positives - behind[0] / negatives
+    other = -lead if ahead is behind else ahead[0] / negatives - behind[1] / positives
+    return ranks.by.max(np.maximum(lead, other, out=lead))
 
 
 def _ks_bounds(ranks: Ranks, doubt: Doubt) -> tuple[Value, Value]:
@@ -127,7 +130,7 @@ def _ks_bounds(ranks: Ranks, doubt: Doubt) -> tuple[Value, Value]:
 def ks(ranks: Ranks) -> Value:
     """Kolmogorov-Smirnov: the widest gap between the true- and false-positive rates."""
     require_both_classes(ranks)
-    reached = np.array([ranks.fp, ranks.tp])
+    reached = ranks.fp, ranks.tp
     return _widest_gap(ranks, reached, reached)
 
 

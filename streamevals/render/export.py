@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,18 +13,24 @@ import orjson
 
 from streamevals.columns import Array
 from streamevals.formatting import finite_or_none, printable, timestamp
+from streamevals.results.evaluation import Aspect
 from streamevals.results.overview import Overview
 from streamevals.results.report import reason_for
 from streamevals.results.reports import Reports
 
 _MOST_CLASSES_A_GROUP = 50
+_GROUPS_A_PIECE = 512
 _RUNS_IN_A_SPREADSHEET = re.compile(r"\s*[=@]|[\t\r]|\s*[-+](?![0-9]*\.?[0-9]+\Z)")
 _RUNS_IN_A_TERMINAL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _encode = json.JSONEncoder(allow_nan=False, check_circular=False).encode
 
 
 def to_json(overview: Overview) -> str:
-    """Strict JSON, with a line for each group."""
+    return "".join(json_pieces(overview))
+
+
+def json_pieces(overview: Overview) -> Iterator[str]:
+    """Strict JSON, with a line for each group. The pieces are small enough to stay in the cache."""
     whole: dict[str, Any] = {"rows": overview.rows.to_dict(), "overall": overview.overall.to_dict()}
     if overview.groups is not None and overview.groups.span:
         start, end = map(timestamp, overview.groups.span)
@@ -39,13 +45,21 @@ def to_json(overview: Overview) -> str:
             for start, (used, count) in overview.labelled.items()
         ]
     fields = [f'"{name}": {_encode(value)}' for name, value in whole.items()]
-    groups = ",".join(_json_lines(overview, overview.groups)) if overview.groups else ""
-    return "{" + ",\n ".join([*fields, f'"groups": [{groups}]']) + "}"
+    head, groups = "{" + ",\n ".join([*fields, '"groups": [']), overview.groups
+    if groups:
+        found = groups.columns(groups.metrics, "values", "reasons", "bounds", "intervals")
+        extras = _extras(overview, groups)
+        for first in range(0, len(groups), _GROUPS_A_PIECE):
+            some = slice(first, first + _GROUPS_A_PIECE)
+            own = {key: column[..., some] for key, column in found.items()}
+            yield ("," if first else head) + ",".join(_json_lines(groups[some], own, extras[some]))
+    yield "]}" if groups else head + "]}"
 
 
-def _json_lines(overview: Overview, groups: Reports) -> Iterator[str]:
+def _json_lines(
+    groups: Reports, found: Mapping[tuple[str, Aspect], Array], extras: Sequence[str]
+) -> Iterator[str]:
     """What `Report.to_dict` gives for each group."""
-    found = groups.columns(groups.metrics, "values", "reasons", "bounds", "intervals")
     counts = groups.n.tolist()
     reasons: list[dict[str, str]] = [{} for _ in counts]
     for name, metric in groups.blank.metrics.items():
@@ -59,7 +73,7 @@ def _json_lines(overview: Overview, groups: Reports) -> Iterator[str]:
     sizes = [f'"n":{n}' for n in counts]
     if groups.blank.has_repeats:
         sizes = [f'{n},"rows":{round(rows)}' for n, rows in zip(sizes, groups.rows, strict=True)]
-    rows = zip(groups.slices, starts, sizes, reasons, _extras(overview, groups), strict=True)
+    rows = zip(groups.slices, starts, sizes, reasons, extras, strict=True)
     for (key, start, size, why, extra), values, bounds, intervals in zip(
         rows, *objects, strict=True
     ):

@@ -1,7 +1,9 @@
 """Metrics worked out for all the groups of a table, a block at a time and only when asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from operator import call
 from typing import Any, Literal
 
 import numpy as np
@@ -9,15 +11,19 @@ import numpy as np
 from streamevals.columns import Array
 from streamevals.groups.block import Block
 from streamevals.groups.buckets import Buckets
+from streamevals.groups.regroup import bundles
 from streamevals.groups.table import Table
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import Statistics
 from streamevals.parallel import parallel_map
 from streamevals.results.jackknife import BUCKETS_OF_CLUSTERS, buckets_between, interval_of
+from streamevals.statistics.moments import Mean
+from streamevals.statistics.statistic import Fields, Sums
 
 Aspect = Literal["values", "reasons", "bounds", "intervals"]
 Wanted = Sequence[tuple[Metric, Aspect]]
 _LEFT_OUT_CELLS = 2**18
+_GROUPS_AT_ONCE = 2**14
 _ROWS = {"bounds": 2, "intervals": 3}
 
 
@@ -30,18 +36,18 @@ def statistics_of(block: Block, constants: Mapping[str, Any]) -> Statistics:
 class BlockResults:
     block: Block
     constants: Mapping[str, Any]
-    _columns: dict[tuple[str, Aspect], Array] = field(default_factory=dict)
+    columns: dict[tuple[str, Aspect], Array] = field(default_factory=dict)
 
     def column(self, metric: Metric, aspect: Aspect) -> Array:
         """An entry for each group. Bounds and intervals have a row for each of their numbers."""
-        if (metric.name, aspect) not in self._columns:
+        if (metric.name, aspect) not in self.columns:
             self.work_out([(metric, aspect)])
-        return self._columns[metric.name, aspect]
+        return self.columns[metric.name, aspect]
 
     def work_out(self, wanted: Wanted) -> None:
         """Together, so that they share their derived arrays. Those are then let go."""
         statistics = statistics_of(self.block, self.constants)
-        columns, size = self._columns, len(self.block)
+        columns, size = self.columns, len(self.block)
         for metric, aspect in wanted:
             name = metric.name
             if (name, "values") not in columns:
@@ -55,6 +61,34 @@ class BlockResults:
                 columns[name, aspect] = (
                     np.full(shape, np.nan) if found is None else found.reshape(shape)
                 )
+
+
+def _jobs(blocks: Sequence[BlockResults], wanted: Wanted) -> Sequence[Callable[[], None]]:
+    """Histograms make blocks of few groups. Metrics that read none take many blocks at a time."""
+    statistics, constants = blocks[0].block.statistics, blocks[0].constants
+    sums = {name for name, one in statistics.items() if isinstance(one, Fields | Sums | Mean)}
+    is_apart = len(blocks) == 1 or BUCKETS_OF_CLUSTERS in statistics
+    of_sums = [] if is_apart else [w for w in wanted if not w[0].reads - sums - constants.keys()]
+    others = [one for one in wanted if one not in of_sums]
+    sizes = (len(results.block) for results in blocks)
+    together = bundles(blocks, sizes, _GROUPS_AT_ONCE, fewest=1)
+    return [partial(_work_out_together, bundle, sums, of_sums) for bundle in together] + [
+        partial(results.work_out, others) for results in blocks
+    ]
+
+
+def _work_out_together(bundle: Sequence[BlockResults], sums: set[str], wanted: Wanted) -> None:
+    wanted = [(m, a) for m, a in wanted if any((m.name, a) not in one.columns for one in bundle)]
+    if not wanted:
+        return
+    whole = BlockResults(
+        Block.concat([one.block.only(sums) for one in bundle]), bundle[0].constants
+    )
+    whole.work_out(wanted)
+    start = 0
+    for results in bundle:
+        own = slice(start, start := start + len(results.block))
+        results.columns.update({key: column[..., own] for key, column in whole.columns.items()})
 
 
 class Evaluation:
@@ -100,7 +134,7 @@ class Evaluation:
         own = self.block_of(groups)
         is_used = np.bincount(own, minlength=len(self.blocks)) > 0
         blocks = [self.blocks[index] for index in is_used.nonzero()[0]]
-        parallel_map(lambda block: block.work_out(wanted), blocks)
+        parallel_map(call, _jobs(blocks, wanted))
         skipped = (np.diff(self.table.offsets) * ~is_used).cumsum()
         indexes = groups - skipped.take(own)
         return [

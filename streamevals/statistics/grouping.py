@@ -131,6 +131,18 @@ class Runs(Grouping):
         sums /= scale
         return sums
 
+    def sum_up_to_here(self, shares: Array) -> Array:
+        """For each element, the sum of its share and of the earlier ones in its group.
+
+        A group's shares must sum to under 2,000. They are added as whole multiples of 2**-52,
+        which is five times as fast, and lets no group's rounding reach the next.
+        """
+        reached = np.zeros(len(shares) + 1, np.int64)
+        (shares * 2.0**52).astype(np.int64).cumsum(out=reached[1:])
+        reached[1:] -= self.broadcast(reached.take(self.offsets[:-1]))
+        sums: Array = reached[1:] * 2.0**-52
+        return sums
+
     def _from_here(self, counts: Array) -> Array:
         before = np.zeros(len(counts) + 1, np.int64)
         counts.cumsum(out=before[1:], dtype=np.int64)

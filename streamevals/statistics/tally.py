@@ -124,6 +124,9 @@ class Tally:
 
     def merge_groups(self, by: Grouping) -> "Tally":
         """Each group merged into the one that `by` gives it. Keys may be in any order."""
+        if by.size == 1 and self.weights.dtype == np.uint8 and self.levels is None:
+            upper = self.weights[1].view(bool) if len(self.weights) > 1 else None
+            return Tally.of(self.keys, upper, None, Whole(len(self.keys)))  # rows sort faster
         groups = by.ids.repeat(self.lengths) if by.size > 1 else None
         order, keys = sort_order(
             groups, self.keys, None if self.levels is None else self.levels == 0

@@ -99,7 +99,8 @@ def _text(value: object) -> str | None:
 
 def _coded(column: Column) -> Coded:
     if pa.types.is_dictionary(column.type):
-        values, indices = _coded(column.dictionary).tolist(), column.indices
+        known, indices = column.dictionary, column.indices
+        values = known.to_pylist() if known.type == pa.string() else _coded(known).tolist()
         if not indices.null_count:
             return Coded(values, to_numpy(indices))
         codes = np.where(nulls(indices), np.intp(len(values)), to_numpy(indices))
