@@ -1,7 +1,7 @@
 """Refusing to compare rows with themselves, which can only come out as too close to tell."""
 
 from collections.abc import Sequence
-from hashlib import blake2b
+from hashlib import sha256
 from operator import is_
 from typing import Any
 
@@ -65,7 +65,7 @@ def digest_of(totals: Sequence[Statistic], *context: object) -> str | None:
     if not _is_beyond_chance(totals):
         return None
     figures = [_rounded(statistic.to_state()) for statistic in totals]
-    return blake2b(repr([figures, context]).encode(), digest_size=8).hexdigest()
+    return sha256(repr([figures, context]).encode()).hexdigest()[:16]
 
 
 def _is_beyond_chance(statistics: Sequence[Statistic]) -> bool:
@@ -85,8 +85,8 @@ def _rounded(state: Any) -> object:
     if state is None or isinstance(state, str):
         return state
     if isinstance(state, np.ndarray) and state.dtype.kind in "iu":
-        numbers = state.astype(np.int64)
+        numbers = state.astype(np.int64, copy=False)
     else:
         fractions, exponents = np.frexp(np.asarray(state, float))
         numbers = np.ldexp(np.round(fractions * 2**_BITS_KEPT), exponents - _BITS_KEPT) + 0.0
-    return blake2b(numbers.tobytes()).hexdigest()
+    return sha256(numbers.tobytes()).hexdigest()
