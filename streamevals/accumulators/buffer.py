@@ -8,7 +8,8 @@ import numpy as np
 from streamevals.accumulators.chunks import read_all
 from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.contents import Contents
-from streamevals.accumulators.live import FIELDS, Live, as_columns
+from streamevals.accumulators.followers import FIELDS
+from streamevals.accumulators.live import Live, as_columns
 from streamevals.groups.keys import GroupKeys
 from streamevals.inputs.numbers import FAST_NUMBERS, FAST_SIZE
 

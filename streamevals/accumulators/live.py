@@ -1,26 +1,22 @@
 """Reading after every few rows. Only what is asked for takes in the rows that are in the buffer."""
 
-from collections.abc import Generator, Mapping
-from math import inf, isinf, nan
+from collections.abc import Mapping
+from math import inf
 from typing import Any
 
 import numpy as np
 
+from streamevals.accumulators.followers import FEW_FIELDS, FIELDS, LOST_TRACK, Follower, follow
 from streamevals.caching import cached_property
 from streamevals.inputs.arrays import Columns, from_list
 from streamevals.metrics import Metric
-from streamevals.metrics.declaration import Statistics, sources_of
-from streamevals.metrics.undefined import Undefined
+from streamevals.metrics.declaration import Statistics
 from streamevals.results.report import Report
 from streamevals.statistics import Statistic
 from streamevals.statistics.counts import Counts
 from streamevals.statistics.grouping import Whole
 
-FIELDS = 4  # of a row in the buffer: label, prediction, weight and key
-_FEW_FIELDS = 32 * FIELDS  # up to so many rows, adding them one by one beats making arrays of them
 _NOT_READ = 0, None
-Follower = Generator[float, int, None]
-LOST_TRACK = ArithmeticError, LookupError, StopIteration, ValueError
 
 
 def as_columns(values: list[Any], start: int, stop: int) -> Columns:
@@ -66,8 +62,8 @@ class Live:
         length, before = statistics.length, self._read_at.get(metric.name, -inf)
         if before < length:
             self._read_at[metric.name] = length
-            if length - before <= _FEW_FIELDS:
-                self.followers[metric.name] = follower = _follower(metric, statistics)
+            if length - before <= FEW_FIELDS:
+                self.followers[metric.name] = follower = follow(metric, statistics)
                 next(follower, None)
         return metric.evaluate(statistics)[0]
 
@@ -82,11 +78,15 @@ class Live:
                 new = self.last_values[done:length]
             if isinstance(statistic, Counts):  # whose rows come as codes of the task's classes
                 statistic = statistic.among(config.blank.statistics[name].classes)
-            is_few = len(new) <= _FEW_FIELDS and not any(w is not None for w in new[2::FIELDS])
-            measure = recipe.measure
+            weights, measure = new[2::FIELDS], recipe.measure
+            is_few = len(new) <= FEW_FIELDS and not (recipe.has_repeats and any(weights))
             if is_few and measure and (growing := statistic.growing()) is not None:
-                for label, prediction in zip(new[::FIELDS], new[1::FIELDS], strict=True):
-                    growing.add(measure(*config.task.row(label, prediction)))
+                row = config.task.row_reader()
+                for label, prediction, weight in zip(
+                    new[::FIELDS], new[1::FIELDS], weights, strict=True
+                ):
+                    if weight != 0:
+                        growing.add(measure(*row(label, prediction)), float(weight or 1))
                 statistic = growing
             else:
                 batch = config.read(as_columns(new, 0, len(new)))[1].drop_zero_weights()
@@ -94,51 +94,6 @@ class Live:
                     statistic = statistic.merge(recipe.summarize(batch, Whole(len(batch))))
             self._known[name] = length, statistic
         return statistic
-
-
-def _follower(metric: Metric, statistics: "LiveStatistics") -> Follower:
-    """Sent the buffer's length, it adds the new rows to its own statistics and gives the value.
-
-    Python lets one thread at a time into a generator, and an interrupt ends it, so it needs no
-    lock. Where it cannot follow, it raises one of LOST_TRACK.
-    """
-    live, values, length = statistics.live, statistics.buffer, statistics.length
-    config, arguments, steps = live.contents.config, [], []
-    if any(values[length - 2 : length - 1]):
-        return  # the next row is likely to have a weight too
-    for name in metric.arguments:
-        if name in config.constants:
-            arguments.append(config.constants[name])
-            continue
-        sources = sources_of([name])
-        if not all(source in statistics for source in sources):
-            return
-        recipe, growing = config.recipes.get(sources[0]), getattr(statistics[name], "growing", None)
-        if not (recipe and recipe.measure and growing) or (copy := growing()) is None:
-            return
-        arguments.append(copy)
-        steps.append((copy.add, recipe.measure))
-
-    row, formula, given, value = config.task.row, metric.formula, tuple(arguments), nan
-    del statistics  # with all that was derived from them
-    while True:
-        wanted = yield value
-        if wanted < length or wanted - length > _FEW_FIELDS:
-            return
-        while length < wanted:
-            label, prediction = values[length], values[length + 1]
-            if values[length + 2] is not None or values[0] is not live:
-                return
-            truth, prediction = row(label, prediction)
-            for add, measure in steps:
-                add(measure(truth, prediction))
-            length += FIELDS
-        try:
-            value = float(formula(*given)) + 0.0
-        except Undefined:
-            value = nan
-        if isinf(value):
-            return
 
 
 class LiveStatistics(Statistics):

@@ -11,7 +11,8 @@ from streamevals.accumulators.accumulator import Accumulator, Result
 from streamevals.accumulators.chunks import read_all, summarize_all
 from streamevals.accumulators.config import MetricConfig
 from streamevals.accumulators.contents import TableContents
-from streamevals.accumulators.live import FIELDS, Live, LiveReport, LiveStatistics
+from streamevals.accumulators.followers import FIELDS
+from streamevals.accumulators.live import Live, LiveReport, LiveStatistics
 from streamevals.accumulators.options import SavedMetrics
 from streamevals.accumulators.saving import from_a_later_release, given_metrics
 from streamevals.errors import StateError

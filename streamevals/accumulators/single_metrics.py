@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from streamevals.accumulators import options
 from streamevals.accumulators.config import MetricConfig
-from streamevals.accumulators.live import LOST_TRACK, Live, LiveStatistics
+from streamevals.accumulators.followers import LOST_TRACK
+from streamevals.accumulators.live import Live, LiveStatistics
 from streamevals.accumulators.plain import Plain
 from streamevals.columns import Label
 from streamevals.errors import InputError

@@ -1,7 +1,7 @@
 """Metrics of a confusion table of any size."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,15 @@ class Margin(NamedTuple):
     predicted: Value
     total: Value
 
+    def with_row(self, is_actual: bool, is_predicted: bool, weight: float) -> "Margin":
+        hits, actual, predicted, total = self
+        return Margin(
+            hits + weight if is_actual and is_predicted else hits,
+            actual + weight if is_actual else actual,
+            predicted + weight if is_predicted else predicted,
+            total + weight,
+        )
+
 
 @dataclass(slots=True)
 class TwoMargins:
@@ -50,6 +59,14 @@ class TwoMargins:
     @property
     def largest(self) -> Value:
         return larger(self.negative.actual, self.positive.actual)
+
+    def growing(self) -> "TwoMargins":
+        return replace(self)
+
+    def add(self, row: tuple[bool, bool], weight: float) -> None:
+        self.total += weight
+        self.negative = self.negative.with_row(not row[0], not row[1], weight)
+        self.positive = self.positive.with_row(*row, weight)
 
 
 @dataclass
@@ -78,6 +95,23 @@ class ManyMargins:
     @property
     def largest(self) -> Value:
         return self.by.max(self.actual)
+
+    def growing(self) -> "ManyMargins":
+        sums = self.hits * 1.0, self.actual * 1.0, self.predicted * 1.0
+        return replace(self, hits=sums[0], actual=sums[1], predicted=sums[2])
+
+    @cached_property
+    def _entry_of(self) -> dict[int, int]:
+        return {code: entry for entry, code in enumerate(self.codes.tolist())}
+
+    def add(self, row: tuple[int, int], weight: float) -> None:
+        """For one group, and only for its sums. A class that it has not seen is a KeyError."""
+        truth, predicted = self._entry_of[row[0]], self._entry_of[row[1]]
+        self.actual[truth] += weight
+        self.predicted[predicted] += weight
+        if truth == predicted:
+            self.hits[truth] += weight
+        self.total = self.by.sum(self.actual)
 
 
 Margins = TwoMargins | ManyMargins
@@ -119,11 +153,11 @@ class HitsAndMisses:
     def growing(self) -> "HitsAndMisses":
         return HitsAndMisses(self.hits, self.misses)
 
-    def add(self, row: tuple[int, int]) -> None:
+    def add(self, row: tuple[int, int], weight: float) -> None:
         if row[0] == row[1]:
-            self.hits += 1.0
+            self.hits += weight
         else:
-            self.misses += 1.0
+            self.misses += weight
 
 
 @derived

@@ -1,7 +1,7 @@
 """How the cells of a score histogram rank against each other."""
 
 import math
-from bisect import bisect_left, bisect_right, insort
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -89,7 +89,7 @@ def pairs(ranks: Ranks) -> Pairs:
 class GrowingPairs(Pairs):
     """The pairs of one group, kept up to date by ranking each new row against what is there."""
 
-    __slots__ = ("_added", "_from_cell", "_scores", "_unit")
+    __slots__ = ("_added", "_from_cell", "_scores", "_unit", "_weights")
 
     def __init__(self, so_far: Pairs) -> None:
         ranked = so_far.ranks
@@ -100,25 +100,38 @@ class GrowingPairs(Pairs):
         # Of the negative rows and of the positive: the weight from each cell up, and the new rows.
         self._from_cell = [[*reached.tolist(), 0.0] for reached in (ranked.fp, ranked.tp)]
         self._added, self._unit = ([math.inf], [math.inf]), ranked.scale
+        self._weights: list[list[float]] = []  # of the new rows, once one is not 1
 
-    def add(self, row: tuple[bool, float]) -> None:
-        (is_positive, score), unit = row, self._unit
-        from_cell, others = self._from_cell[not is_positive], self._added[not is_positive]
-        cell, index = bisect_left(self._scores, score), bisect_left(others, score)
-        above = from_cell[cell] + (len(others) - 1 - index) * unit
-        if self._scores[cell] == score:
-            above -= (from_cell[cell] - from_cell[bisect_right(self._scores, score, cell)]) / 2
-        if others[index] == score:
-            above -= (bisect_right(others, score, index) - index) * unit / 2
-        insort(self._added[is_positive], score)
+    def add(self, row: tuple[bool, float], weight: float) -> None:
+        is_positive, score = row
+        if weight != 1.0 and not self._weights:
+            self._weights = [[1.0] * (len(scores) - 1) for scores in self._added]
+        above, own = self._weight_above(score, not is_positive), weight * self._unit
+        index = bisect_left(self._added[is_positive], score)
+        self._added[is_positive].insert(index, score)
+        if self._weights:
+            self._weights[is_positive].insert(index, weight)
         if is_positive:
-            self.in_order += max(self.negatives - above, 0.0) * unit
-            self.reversed += above * unit
-            self.positives += unit
+            self.in_order += max(self.negatives - above, 0.0) * own
+            self.reversed += above * own
+            self.positives += own
         else:
-            self.in_order += above * unit
-            self.reversed += max(self.positives - above, 0.0) * unit
-            self.negatives += unit
+            self.in_order += above * own
+            self.reversed += max(self.positives - above, 0.0) * own
+            self.negatives += own
+
+    def _weight_above(self, score: float, side: bool) -> float:
+        """Of the negative rows or of the positive, a tie counting half."""
+        from_cell, added = self._from_cell[side], self._added[side]
+        cell, start = bisect_left(self._scores, score), bisect_left(added, score)
+        above = from_cell[cell]
+        if self._scores[cell] == score:
+            above -= (above - from_cell[bisect_right(self._scores, score, cell)]) / 2
+        stop = bisect_right(added, score, start) if added[start] == score else start
+        if self._weights:
+            weights = self._weights[side]
+            return above + (sum(weights[stop:]) + sum(weights[start:stop]) / 2) * self._unit
+        return above + (len(added) - 1 - (start + stop) / 2) * self._unit
 
 
 class Doubt(NamedTuple):

@@ -58,16 +58,16 @@ class BinaryCounts(Fields):
         weights = [cell * factors for cell in self.fields[:4]]
         return BinaryCounts(*weights, *(cell * factors * factors for cell in self.fields[4:]))
 
-    def add(self, row: tuple[bool, bool]) -> None:
-        truth, predicted = row
+    def add(self, row: tuple[bool, bool], weight: float) -> None:
+        (truth, predicted), squared = row, weight * weight
         if truth and predicted:
-            self.tp, self.tp_squares = self.tp + 1.0, self.tp_squares + 1.0
+            self.tp, self.tp_squares = self.tp + weight, self.tp_squares + squared
         elif truth:
-            self.fn, self.fn_squares = self.fn + 1.0, self.fn_squares + 1.0
+            self.fn, self.fn_squares = self.fn + weight, self.fn_squares + squared
         elif predicted:
-            self.fp, self.fp_squares = self.fp + 1.0, self.fp_squares + 1.0
+            self.fp, self.fp_squares = self.fp + weight, self.fp_squares + squared
         else:
-            self.tn, self.tn_squares = self.tn + 1.0, self.tn_squares + 1.0
+            self.tn, self.tn_squares = self.tn + weight, self.tn_squares + squared
 
     def named(self, negative: Label, positive: Label) -> "Counts":
         """The cells of one group as a table of these two classes."""
@@ -140,18 +140,25 @@ class Counts(Statistic):
     def scaled(self, factors: Value) -> "Counts":
         return Counts(self.classes, self.tally.scaled(factors))
 
-    def growing(self) -> "Counts | None":
+    def growing(self) -> "Counts":
         tally = self.tally
-        copy = Tally(tally.offsets, tally.keys, tally.weights.astype(np.int64))
-        return Counts(self.classes, copy) if tally.squares is None else None
+        if tally.squares is None:
+            return Counts(self.classes, replace(tally, weights=tally.weights.astype(np.int64)))
+        return self.scaled(1.0)
 
-    def add(self, row: tuple[int, int]) -> None:
-        keys, key = self.tally.keys, row[0] * len(self.classes) + row[1]
-        cell = keys.searchsorted(key)
-        if cell == len(keys) or keys.item(cell) != key:
-            weights = np.insert(self.tally.weights, cell, 0, axis=1)
-            self.tally = Tally(offsets_of(len(keys) + 1), np.insert(keys, cell, key), weights)
-        self.tally.weights[0, cell] += 1
+    def add(self, row: tuple[int, int], weight: float) -> None:
+        tally, key = self.tally, row[0] * len(self.classes) + row[1]
+        if weight != 1.0 and tally.squares is None:
+            tally = tally.scaled(1.0)
+        cell = int(tally.keys.searchsorted(key))
+        if cell == len(tally.keys) or tally.keys.item(cell) != key:
+            new = Tally(offsets_of(1), np.array([key]), np.zeros((1, 1), np.int64))
+            parts = tally.part(0, cell), new, tally.part(cell, len(tally.keys))
+            tally = Tally.concat(parts, offsets_of(len(tally.keys) + 1))
+        tally.weights[0, cell] += weight
+        if tally.squares is not None:
+            tally.squares[0, cell] += weight * weight
+        self.tally = tally
 
     @property
     def cells(self) -> Array:

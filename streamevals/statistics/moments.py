@@ -62,11 +62,11 @@ class Moments(Fields):
         mean = origin + offset
         return cls(size, mean, clip(spread, 0.0), offset - (mean - origin))
 
-    def add(self, value: float) -> None:
+    def add(self, value: float, weight: float) -> None:
         before, mean, residue = self.weight, self.mean, self.residue
-        self.weight = after = before + 1.0
+        self.weight = after = before + weight
         gap = (value - mean) - residue
-        move = gap / after
+        move = gap * (weight / after)
         residue += move
         self.mean = pooled = mean + residue
         self.residue = residue - (pooled - mean)
@@ -128,10 +128,13 @@ class Mean(Statistic):
         moments = self.moments.growing()
         return Mean(moments, self.by_squared_weight.growing() if self.is_weighted else moments)
 
-    def add(self, value: float) -> None:
-        self.moments.add(value)
-        if self.by_squared_weight is not self.moments:
-            self.by_squared_weight.add(value)
+    def add(self, value: float, weight: float) -> None:
+        moments = self.moments
+        if weight != 1.0 and self.by_squared_weight is moments:
+            self.by_squared_weight = moments.growing()
+        if self.by_squared_weight is not moments and (squared := weight * weight):
+            self.by_squared_weight.add(value, squared)
+        moments.add(value, weight)
 
     @property
     def weight(self) -> Value:
@@ -183,7 +186,7 @@ class Extent(Fields):
     def scaled(self, factors: Value) -> Self:
         return self
 
-    def add(self, value: float) -> None:
+    def add(self, value: float, weight: float) -> None:
         self.rows, self.largest = self.rows + 1, max(self.largest, value)
 
     def is_possible(self) -> Value:
@@ -215,7 +218,7 @@ class Range(Fields):
     def scaled(self, factors: Value) -> Self:
         return self
 
-    def add(self, value: float) -> None:
+    def add(self, value: float, weight: float) -> None:
         self.least, self.greatest = min(self.least, value), max(self.greatest, value)
 
     def is_possible(self) -> Value:
@@ -240,7 +243,7 @@ class Total(Fields):
     def scaled(self, factors: Value) -> Self:
         return self
 
-    def add(self, value: float) -> None:
+    def add(self, value: float, weight: float) -> None:
         self.total += value
 
     def is_possible(self) -> Value:

@@ -110,7 +110,8 @@ class Fields(Statistic):
         return type(self)(*self.fields)
 
     @abstractmethod
-    def add(self, value: Any) -> None: ...
+    def add(self, value: Any, weight: float) -> None:
+        """One row, in place. Its weight is above 0."""
 
     def to_state(self) -> dict[str, Any]:
         return dict(zip(self.__match_args__, self.fields, strict=True))  # type: ignore[attr-defined]

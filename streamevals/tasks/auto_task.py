@@ -10,7 +10,7 @@ from streamevals.inputs.score_grid import ScoreGrid
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.binary import BinaryTask
 from streamevals.tasks.multiclass import MulticlassTask
-from streamevals.tasks.task import Recipe, Task
+from streamevals.tasks.task import Recipe, RowReader, Task
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ class AutoTask(Task):
     def no_rows(self) -> Batch:
         return self.binary.no_rows()
 
-    def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
-        return self.binary.row(label, prediction)
+    def row_reader(self) -> RowReader:
+        return self.binary.row_reader()
 
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         return self.binary.recipes(max_bins, intervals)

@@ -22,7 +22,7 @@ from streamevals.statistics.moments import Mean, Moments
 from streamevals.statistics.values import Value
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.rows import MeasuredRows, Measures, measure_all
-from streamevals.tasks.task import Recipe, Task
+from streamevals.tasks.task import Recipe, RowReader, Task
 from streamevals.tasks.vectors import Vectors, as_logits, as_vectors, is_distribution
 
 IF_NOT_PROBABILITIES = (
@@ -178,10 +178,11 @@ class BinaryTask(Task):
     def no_rows(self) -> Batch:
         return Batch(np.zeros(0, bool), np.zeros(0, bool if self.predicts_classes else float), None)
 
-    def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
-        if self.score_type == "label":
-            prediction = prediction in self._positives
-        return label in self._positives, prediction
+    def row_reader(self) -> RowReader:
+        positives = self._positives
+        if self.predicts_classes:
+            return lambda label, prediction: (label in positives, prediction in positives)
+        return lambda label, score: (label in positives, score)
 
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         recipes = {"labels": Recipe(BinaryCounts, lambda truth, _: (truth, truth))}

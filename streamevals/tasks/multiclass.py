@@ -27,7 +27,7 @@ from streamevals.tasks.class_rows import (
     measure_in_blocks,
 )
 from streamevals.tasks.rows import Measures, measure_all
-from streamevals.tasks.task import MeasuresOf, Recipe, Task
+from streamevals.tasks.task import MeasuresOf, Recipe, RowReader, Task
 from streamevals.tasks.vectors import Vectors, absent_score, as_vectors, is_distribution
 
 _STREAMED_NUMBERS = 2**21  # a thread's share at a time, where no score is kept
@@ -193,10 +193,11 @@ class MulticlassTask(ClassLearningTask):
         prediction = codes if self._keeps_only_classes else np.zeros((0, self.width))
         return Batch(codes, prediction, None, self.classes)
 
-    def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
-        if self.score_type == "label":
-            return self.codes[label], self.codes[prediction]
-        return self.codes[label], [float(prediction.get(name, 0)) for name in self.classes]
+    def row_reader(self) -> RowReader:
+        codes, classes = self.codes, self.classes
+        if self.predicts_classes:
+            return lambda label, prediction: (codes[label], codes[prediction])
+        return lambda label, scores: (codes[label], [float(scores.get(c, 0)) for c in classes])
 
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         if self.predicts_classes:

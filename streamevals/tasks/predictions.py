@@ -19,7 +19,7 @@ from streamevals.tasks.batch import Batch
 from streamevals.tasks.multiclass import MulticlassTask
 from streamevals.tasks.regression import RegressionTask
 from streamevals.tasks.rows import Measures
-from streamevals.tasks.task import Recipe, Task
+from streamevals.tasks.task import Recipe, RowReader, Task
 
 # How predictions are spread, and by task the statistic of labelled rows that tells the same.
 # Whatever it holds of labels is never read under these names, so no score is summarized twice.
@@ -103,8 +103,8 @@ class PredictionsTask(Task):
         # Classes and vectors take the path of a batch.
         return None if self.fast_scores else ()
 
-    def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
-        return 0, prediction
+    def row_reader(self) -> RowReader:
+        return lambda _, prediction: (0, prediction)
 
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         of_model, task = self.model.recipes(max_bins, intervals), self.constants()["model"]

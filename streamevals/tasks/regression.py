@@ -16,7 +16,7 @@ from streamevals.statistics.moments import Extent, Mean, Moments
 from streamevals.statistics.reductions import total
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.rows import MeasuredRows, measure_all
-from streamevals.tasks.task import MeasuresOf, Recipe, Task
+from streamevals.tasks.task import MeasuresOf, Recipe, RowReader, Task
 
 
 @dataclass(frozen=True)
@@ -60,9 +60,8 @@ class RegressionTask(Task):
     def fast_scores(self) -> tuple[float, float] | None:
         return -FAST_SIZE, FAST_SIZE
 
-    def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
-        truth = float(label)
-        return truth, prediction - truth
+    def row_reader(self) -> RowReader:
+        return lambda label, prediction: (truth := float(label), prediction - truth)
 
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:
         bins = {"max_bins": max_bins or DEFAULT_BINS}

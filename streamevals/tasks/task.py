@@ -20,6 +20,7 @@ from streamevals.tasks.batch import Batch, rows_per_chunk
 from streamevals.tasks.rows import Measure, MeasuredRows, Measures, measure_all
 
 MeasuresOf = Callable[["Task"], Measures]  # given the task that has learned from the rows
+RowReader = Callable[[Any, Any], tuple[Any, Any]]
 
 
 @dataclass(frozen=True)
@@ -180,9 +181,9 @@ class Task(ABC):
     def admit_vector(self, prediction: Any) -> Any:
         return None
 
-    def row(self, label: Any, prediction: Any) -> tuple[Any, Any]:
-        """The truth and the prediction of one row that passed, as a batch would hold them."""
-        return label, prediction
+    def row_reader(self) -> RowReader:
+        """It gives the truth and the prediction of a row that passed, as a batch holds them."""
+        return lambda label, prediction: (label, prediction)
 
     @abstractmethod
     def recipes(self, max_bins: int | None, intervals: bool) -> dict[str, Recipe]:

@@ -10,7 +10,18 @@ import pytest
 from sklearn import metrics as sk
 
 import streamevals as se
-from tests.catalogue import KINDS, assert_close, feed, outcome, probabilities
+from streamevals.accumulators.plain import Plain
+from tests.catalogue import (
+    KINDS,
+    OF_FORECASTS,
+    VECTOR_KINDS,
+    Kind,
+    amounts,
+    assert_close,
+    feed,
+    outcome,
+    probabilities,
+)
 
 
 @pytest.mark.parametrize("name", ["binary logits", "multiclass classes", "multiclass", "r2"])
@@ -28,6 +39,48 @@ def test_each_read_is_of_the_rows_so_far_and_stays_so(name):
         expected = dict(kind.fed(rows, slice(row + 1)).report())
         assert read[row] == pytest.approx(expected, nan_ok=True)
         assert dict(unread[row]) == pytest.approx(expected, nan_ok=True)
+
+
+OF_GRADES = ["kappa_quadratic", "kappa_linear", "jaccard_macro", "fbeta_macro@2", "f1_micro"]
+PLAIN = {
+    name: kind for name, kind in (KINDS | VECTOR_KINDS).items() if isinstance(kind.make(), Plain)
+}
+PLAIN["forecasts"] = Kind(lambda: se.RegressionMetrics(metrics=OF_FORECASTS), amounts)
+PLAIN["repeats"] = Kind(lambda: se.RegressionMetrics(n_features=2, weight_type="count"), amounts)
+PLAIN["ordinal"] = Kind(
+    lambda: se.MulticlassMetrics(score_type="label", metrics=OF_GRADES),
+    lambda rng, n: {"y_true": rng.integers(5, size=n), "y_pred": rng.integers(5, size=n)},
+)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("name", PLAIN)
+def test_every_metric_that_is_read_after_each_row_is_that_of_a_batch(name, weighted):
+    kind = PLAIN[name]
+    rows, accumulator = kind.sample(1, 30, weighted), kind.make()
+    columns = {name: column.tolist() for name, column in rows.items()}
+    is_single = np.ndim(columns["y_pred"][0]) == 0
+    if weighted:  # so that weights first come in the middle of the reading
+        rows["weight"][:12], columns["weight"][:12] = 1, [None if is_single else 1] * 12
+    for row in range(30):
+        found = dict(feed(accumulator, columns, row if is_single else slice(row, row + 1)).report())
+        if row % 5 == 4 and not (row > 15 and accumulator.config.options.get("max_bins") == 16):
+            expected = kind.fed(rows, slice(row + 1)).report()
+            assert found == pytest.approx(dict(expected), nan_ok=True)
+            intervals = accumulator.report().intervals
+            assert intervals == {k: pytest.approx(ends) for k, ends in expected.intervals.items()}
+
+
+def test_weighted_auc_of_tied_scores_is_exact_after_every_row():
+    rng = np.random.default_rng(0)
+    (y, p), weight = probabilities(rng, 400).values(), rng.choice([0, 1e-3, 1, 40], 400)
+    auc, p = se.ROCAUC(), p.round(1)
+    for row, values in enumerate(zip(y.tolist(), p.tolist(), weight.tolist(), strict=True), 1):
+        auc.update(*values)
+        found = auc.result()
+        if row % 50 == 0:
+            expected = sk.roc_auc_score(y[:row], p[:row], sample_weight=weight[:row])
+            assert found == pytest.approx(expected, abs=1e-12)
 
 
 def test_auc_of_tied_scores_is_exact_after_every_row():

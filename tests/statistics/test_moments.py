@@ -25,7 +25,7 @@ def test_spread_survives_any_offset_in_batches_and_row_by_row(offset):
     values = offset + np.random.default_rng(0).normal(size=2000)
     by_row = Moments()
     for value in values.tolist():
-        by_row.add(value)
+        by_row.add(value, 1.0)
     in_parts = Moments().merge(*(of(Moments, part) for part in np.array_split(values, 70)))
     for moments in (of(Moments, values), by_row, in_parts):
         assert moments.spread == approx(exact_spread(values), rel=1e-12)
