@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 FIELDS = 4  # of a row in the buffer: label, prediction, weight and key
 FEW_FIELDS = 32 * FIELDS  # up to so many rows, adding them one by one beats making arrays of them
 Follower = Generator[float, int, None]
-LOST_TRACK = ArithmeticError, LookupError, StopIteration, ValueError
+LOST_TRACK = ArithmeticError, LookupError, StopIteration, ValueError, Undefined
 
 
 def follow(metric: Metric, statistics: "LiveStatistics") -> Follower:
@@ -42,9 +42,16 @@ def follow(metric: Metric, statistics: "LiveStatistics") -> Follower:
         else:
             on_arrival[name], adds[name] = recipe.on_arrival[1], copy.add
 
-    row, formula, given, value = config.task.row_reader(), metric.formula, tuple(arguments), nan
+    row, formula, given = config.task.row_reader(), metric.formula, tuple(arguments)
     del statistics  # with all that was derived from them
     while True:
+        try:
+            value = float(formula(*given)) + 0.0
+        except Undefined:
+            value = nan
+        else:
+            if not isfinite(value):
+                return
         wanted = yield value
         if wanted < length or wanted - length > FEW_FIELDS:
             return
@@ -66,13 +73,6 @@ def follow(metric: Metric, statistics: "LiveStatistics") -> Follower:
             truth, prediction = row(label, prediction)
             for add, measure in steps:
                 add(measure(truth, prediction), weight)
-        try:
-            value = float(formula(*given)) + 0.0
-        except Undefined:
-            value = nan
-        else:
-            if not isfinite(value):
-                return
 
 
 def _growing(statistics: "LiveStatistics", name: str) -> Any:

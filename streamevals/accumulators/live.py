@@ -51,7 +51,7 @@ class Live:
         self.last_values: list[Any] = []  # the buffer as this left it, for its reports to read
         self.followers: dict[str, Follower] = {}
         self._known: dict[str, tuple[int, Statistic]] = {}
-        self._read_at: dict[str, int] = {}
+        self._read_at: dict[str, float] = {}
 
     def leave(self, rows: list[Any]) -> None:
         """Before it is replaced. Caches that refer back to it would keep it from being freed."""
@@ -63,8 +63,11 @@ class Live:
         if before < length:
             self._read_at[metric.name] = length
             if length - before <= FEW_FIELDS:
-                self.followers[metric.name] = follower = follow(metric, statistics)
-                next(follower, None)
+                try:
+                    next(follower := follow(metric, statistics))
+                    self.followers[metric.name] = follower
+                except LOST_TRACK:
+                    self._read_at[metric.name] = inf  # so that it is not tried again
         return metric.evaluate(statistics)[0]
 
     def statistic(self, name: str, values: list[Any], length: int) -> Statistic:

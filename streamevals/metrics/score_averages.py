@@ -20,6 +20,7 @@ from streamevals.metrics.declaration import (
     declare,
     derived,
 )
+from streamevals.metrics.ranks import GrowingPairs
 from streamevals.metrics.undefined import require
 from streamevals.statistics.grouping import scattered
 from streamevals.statistics.histogram import ClassHistograms, ScoreHistogram
@@ -57,6 +58,26 @@ class ClassScores:
 
     def _each(self, find: Callable[[Statistics], Any]) -> Array:
         return np.array([find(Statistics(scores=scores)) for scores in self._histograms])
+
+    def growing(self) -> "GrowingClassScores | None":
+        pairs = [Statistics(scores=scores)["pairs"].growing() for scores in self._histograms]
+        return None if None in pairs else GrowingClassScores(pairs, self.negatives, self.positives)
+
+
+class GrowingClassScores:
+    """Each class's AUC in one group, kept up to date. Any other metric is a KeyError."""
+
+    def __init__(self, pairs: list[GrowingPairs], negatives: Array, positives: Array) -> None:
+        self._pairs, self.negatives, self.positives = pairs, negatives * 1.0, positives * 1.0
+
+    def values(self, name: str) -> Array:
+        return np.array([METRICS[name].evaluate({"pairs": pairs})[:1] for pairs in self._pairs])
+
+    def add(self, row: tuple[int, list[float]], weight: float) -> None:
+        truth, scores = row
+        for code, (pairs, score) in enumerate(zip(self._pairs, scores, strict=True)):
+            pairs.add((code == truth, score), weight)
+            (self.positives if code == truth else self.negatives)[code, 0] += weight
 
 
 @derived

@@ -19,6 +19,7 @@ from tests.catalogue import (
     amounts,
     assert_close,
     feed,
+    mappings,
     outcome,
     probabilities,
 )
@@ -47,6 +48,9 @@ PLAIN = {
 }
 PLAIN["forecasts"] = Kind(lambda: se.RegressionMetrics(metrics=OF_FORECASTS), amounts)
 PLAIN["repeats"] = Kind(lambda: se.RegressionMetrics(n_features=2, weight_type="count"), amounts)
+PLAIN["class rankings"] = Kind(
+    lambda: se.MulticlassMetrics(metrics=["roc_auc_weighted", "average_precision_macro"]), mappings
+)
 PLAIN["ordinal"] = Kind(
     lambda: se.MulticlassMetrics(score_type="label", metrics=OF_GRADES),
     lambda rng, n: {"y_true": rng.integers(5, size=n), "y_pred": rng.integers(5, size=n)},
