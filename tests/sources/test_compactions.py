@@ -146,3 +146,19 @@ def test_in_any_shape_of_row(cli, flags):
     cli.text(f"replay logs {flags}")
     write(cli, "all.parquet", log.sort_values("q"))
     assert "would count twice" in cli.refusal(f"replay logs {flags}")
+
+
+@pytest.mark.parametrize(
+    ("parts", "wholes"),
+    [
+        ("new/a.csv new/b.csv new/c.csv", "old/x.parquet old/y.parquet"),
+        ("0-a.csv 1-a.csv 2-a.csv", "0-b.csv 1-b.csv"),
+        ("0-a.csv 1-a.csv", "0-b.jsonl 1-b.jsonl"),
+    ],
+)
+def test_a_first_resumed_run_counts_parts_and_their_compaction_once(cli, parts, wholes):
+    log = log_of(3000)
+    write_parts(cli, parts.split(), log)
+    write_parts(cli, wholes.split(), log.sort_values("q"))
+    for _ in range(2):
+        assert cli.json(f"{REPLAY} --save s.state --resume")["overall"]["n"] == 3000

@@ -48,7 +48,6 @@ def refuse_compactions(
     if len(logs) < 2:
         return
     counts = np.array([sums[log.name][0] for log in logs])
-    totals = np.array([sums[log.name][1] % 2**32 for log in logs], np.uint32)
     series = [_series(log.name) for log in logs]
 
     def promise(pair: _Pair) -> tuple[bool, int]:
@@ -56,8 +55,7 @@ def refuse_compactions(
         first, second, *more = pair[0] + pair[1]
         return bool(more) or series[first] != series[second], counts[first]
 
-    pairs = _alike(logs, series, counts, totals)
-    suspects = nlargest(_MOST_CHECKED, (p for p in pairs if not _are_twins(logs, p)), key=promise)
+    suspects = nlargest(_MOST_CHECKED, alike(logs, [sums[log.name] for log in logs]), key=promise)
     sketch = cache(partial(sketch_of, spec=spec))
     for pair in suspects:
         ours, theirs = ([logs[index] for index in side] for side in pair)
@@ -74,19 +72,22 @@ def refuse_compactions(
             )
 
 
-def _alike(
-    logs: Sequence[Log], series: Sequence[tuple[str, bytes]], counts: Array, totals: Array
-) -> Iterator[_Pair]:
-    """The sets of logs that have none in common, and add up alike.
+def alike(logs: Sequence[Log], sums: Sequence[tuple[int, int]]) -> Iterator[_Pair]:
+    """The sets of logs that have none in common, and whose counts and totals add up alike."""
+    counts = np.array([count for count, _ in sums])
+    totals = np.array([total % 2**32 for _, total in sums], np.uint32)
+    return (pair for pair in _tried(logs, counts, totals) if not _are_twins(logs, pair))
 
-    Trying every subset would take too long. Files that are written or compacted together share a
+
+def _tried(logs: Sequence[Log], counts: Array, totals: Array) -> Iterator[_Pair]:
+    """Trying every subset would take too long. Files that are written or compacted together share a
     folder or a series of names, or are neighbours by name or by time.
     """
     each_count, each_total = counts.tolist(), totals.tolist()
     files = [((each_count[i], each_total[i]), [i]) for i in range(len(logs))]
     groups = [
         ((sum(each_count[i] for i in own), sum(each_total[i] for i in own) % 2**32), own)
-        for own in _groups(series, each_count)
+        for own in _groups([_series(log.name) for log in logs], each_count)
     ]
     latest: dict[tuple[int, int], list[int]] = {}
     for sums, own in files + groups:

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
+from streamevals.sources.local.compactions import alike
 from streamevals.sources.local.fingerprint import Fingerprint
 from streamevals.sources.local.rotation import RotationResolver, Unread
 from streamevals.sources.problems import named, note
@@ -240,7 +241,12 @@ def joined_from_others(new: Mapping[Unread, NewRows], counted: Sequence[RowSketc
         # Equal files in two partitions are the rows of each, as in a replay from the top.
         is_twin = len(inner) == 1 and parts[index - first].log.partitions
         is_joined[index] = (inner >= first).any() and not is_twin
-    return [parts[index] for index in np.flatnonzero(is_joined[first:])]
+    is_later = is_joined[first:]
+    if not is_later.any():  # several files may have been made of several
+        for pair in alike([part.log for part in parts], [one.sums for one in sketches[first:]]):
+            fewer, more = sorted(pair, key=len)
+            is_later[fewer] |= len(fewer) > 1 and not is_later[more].any()
+    return [parts[index] for index in np.flatnonzero(is_later)]
 
 
 def _is_later(name: str, before: str, date: str) -> bool:
