@@ -3,6 +3,7 @@
 import math
 from functools import partial
 
+import numpy as np
 import torch
 from river import metrics as river
 from torcheval import metrics as torcheval
@@ -32,7 +33,13 @@ def large_batches():
     r2 = CONTESTS["R2"]
     only = {"rapidstats": r2.peers["rapidstats"]}
     yield r2.race("`R2`, 4M rows", *r2.rows(4_000_000), peers=only)
+    weights = np.random.default_rng(0).exponential(size=4_000_000)
+    for name in ("ConfusionMatrix", "LogLoss"):
+        columns = *CONTESTS[name].rows(4_000_000), weights
+        yield CONTESTS[name].race(f"`{name}`, 4M rows with weights", *columns)
     y, p = binary_rows(4_000_000)
+    yield CONTESTS["ROCAUC"].race("`ROCAUC`, 4M sorted scores", y[p.argsort()], np.sort(p))
+    yield CONTESTS["ROCAUC"].race("`ROCAUC`, 4M tied scores", y, p.round(2))
     curve = torcheval.functional.binary_binned_precision_recall_curve
     binned = {"torcheval, 200-bin curve": lambda: curve(tensor(p), tensor(y), threshold=200)}
     yield race("`ROCAUC`, 4M rows", lambda: in_batches(se.ROCAUC(), [(y, p)]), binned, rows=len(y))
@@ -134,7 +141,9 @@ BUNDLED = [
     (se.BinaryMetrics, binary_rows, "log_loss", river.LogLoss),
     (partial(se.BinaryMetrics, score_type="label"), class_rows, "f1", river.F1),
     (partial(se.MulticlassMetrics, score_type="label"), class_rows, "accuracy", river.Accuracy),
+    (partial(se.MulticlassMetrics, score_type="label"), class_rows, "f1_macro", river.MacroF1),
     (se.RegressionMetrics, regression_rows, "mae", river.MAE),
+    (partial(se.RegressionMetrics, metrics=["rmsle"]), regression_rows, "rmsle", river.RMSLE),
     (se.RegressionMetrics, regression_rows, "r2", river.R2),
 ]
 

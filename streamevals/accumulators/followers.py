@@ -56,7 +56,8 @@ def follow(metric: Metric, statistics: "LiveStatistics") -> Follower:
         if wanted < length or wanted - length > FEW_FIELDS:
             return
         while length < wanted:
-            label, prediction, weight = values[length], values[length + 1], values[length + 2]
+            label, prediction = values[length], values[length + 1]
+            weight = values[length + 2]
             length += FIELDS
             if values[0] is not live:
                 return

@@ -45,8 +45,9 @@ class Single(Plain[float]):
     def result(self) -> float:
         values = self._buffer.values
         length, live = len(values), values[0]
-        if length == live.last_read[0]:
-            return live.last_read[1]  # type: ignore[no-any-return]
+        read_at, value = live.last_read
+        if length == read_at:
+            return value  # type: ignore[no-any-return]
         try:
             return live.followers[self._name].send(length)  # type: ignore[no-any-return]
         except LOST_TRACK:

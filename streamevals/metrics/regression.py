@@ -1,5 +1,6 @@
 """Metrics of regression errors. An error is the prediction minus the truth."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -32,6 +33,22 @@ from streamevals.statistics.values import Value, clip, sqrt
 CONSTANT_TARGET = "the target is constant"
 
 
+@dataclass(slots=True)
+class SumOfSquares:
+    total: Value
+
+    def growing(self) -> "SumOfSquares":
+        return SumOfSquares(self.total)
+
+    def add(self, value: float, weight: float) -> None:
+        self.total += value * value * weight
+
+
+@derived
+def residuals(errors: Moments) -> SumOfSquares:
+    return SumOfSquares(errors.squares_about(0.0))
+
+
 def _explained(unexplained: Value, target: Moments) -> Value:
     require(target.weight)
     # Adding 0 times the spread makes NaN of one that has overflowed.
@@ -39,18 +56,20 @@ def _explained(unexplained: Value, target: Moments) -> Value:
 
 
 @metric(REGRESSION, range=UP_TO_ONE, baseline=0, interval=of_r2)
-def r2(target: Moments, errors: Moments) -> Value:
+def r2(target: Moments, residuals: SumOfSquares) -> Value:
     """1 - squared error / that of always predicting the mean."""
-    return _explained(errors.squares_about(0.0), target)
+    return _explained(residuals.total, target)
 
 
 @metric(REGRESSION, range=UP_TO_ONE, baseline=0, interval=of_r2)
-def adjusted_r2(target: Moments, errors: Moments, extent: Extent, n_features: int | None) -> Value:
+def adjusted_r2(
+    target: Moments, residuals: SumOfSquares, extent: Extent, n_features: int | None
+) -> Value:
     """R² with a penalty for the number of features."""
     require(
         n_features is not None, "the number of features (n_features, --n-features) was not given"
     )
-    unexplained = 1 - r2(target, errors)
+    unexplained = 1 - r2(target, residuals)
     freedom = clip(extent.rows - (n_features or 0) - 1, 0.0)
     return 1 - unexplained * ratio(extent.rows - 1, freedom, "there are too few rows per feature")
 
