@@ -18,6 +18,7 @@ from streamevals.tasks.task import Task
 
 Made = TypeVar("Made")
 _FEW_ROWS, _FEW_NUMBERS = 4096, 2**18
+_SAMPLED = 1024  # one part in so many of the first chunk is read beforehand
 _FEWEST_CHUNKS_AT_ONCE, _MOST_CHUNKS_AT_ONCE = 8, 64
 
 
@@ -74,6 +75,12 @@ def _chunks(task: Task, columns: Columns) -> list[slice]:
     return [slice(start, start + size) for start in range(0, len(columns.labels), size)]
 
 
+def _taught(config: MetricConfig, first: Columns) -> MetricConfig:
+    """A few rows usually show all the classes, which each chunk then need not look for."""
+    task, batch = config.task.read(first)
+    return config.with_task(task) if len(batch.drop_zero_weights()) else config
+
+
 @np.errstate(all="ignore")
 def _read(
     config: MetricConfig,
@@ -88,9 +95,7 @@ def _read(
     if len(chunks := _chunks(config.task, columns)) > 1:
         # After an error, only reading in order tells which row is the first to blame.
         with suppress(InputError, MergeError):
-            # A few rows usually show all the classes, which each chunk then need not look for.
-            first = columns.part(slice(0, chunks[0].stop // 1024 + 1))
-            taught = config.with_task(config.task.read(first)[0])
+            taught = _taught(config, columns.part(slice(0, chunks[0].stop // _SAMPLED + 1)))
             tasks, made = zip(*parallel_map(partial(read, taught), chunks), strict=True)
             return taught.with_task(reduce(lambda a, b: a.merge(b), tasks)), list(made)
     newest, in_order = config, []

@@ -9,6 +9,7 @@ import numpy as np
 from streamevals.metrics import Metric
 from streamevals.metrics.declaration import sources_of
 from streamevals.metrics.undefined import Undefined
+from streamevals.tasks.regression import RegressionTask
 from streamevals.tasks.rows import MeasuredRows, measure_all
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ def follow(metric: Metric, statistics: "LiveStatistics") -> Follower:
             arguments.append(config.constants[name])
             continue
         recipe = config.recipes.get(sources_of([name])[0])
-        if not (recipe and (recipe.measure or config.task.name == "regression")):
+        # Only in regression are the rows that are measured on arrival just the two given numbers.
+        if not (recipe and (recipe.measure or isinstance(config.task, RegressionTask))):
             return
         if (copy := _growing(statistics, name)) is None:
             return

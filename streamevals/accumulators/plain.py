@@ -130,7 +130,7 @@ class Plain(Accumulator[Result]):
 class Reporting(Plain[Report]):
     """Its result is a Report."""
 
-    _read = LiveReport  # type: ignore[assignment]
+    _read = LiveReport  # type: ignore[assignment]  # a method would be one more call for each row
 
     def present(self, config: MetricConfig, statistics: Statistics, n: int) -> Report:
         return Report(config.metrics, statistics, n)

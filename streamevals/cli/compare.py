@@ -11,7 +11,15 @@ from tempfile import TemporaryFile
 from typing import IO, Annotated, Literal
 
 from streamevals.cli.answers import FAILED, AnswerFormat, AnswerFormatFlag, answer
-from streamevals.cli.flags import ReadingFlags, SelectionFlags, Text, argument, flag, slices_in
+from streamevals.cli.flags import (
+    AllowRepeats,
+    ReadingFlags,
+    SelectionFlags,
+    Text,
+    argument,
+    flag,
+    slices_in,
+)
 from streamevals.cli.jobs import job_of
 from streamevals.cli.opening import data_at, progress
 from streamevals.cli.source_flags import SourceFlags
@@ -58,6 +66,7 @@ def compare(
         float, flag("SHARE", "With --fail-if: of rows that could not be used.")
     ] = MAX_SKIPPED,
     html: Annotated[Path | None, flag("FILE", "Also write a page to this file.")] = None,
+    allow_repeats: AllowRepeats = False,
     reading: ReadingFlags,
     connecting: SourceFlags,
     window: SelectionFlags,
@@ -90,7 +99,7 @@ def compare(
             "none of the flags that read a log."
         )
     else:
-        found, rows = _of_logs(inputs, score, pred, metric, reading, connecting)
+        found, rows = _of_logs(inputs, score, pred, metric, reading, connecting, allow_repeats)
         accounts = [rows]
 
     if html is not None:  # first, since a closed pipe ends the printing
@@ -113,6 +122,7 @@ def _of_logs(
     metric: Text,
     reading: ReadingFlags,
     connecting: SourceFlags,
+    allow_repeats: bool,
 ) -> tuple[comparison.Comparison, RowCounts]:
     columns = score or pred or []
     if len(columns) != 2 or (score and pred):
@@ -131,7 +141,7 @@ def _of_logs(
         second=columns[1],
     )
     data = data_at(job, inputs, reading.labels, connecting.access(inputs, reading.labels))
-    passes = _Passes(job, data.logs, data.labels)
+    passes = _Passes(replace(job, allow_repeats=allow_repeats), data.logs, data.labels)
     found = compare_in_passes(passes.read, job.accumulator(), metric)
     return replace(found, names=(columns[0], columns[1])), passes.account.row_counts()
 
@@ -205,6 +215,7 @@ class _Passes:
 
     def _read(self) -> Iterator[Pair]:
         from streamevals.joining.on_disk import read_joined
+        from streamevals.logs.reading import read_rows
         from streamevals.replay.once import verify
         from streamevals.sources.local.compactions import read_rows_once
 
@@ -212,11 +223,12 @@ class _Passes:
             yield from self._kept
             return
         self.account = account = Account()
+        read = read_rows if self._job.allow_repeats else read_rows_once
         with progress([*self._logs, *self._labels]) as watcher:
             for rows in (
                 read_joined(self._logs, self._labels, self._job.spec, account, watcher=watcher)
                 if self._labels
-                else read_rows_once(self._logs, self._job.spec, account, watcher=watcher)
+                else read(self._logs, self._job.spec, account, watcher=watcher)
             ):
                 label, a, b = rows.label, rows.prediction, rows.second
                 if label is None:

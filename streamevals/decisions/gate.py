@@ -325,15 +325,12 @@ def _tested(
         return tested, []
     start, end = tested
     rows, labels = (history.last_seen(end.timestamp() - 1, is_labelled=k) for k in (False, True))
-    keys = {
-        tuple(one.report.key.values()): one.report.key
-        for one in outcomes
-        if one.rows and one.needs_labels
-    }
+    keys = {tuple(one.report.key.values()): one.report.key for one in outcomes if one.needs_labels}
     first = history.every.start(int(history.keys.panes[history.keys.panes != NO_PANE].min()))
     ends = {values: labels.get(values, first) for values in keys if values in rows}
     unlabelled = [(keys[values], at) for values, at in ends.items() if at < rows[values]]
-    return (start, max(ends.values()) if unlabelled else end), unlabelled
+    end = max(ends.values()) if unlabelled else end
+    return None if start and end <= start else (start, end), unlabelled
 
 
 def _unchecked(rules: Sequence[Rule], outcomes: Sequence[Outcome], least: int) -> list[str]:

@@ -37,8 +37,8 @@ def rough_sums(batch: ParsedBlock, bounds: Array, roles: Sequence[str]) -> list[
     """
     firsts = {field.role: batch.parsed[field] for field in [*batch.raw.columns][::-1]}
     sums = np.zeros(len(bounds) - 1, np.uint32)
-    for weight, parsed in enumerate(filter(None, map(firsts.get, roles))):
-        sums += _rough_sums(parsed, bounds) * np.uint32(2 + 2 * weight)  # even, so -0 is 0
+    for index, parsed in enumerate(filter(None, map(firsts.get, roles))):
+        sums += _rough_sums(parsed, bounds) * np.uint32(2 + 2 * index)  # even, so -0 is 0
     return list(sums.tolist())
 
 

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,13 @@ from streamevals.logs.spec import LogSpec
 from streamevals.logs.threads import ahead
 from streamevals.tables.spelling import first_step
 
-_Worked = tuple[ParsedBlock, list[tuple[Log, Array]], list[tuple[Log, int, int]]]
+
+class _Worked(NamedTuple):
+    """A parsed block, and as far as the watcher asks, the hashes and sums of each log's rows."""
+
+    batch: ParsedBlock
+    hashes: Sequence[tuple[Log, Array]] = ()
+    sums: Sequence[tuple[Log, int, int]] = ()
 
 
 def read_rows(
@@ -99,7 +106,7 @@ def read_blocks(
     def work(log: Log, job: ParseJob) -> list[_Worked]:
         batch = parse(gather(log, job(), fields, spec), spec)
         if not (watcher.on_hashes or watcher.on_sums):
-            return [(batch, [], [])]
+            return [_Worked(batch)]
         logs, bounds = [log], np.array([0, batch.block.size])
         if isinstance(job, TextJob) and len(job.parts) > 1:
             if watcher.on_hashes and batch.block.size != job.piece.line_ends:
@@ -110,12 +117,13 @@ def read_blocks(
             bounds = np.insert(bounds, 1, batch.block.records_above(starts))
         if batch.raw.records is not None:
             bounds = np.searchsorted(batch.raw.records, bounds)
-        hashes = np.split(row_hashes(batch), bounds[1:-1]) if watcher.on_hashes else []
-        sums = rough_sums(batch, bounds, summed) if watcher.on_sums else []
-        counts = np.diff(bounds).tolist()
-        return [
-            (batch, [*zip(logs, hashes, strict=False)], [*zip(logs, counts, sums, strict=False)])
-        ]
+        hashes, sums = [], []
+        if watcher.on_hashes:
+            hashes = [*zip(logs, np.split(row_hashes(batch), bounds[1:-1]), strict=True)]
+        if watcher.on_sums:
+            counts = np.diff(bounds).tolist()
+            sums = [*zip(logs, counts, rough_sums(batch, bounds, summed), strict=True)]
+        return [_Worked(batch, hashes, sums)]
 
     with closing(ahead(partial(work, log, job) for log, job in jobs)) as results:
         for batch, hashes, sums in (done for result in results for done in result):

@@ -84,7 +84,7 @@ def _average_precision_interval(value: Value, ranks: Ranks) -> intervals.Ends:
     by, flagged = ranks.by, ranks.tp + ranks.fp
     flagged += _NOT_QUITE_ZERO
     precision, share = ranks.tp / flagged, ranks.positive / flagged
-    lowered = share * precision  # the shares sum to at most 1 + ln(all weight / the least)
+    lowered = share * precision
     of_negative = by.sum_up_to_here(lowered)
     of_positive = by.sum_up_to_here(np.subtract(share, lowered, out=share))
     of_positive += precision

@@ -162,7 +162,8 @@ def weight_from(edges: Array, layers: Array, cuts: Array) -> Array:
     order = edges.argsort(kind="stable")
     first = edges.take(order).searchsorted(cuts)
     whole = Whole(len(edges) + 1)
-    return np.array([whole.sum_from_here(np.append(row.take(order), 0))[first] for row in layers])
+    ordered = np.pad(layers.take(order, axis=1), ((0, 0), (0, 1)))
+    return np.array([whole.sum_from_here(row)[first] for row in ordered])
 
 
 def _overlapping(scores: ScoreHistogram, low: Array, high: Array) -> list[slice]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import accumulate, pairwise, starmap
 from operator import call
 from typing import Any, Literal
 
@@ -67,8 +68,9 @@ def _jobs(blocks: Sequence[BlockResults], wanted: Wanted) -> Sequence[Callable[[
     """Histograms make blocks of few groups. Metrics that read none take many blocks at a time."""
     statistics, constants = blocks[0].block.statistics, blocks[0].constants
     sums = {name for name, one in statistics.items() if isinstance(one, Fields | Sums | Mean)}
+    at_hand = sums | constants.keys()
     is_apart = len(blocks) == 1 or BUCKETS_OF_CLUSTERS in statistics
-    of_sums = [] if is_apart else [w for w in wanted if not w[0].reads - sums - constants.keys()]
+    of_sums = [] if is_apart else [w for w in wanted if w[0].reads <= at_hand]
     others = [one for one in wanted if one not in of_sums]
     sizes = (len(results.block) for results in blocks)
     together = bundles(blocks, sizes, _GROUPS_AT_ONCE, fewest=1)
@@ -85,9 +87,8 @@ def _work_out_together(bundle: Sequence[BlockResults], sums: set[str], wanted: W
         Block.concat([one.block.only(sums) for one in bundle]), bundle[0].constants
     )
     whole.work_out(wanted)
-    start = 0
-    for results in bundle:
-        own = slice(start, start := start + len(results.block))
+    bounds = pairwise(accumulate((len(results.block) for results in bundle), initial=0))
+    for results, own in zip(bundle, starmap(slice, bounds), strict=True):
         results.columns.update({key: column[..., own] for key, column in whole.columns.items()})
 
 

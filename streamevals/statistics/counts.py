@@ -144,12 +144,12 @@ class Counts(Statistic):
         tally = self.tally
         if tally.squares is None:
             return Counts(self.classes, replace(tally, weights=tally.weights.astype(np.int64)))
-        return self.scaled(1.0)
+        return Counts(self.classes, tally.as_weighted())
 
     def add(self, row: tuple[int, int], weight: float) -> None:
         tally, key = self.tally, row[0] * len(self.classes) + row[1]
         if weight != 1.0 and tally.squares is None:
-            tally = tally.scaled(1.0)
+            tally = tally.as_weighted()
         cell = int(tally.keys.searchsorted(key))
         if cell == len(tally.keys) or tally.keys.item(cell) != key:
             new = Tally(offsets_of(1), np.array([key]), np.zeros((1, 1), np.int64))

@@ -131,16 +131,17 @@ class Runs(Grouping):
         sums /= scale
         return sums
 
-    def sum_up_to_here(self, shares: Array) -> Array:
-        """For each element, the sum of its share and of the earlier ones in its group.
+    def sum_up_to_here(self, values: Array) -> Array:
+        """Of values from 0 up: for each, the sum of it and of the earlier ones in its group.
 
-        A group's shares must sum to under 2,000. They are added as whole multiples of 2**-52,
-        which is five times as fast, and lets no group's rounding reach the next.
+        They are added as integers, to about 1e-18 of their group's sum each. That is five times as
+        fast as floats, and lets no group's rounding reach the next.
         """
-        reached = np.zeros(len(shares) + 1, np.int64)
-        (shares * 2.0**52).astype(np.int64).cumsum(out=reached[1:])
+        scale = self.broadcast(np.minimum(scale_to_one(self.sum(values)), 2.0**900) * 2.0**61)
+        reached = np.zeros(len(values) + 1, np.int64)
+        (values * scale).astype(np.int64).cumsum(out=reached[1:])
         reached[1:] -= self.broadcast(reached.take(self.offsets[:-1]))
-        sums: Array = reached[1:] * 2.0**-52
+        sums: Array = reached[1:] / scale
         return sums
 
     def _from_here(self, counts: Array) -> Array:

@@ -67,7 +67,10 @@ class Moments(Fields):
         self.weight = after = before + weight
         gap = (value - mean) - residue
         move = gap * (weight / after)
-        residue += move
+        if weight > before:  # moving nearly all the way from the lighter side would cancel
+            mean, residue = value, -gap * (before / after)
+        else:
+            residue += move
         self.mean = pooled = mean + residue
         self.residue = residue - (pooled - mean)
         self.spread += gap * move * before

@@ -22,7 +22,7 @@ class Tally:
 
     offsets: Array  # group g has the cells from offsets[g] to offsets[g + 1]
     keys: Array  # int64
-    weights: Array  # (layers, cells): counts (in bytes, one row a cell), or floats with weights
+    weights: Array  # (layers, cells): counts, or floats where rows had weights
     squares: Array | None = None  # sums of squared weights, where rows had weights
     levels: Array | None = None  # of cells that stand for a range of keys; see keys.py
 
@@ -74,6 +74,10 @@ class Tally:
     def as_repeats(self) -> "Tally":
         return self if self.squares is None else replace(self, squares=self.weights)
 
+    def as_weighted(self) -> "Tally":
+        """A copy with floats, and with squares of its own."""
+        return self.scaled(1.0)
+
     def scaled(self, factors: Value) -> "Tally":
         each = self.by.broadcast(factors)
         return replace(self, weights=self.weights * each, squares=self.squared_weights * each**2)
@@ -124,7 +128,7 @@ class Tally:
 
     def merge_groups(self, by: Grouping) -> "Tally":
         """Each group merged into the one that `by` gives it. Keys may be in any order."""
-        if by.size == 1 and self.weights.dtype == np.uint8 and self.levels is None:
+        if by.size == 1 and _is_one_row_a_cell(self.weights) and self.levels is None:
             upper = self.weights[1].view(bool) if len(self.weights) > 1 else None
             return Tally.of(self.keys, upper, None, Whole(len(self.keys)))  # rows sort faster
         groups = by.ids.repeat(self.lengths) if by.size > 1 else None
@@ -210,6 +214,11 @@ class Tally:
         )
 
 
+def _is_one_row_a_cell(weights: Array) -> bool:
+    """Counts are bytes just as long as no two rows have been summed."""
+    return bool(weights.dtype == np.uint8)
+
+
 def _sort_runs(values: Array, by: Grouping) -> Array:
     """In place, each group's apart."""
     for start, stop in pairwise(offsets_of(by.lengths).tolist()):
@@ -243,7 +252,7 @@ def _sum_runs(layers: Array, bounds: Array) -> Array:
         run = np.arange(len(bounds) - 1).repeat(bounds[1:] - bounds[:-1])
         return np.array([np.bincount(run, layer, len(bounds) - 1) for layer in layers], np.float64)
     reached, sums = np.zeros(layers.shape[1] + 1, np.int64), []
-    are_rows = layers.dtype == np.uint8  # then the first layer has all that the other has not
+    are_rows = _is_one_row_a_cell(layers)  # then the first layer has all that the other has not
     for layer in layers[1:] if are_rows else layers:  # along an axis, NumPy would hold the GIL
         layer.cumsum(out=reached[1:], dtype=np.int64)
         at_bounds = reached.take(bounds)

@@ -1,5 +1,6 @@
 """The statistics of a multiclass task, and what each is given of one row's list or of a matrix."""
 
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,10 @@ def _log_loss(truth: Any, probabilities: Any) -> Value:
 
 def _squared_miss(truth: Any, probabilities: Any) -> Value:
     chance = _chance_of(truth, probabilities)
-    squares = np.einsum("...j,...j->...", probabilities, probabilities)
+    if type(probabilities) is list:
+        squares = sum(map(mul, probabilities, probabilities))
+    else:
+        squares = np.einsum("ij,ij->i", probabilities, probabilities)
     return clip(squares - chance * chance, 0.0) + (1 - chance) ** 2
 
 

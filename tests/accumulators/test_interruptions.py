@@ -210,15 +210,18 @@ def test_no_interrupt_is_lost_while_threads_start_and_end(monkeypatch):
         fired.append(True)
         raise KeyboardInterrupt
 
+    def work(pause):  # apart, since in Python 3.13 a `with` misses an interrupt at its loop's end
+        signal.setitimer(signal.ITIMER_REAL, pause)
+        while not fired:
+            parallel_map(abs, [1, 2, 3])
+
     before = signal.signal(signal.SIGALRM, interrupt)
     gc.disable()  # other tests' garbage may run Python code as it goes, and lose one there
     try:
         for pause in np.random.default_rng(0).uniform(1e-4, 1e-3, 500):
             fired.clear()
             with pytest.raises(KeyboardInterrupt):
-                signal.setitimer(signal.ITIMER_REAL, pause)
-                while not fired:
-                    parallel_map(abs, [1, 2, 3])
+                work(pause)
     finally:
         gc.enable()
         signal.signal(signal.SIGALRM, before)

@@ -10,6 +10,7 @@ import pytest
 from sklearn import metrics as sk
 
 import streamevals as se
+from streamevals.accumulators.live import Live
 from streamevals.accumulators.plain import Plain
 from tests.catalogue import (
     KINDS,
@@ -167,3 +168,32 @@ def test_replaced_statistics_are_freed_without_the_garbage_collector():
         assert old() is None
     finally:
         gc.enable()
+
+
+def test_a_heavy_row_after_light_ones_gives_the_weighted_mean():
+    rows = [(0.0, error, 1e-20) for error in (3e8, 7e8, 1e9)] + [(0.0, 1.0, 1.0)]
+    metrics = se.RegressionMetrics()
+    for row in rows:
+        metrics.update(*row)
+        found = metrics.result()["mse"]
+    y, p, weight = zip(*rows, strict=True)
+    assert found == pytest.approx(sk.mean_squared_error(y, p, sample_weight=weight), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("name", "afresh"),
+    [
+        ("binary logits", {"average_precision", "ks", "ece"}),
+        ("multiclass mappings", {"ece"}),
+        ("forecasts", {"d2_pinball@0.9"}),
+    ],
+)
+def test_most_metrics_follow_the_rows_without_being_worked_out_afresh(name, afresh, monkeypatch):
+    kind = PLAIN[name]
+    accumulator, worked_out = kind.make(), set()
+    columns = {name: column.tolist() for name, column in kind.sample(0, 60, True).items()}
+    for row in range(60):
+        if row == 55:
+            monkeypatch.setattr(Live, "evaluate", lambda _, metric, __: worked_out.add(metric.name))
+        dict(feed(accumulator, columns, row).result())
+    assert worked_out == afresh

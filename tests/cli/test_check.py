@@ -153,5 +153,8 @@ def test_newest_rows_with_no_labels_are_said_to_be_untested(cli, join):
         assert found["unlabelled"] == [{"key": {}, "since": third}]
     text = " ".join(cli.text("check s roc_auc>0.9 --by shop").split())
     assert f"no labels, and were not tested: shop=a from {third}, shop=b from {second}." in text
+    found = json.loads(cli.run("check s roc_auc>0.9 --last 1d --format json").stdout)
+    assert not found["passed"] and found["tested"] is None
+    assert found["unlabelled"] == [{"key": {}, "since": third}]
     found = cli.json("check s predictions>0 --every 1d")
     assert found["tested"]["end"] == fourth and not found["unlabelled"]

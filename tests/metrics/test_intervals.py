@@ -56,6 +56,18 @@ def test_auc_has_delongs_interval_on_the_logit_scale(digits):
     assert report_of(y, p).interval("roc_auc") == approx((*ends, error))
 
 
+def test_average_precisions_error_keeps_its_share_however_rare_the_positives():
+    rng = np.random.default_rng(0)
+    y = rng.random(5000) < 0.2
+    p, shares = rng.random(5000).round(2), []
+    for weight in (1e4, 1e8):
+        metrics = se.BinaryMetrics()
+        metrics.update(y, p, np.where(y, 1, weight))
+        report = metrics.result()
+        shares.append(report.interval("average_precision")[2] / report["average_precision"])
+    assert shares[1] == pytest.approx(shares[0], rel=0.01)
+
+
 def test_a_few_separated_rows_prove_little():
     low, high = report_of([0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.3, 0.7, 0.8, 0.9]).intervals["roc_auc"]
     assert low < 0.5 and high == 1

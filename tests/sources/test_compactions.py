@@ -65,6 +65,8 @@ def test_parts_beside_their_compaction_are_refused(cli, line, formats):
         ("a.csv b.csv c.csv", "b2.csv"),
         ("new/a.csv new/b.csv new/c.csv", "old/x.parquet old/y.parquet"),
         ("0-a.csv 1-a.csv 2-a.csv", "0-b.csv 1-b.csv"),
+        ("part-0.csv part-1.csv part-2.csv", "part-8.csv part-9.csv"),
+        (" ".join(f"{c * 32}.csv" for c in "adf"), " ".join(f"{c * 32}-all.csv" for c in "be")),
         ("day=1/hour=0/a.csv day=1/hour=1/a.csv", "day=1/all.csv"),
     ],
 )
@@ -153,6 +155,8 @@ def test_in_any_shape_of_row(cli, flags):
     [
         ("new/a.csv new/b.csv new/c.csv", "old/x.parquet old/y.parquet"),
         ("0-a.csv 1-a.csv 2-a.csv", "0-b.csv 1-b.csv"),
+        ("part-0.csv part-1.csv part-2.csv", "part-8.csv part-9.csv"),
+        (" ".join(f"{c * 32}.csv" for c in "adf"), " ".join(f"{c * 32}-all.csv" for c in "be")),
         ("0-a.csv 1-a.csv", "0-b.jsonl 1-b.jsonl"),
     ],
 )
@@ -162,3 +166,21 @@ def test_a_first_resumed_run_counts_parts_and_their_compaction_once(cli, parts, 
     write_parts(cli, wholes.split(), log.sort_values("q"))
     for _ in range(2):
         assert cli.json(f"{REPLAY} --save s.state --resume")["overall"]["n"] == 3000
+
+
+def test_two_copies_that_come_together_add_nothing(cli):
+    write_parts(cli, ["part-0.csv", "part-1.csv", "part-2.csv"], log_of(3000))
+    write(cli, "all.parquet", log_of(3000)[::-1])
+    write(cli, "export.jsonl", log_of(3000).sort_values("q"))
+    assert cli.json(f"{REPLAY} --save s.state --resume")["overall"]["n"] == 3000
+
+
+def test_every_command_can_count_files_that_only_look_alike(cli):
+    for host in range(4):
+        write(cli, f"{host}.csv", log_of(1000).assign(host=host))
+    for line in (
+        REPLAY,
+        f"{REPLAY} --save s.state --resume",
+        "compare logs --label y --score p --score q",
+    ):
+        assert cli.json(f"{line} --allow-repeats")["rows"]["used"] == 4000

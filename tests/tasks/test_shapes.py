@@ -307,3 +307,10 @@ def test_padding_changes_no_metric_and_an_item_never_retrieved_is_no_hit():
         assert of(*query, pads=30) == pytest.approx(of(*query, pads=0))
     missed = of([0, 1, 1], [2, 1, -np.inf], pads=0)
     assert (missed["recall@10"], missed["map"]) == (0.5, 0.25)
+
+
+def test_padding_at_the_start_of_a_large_batch_does_not_choose_the_task():
+    rows, auc = 300_000, se.ROCAUC()
+    scores = [{}] * 2000 + [{0: 0.3, 1: 0.7}] * (rows - 2000)
+    auc.update(np.arange(rows) % 2, scores, np.arange(rows) >= 2000)
+    assert dict(auc.report()) == {"roc_auc": 0.5}

@@ -4,11 +4,14 @@ Hashing whole rows would slow every replay. So the files are screened by their n
 a rough sum, and only those that add up alike are read again, for their sketches.
 """
 
+import re
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from heapq import nlargest
+from itertools import accumulate
 
 import numpy as np
 
@@ -21,6 +24,7 @@ from streamevals.sources.problems import named
 from streamevals.sources.sketch import CHANCE_ALLOWED, CountedRows, combined, run_with
 
 _MOST_CHECKED = 4  # the sums of small files are often equal by chance
+_NUMBERING = re.compile(r"[0-9a-f-]{16,}|[0-9]+", re.IGNORECASE)
 _Pair = tuple[list[int], list[int]]  # two sets of logs, by index
 
 
@@ -55,7 +59,9 @@ def refuse_compactions(
         first, second, *more = pair[0] + pair[1]
         return bool(more) or series[first] != series[second], counts[first]
 
-    suspects = nlargest(_MOST_CHECKED, alike(logs, [sums[log.name] for log in logs]), key=promise)
+    suspects = nlargest(
+        _MOST_CHECKED, sets_with_equal_sums(logs, [sums[log.name] for log in logs]), key=promise
+    )
     sketch = cache(partial(sketch_of, spec=spec))
     for pair in suspects:
         ours, theirs = ([logs[index] for index in side] for side in pair)
@@ -68,32 +74,42 @@ def refuse_compactions(
             one, other = (named(log.name for log in side) for side in (ours, theirs))
             raise InputError(
                 f"The rows of {one} are those of {other}, and would count twice. Leave either "
-                "out, or replay with --allow-repeats if they only look alike."
+                "out, or pass --allow-repeats if they only look alike."
             )
 
 
-def alike(logs: Sequence[Log], sums: Sequence[tuple[int, int]]) -> Iterator[_Pair]:
+def sets_with_equal_sums(logs: Sequence[Log], sums: Sequence[tuple[int, int]]) -> Iterator[_Pair]:
     """The sets of logs that have none in common, and whose counts and totals add up alike."""
     counts = np.array([count for count, _ in sums])
     totals = np.array([total % 2**32 for _, total in sums], np.uint32)
-    return (pair for pair in _tried(logs, counts, totals) if not _are_twins(logs, pair))
+    return (pair for pair in _candidates(logs, counts, totals) if not _are_twins(logs, pair))
 
 
-def _tried(logs: Sequence[Log], counts: Array, totals: Array) -> Iterator[_Pair]:
+def _candidates(logs: Sequence[Log], counts: Array, totals: Array) -> Iterator[_Pair]:
     """Trying every subset would take too long. Files that are written or compacted together share a
     folder or a series of names, or are neighbours by name or by time.
     """
     each_count, each_total = counts.tolist(), totals.tolist()
+
+    def sums_of(own: list[int]) -> tuple[int, int]:
+        return sum(each_count[i] for i in own), sum(each_total[i] for i in own) % 2**32
+
     files = [((each_count[i], each_total[i]), [i]) for i in range(len(logs))]
-    groups = [
-        ((sum(each_count[i] for i in own), sum(each_total[i] for i in own) % 2**32), own)
-        for own in _groups([_series(log.name) for log in logs], each_count)
-    ]
+    series = [_series(log.name) for log in logs]
+    groups = [(sums_of(own), own) for own in _groups(series, each_count)]
     latest: dict[tuple[int, int], list[int]] = {}
     for sums, own in files + groups:
         if sums in latest and set(own).isdisjoint(latest[sums]):
             yield latest[sums], own
         latest[sums] = own
+
+    for (count, total), own in groups:  # whose later files may hold the rows of its earlier ones
+        for key in ("name", "written") if len(own) > 3 and count % 2 == 0 else ():
+            in_turn = sorted(own, key=lambda index: getattr(logs[index], key))
+            cut = bisect(list(accumulate(each_count[index] for index in in_turn)), count // 2)
+            half_count, half_total = sums_of(in_turn[:cut])
+            if (2 * half_count, 2 * half_total % 2**32) == (count, total):
+                yield in_turn[:cut], in_turn[cut:]
 
     by_name = np.array(sorted(range(len(logs)), key=lambda index: logs[index].name))
     by_time = by_name[np.array([log.written for log in logs])[by_name].argsort(kind="stable")]
@@ -110,7 +126,7 @@ def _tried(logs: Sequence[Log], counts: Array, totals: Array) -> Iterator[_Pair]
                 break
 
 
-def _groups(series: Sequence[tuple[str, bytes]], counts: Sequence[int]) -> list[list[int]]:
+def _groups(series: Sequence[tuple[str, str]], counts: Sequence[int]) -> list[list[int]]:
     """Of several files: each series, each folder, and each folder less its largest file."""
     groups: dict[object, list[int]] = defaultdict(list)
     for index, (folder, name) in enumerate(series):
@@ -123,10 +139,10 @@ def _groups(series: Sequence[tuple[str, bytes]], counts: Sequence[int]) -> list[
     return [list(own) for own in dict.fromkeys(map(tuple, found)) if len(own) > 1]
 
 
-def _series(name: str) -> tuple[str, bytes]:
-    """Its folder, and the rest less its digits."""
+def _series(name: str) -> tuple[str, str]:
+    """Its folder, and the rest less its numbers and UUIDs."""
     folder, _, rest = name.rpartition("/")
-    return folder, rest.encode(errors="replace").translate(None, b"0123456789")
+    return folder, _NUMBERING.sub("", rest)
 
 
 def _are_twins(logs: Sequence[Log], pair: _Pair) -> bool:

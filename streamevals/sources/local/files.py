@@ -133,7 +133,7 @@ class LocalFiles:
         counted = CountedRows(sketches)
         staging.add(parts, counted)
         new = staging.parts
-        later = joined_from_others(new, sketches)
+        later = joined_from_others(new, sketches, self.allow_repeats)
         recounts = Recounts(
             tuple(logs), counted, resolver, {part: new[part] for part in new if part not in later}
         )
@@ -144,6 +144,10 @@ class LocalFiles:
             refused.update(recounts.overlaps())
         if side != "labels" and not self.allow_repeats:
             refused.update(recounts.replacements(may_restart=self.problems.tolerant))
+        if held:  # a further copy will match the files that have just taken those rows over
+            done = {*held, *later}
+            later += [part for part in new if part not in done and len(new[part].shared)]
+            refused = {part: error for part, error in refused.items() if not len(new[part].shared)}
         for part, error in refused.items():
             self.problems.record(part.log, error)
 

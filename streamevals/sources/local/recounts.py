@@ -10,7 +10,7 @@ import numpy as np
 
 from streamevals.columns import Array
 from streamevals.errors import InputError
-from streamevals.sources.local.compactions import alike
+from streamevals.sources.local.compactions import sets_with_equal_sums
 from streamevals.sources.local.fingerprint import Fingerprint
 from streamevals.sources.local.rotation import RotationResolver, Unread
 from streamevals.sources.problems import named, note
@@ -220,7 +220,9 @@ class Recounts:
         return self._counted.chance_of(new.sketch) * max(len(starts), 1) < allowed
 
 
-def joined_from_others(new: Mapping[Unread, NewRows], counted: Sequence[RowSketch]) -> list[Unread]:
+def joined_from_others(
+    new: Mapping[Unread, NewRows], counted: Sequence[RowSketch], allow_twins: bool
+) -> list[Unread]:
     """The parts that seem to hold just the rows of other parts, and perhaps of counted logs."""
     parts = sorted((p for p in new if new[p].sketch.count), key=lambda part: part.log.path)
     if len(parts) < 2:
@@ -239,11 +241,13 @@ def joined_from_others(new: Mapping[Unread, NewRows], counted: Sequence[RowSketc
         run = run_with(counts[others], totals[others], *whole.sums)
         inner = others[run or slice(0)]
         # Equal files in two partitions are the rows of each, as in a replay from the top.
-        is_twin = len(inner) == 1 and parts[index - first].log.partitions
+        is_twin = len(inner) == 1 and (allow_twins or parts[index - first].log.partitions)
         is_joined[index] = (inner >= first).any() and not is_twin
     is_later = is_joined[first:]
-    if not is_later.any():  # several files may have been made of several
-        for pair in alike([part.log for part in parts], [one.sums for one in sketches[first:]]):
+    if not (allow_twins or is_later.any()):  # several files may have been made of several
+        for pair in sets_with_equal_sums(
+            [part.log for part in parts], [one.sums for one in sketches[first:]]
+        ):
             fewer, more = sorted(pair, key=len)
             is_later[fewer] |= len(fewer) > 1 and not is_later[more].any()
     return [parts[index] for index in np.flatnonzero(is_later)]
