@@ -58,18 +58,19 @@ def test_parts_beside_their_compaction_are_refused(cli, line, formats):
     assert not (cli.folder / "s.state").exists()
 
 
-@pytest.mark.parametrize(
-    ("parts", "wholes"),
-    [
-        ("a.csv", "a.parquet"),
-        ("a.csv b.csv c.csv", "b2.csv"),
-        ("new/a.csv new/b.csv new/c.csv", "old/x.parquet old/y.parquet"),
-        ("0-a.csv 1-a.csv 2-a.csv", "0-b.csv 1-b.csv"),
-        ("part-0.csv part-1.csv part-2.csv", "part-8.csv part-9.csv"),
-        (" ".join(f"{c * 32}.csv" for c in "adf"), " ".join(f"{c * 32}-all.csv" for c in "be")),
-        ("day=1/hour=0/a.csv day=1/hour=1/a.csv", "day=1/all.csv"),
-    ],
-)
+LAYOUTS = [
+    ("a.csv", "a.parquet"),
+    ("a.csv b.csv c.csv", "b2.csv"),
+    ("new/a.csv new/b.csv new/c.csv", "old/x.parquet old/y.parquet"),
+    ("0-a.csv 1-a.csv 2-a.csv", "0-b.csv 1-b.csv"),
+    ("0-a.csv 1-a.csv", "0-b.jsonl 1-b.jsonl"),
+    ("part-0.csv part-1.csv part-2.csv", "part-8.csv part-9.csv"),
+    (" ".join(f"{c * 32}.csv" for c in "adf"), " ".join(f"{c * 32}-all.csv" for c in "be")),
+    ("day=1/hour=0/a.csv day=1/hour=1/a.csv", "day=1/all.csv"),
+]
+
+
+@pytest.mark.parametrize(("parts", "wholes"), LAYOUTS)
 def test_in_any_layout(cli, parts, wholes):
     write_parts(cli, parts.split(), log_of(600))
     write_parts(cli, wholes.split(), log_of(600)[::-1])
@@ -150,16 +151,7 @@ def test_in_any_shape_of_row(cli, flags):
     assert "would count twice" in cli.refusal(f"replay logs {flags}")
 
 
-@pytest.mark.parametrize(
-    ("parts", "wholes"),
-    [
-        ("new/a.csv new/b.csv new/c.csv", "old/x.parquet old/y.parquet"),
-        ("0-a.csv 1-a.csv 2-a.csv", "0-b.csv 1-b.csv"),
-        ("part-0.csv part-1.csv part-2.csv", "part-8.csv part-9.csv"),
-        (" ".join(f"{c * 32}.csv" for c in "adf"), " ".join(f"{c * 32}-all.csv" for c in "be")),
-        ("0-a.csv 1-a.csv", "0-b.jsonl 1-b.jsonl"),
-    ],
-)
+@pytest.mark.parametrize(("parts", "wholes"), LAYOUTS)
 def test_a_first_resumed_run_counts_parts_and_their_compaction_once(cli, parts, wholes):
     log = log_of(3000)
     write_parts(cli, parts.split(), log)
