@@ -18,12 +18,12 @@ def number(value: float) -> str:
     >>> [number(value) for value in (0.93931, 1234.567, 3e-7, float("nan"))]
     ['0.9393', '1,234.6', '3.000e-07', '-']
     """
-    if math.isnan(value):
-        return "-"
     size = abs(value)
-    if size and not 1e-3 <= size < 1e9:
-        return f"{value:.3e}"
-    return f"{value:,.{4 if size < 10 else max(0, 4 - int(math.log10(size)))}f}"
+    if 1e-3 <= size < 10 or not size:
+        return f"{value:.4f}"
+    if 10 <= size < 1e9:
+        return f"{value:,.{max(0, 4 - int(math.log10(size)))}f}"
+    return "-" if math.isnan(value) else f"{value:.3e}"
 
 
 def count(weight: float) -> str:
