@@ -12,6 +12,7 @@ from streamevals.state.sections import Section
 from streamevals.statistics import KINDS, Statistic
 from streamevals.statistics.grouping import Grouping
 from streamevals.statistics.histogram import ClassHistograms
+from streamevals.statistics.reductions import has_zero
 from streamevals.tasks.batch import Batch
 from streamevals.tasks.task import Recipe
 
@@ -28,7 +29,7 @@ class Block:
     @staticmethod
     def of(batch: Batch, by: Grouping, recipes: Mapping[str, Recipe]) -> "Block":
         n = np.atleast_1d(by.lengths).astype(np.int64)
-        if batch.weight is not None and not batch.weight.all():
+        if batch.weight is not None and has_zero(batch.weight):
             kept = batch.weight.nonzero()[0]
             batch, by = batch.take(kept), by.take(kept)
         return Block(n, {name: recipe.summarize(batch, by) for name, recipe in recipes.items()})

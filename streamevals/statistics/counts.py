@@ -39,9 +39,9 @@ class BinaryCounts(Fields):
                 rest = by.lengths - positive - flagged + hits
                 return cls(*[rest, flagged - hits, positive - hits, hits] * 2)
             masks = ~(truth | predicted), predicted ^ tp, truth ^ tp, tp
-            squared = weight * weight
-            each = (mask.view(np.uint8).astype(np.float64) for mask in masks)
-            pairs = [(by.dot(own, weight), by.dot(own, squared)) for own in each]
+            room = np.empty(len(weight))  # one array, which stays in the cache
+            each = (np.multiply(weight, mask.view(np.uint8), out=room) for mask in masks)
+            pairs = [(by.sum(own), by.dot(own, own)) for own in each]
             return cls(*(pair[0] for pair in pairs), *(pair[1] for pair in pairs))
         cells = (truth.view(np.uint8) * np.uint8(2) + predicted).astype(np.intp)
         sums = by.sum_by(cells, 4, weight).T.copy()

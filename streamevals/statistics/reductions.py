@@ -17,10 +17,18 @@ def greatest(values: Array) -> Any:
     return values.item(values.argmax()) if values.size <= _SHORT else values.max().item()
 
 
+def least(values: Array) -> Any:
+    return values.item(values.argmin()) if values.size <= _SHORT else values.min().item()
+
+
 def extremes(values: Array) -> tuple[Any, Any]:
     """The least and the greatest value; NaN if there is one."""
-    least = values.item(values.argmin()) if values.size <= _SHORT else values.min().item()
-    return least, greatest(values)
+    return least(values), greatest(values)
+
+
+def has_zero(weights: Array) -> bool:
+    """Of values from 0 up. `all` would first turn each into a flag."""
+    return len(weights) > 0 and not least(weights)
 
 
 def dot(left: Array, right: Array) -> float:

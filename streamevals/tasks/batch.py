@@ -10,6 +10,7 @@ import numpy as np
 
 from streamevals.columns import Array, Label, saved_classes
 from streamevals.inputs.numbers import as_weights
+from streamevals.statistics.reductions import has_zero
 
 _CHUNK_ROWS = 2**18  # checked and summarized while they are in the processor's cache
 _CHUNK_NUMBERS = 2**20
@@ -89,7 +90,7 @@ class Batch:
         return Batch(truth, prediction, as_weights(weight), saved_classes(classes), numbers)
 
     def drop_zero_weights(self) -> "Batch":
-        if self.weight is None or self.weight.all():
+        if self.weight is None or not has_zero(self.weight):
             return self
         return self.take(self.weight.nonzero()[0])
 

@@ -16,6 +16,7 @@ from streamevals.inputs.shapes import bad_shapes
 from streamevals.statistics import Statistic
 from streamevals.statistics.grouping import Grouping
 from streamevals.statistics.moments import Mean
+from streamevals.statistics.reductions import has_zero
 from streamevals.tasks.batch import Batch, rows_per_chunk
 from streamevals.tasks.rows import Measure, MeasuredRows, Measures, measure_all
 
@@ -106,7 +107,7 @@ class Task(ABC):
             columns.predictions,
             as_weights(columns.weight),
         )
-        if weight is None or weight.all():
+        if weight is None or not has_zero(weight):
             return self._read(labels, predictions, weight, measures)
         kept = weight.nonzero()[0]
         if not len(kept):
